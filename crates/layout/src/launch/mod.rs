@@ -1,0 +1,1 @@
+//! Parameter blocks that the planner fills in and the copy kernels read.
