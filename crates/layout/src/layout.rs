@@ -45,14 +45,14 @@ use crate::{Axes, Error, MAX_RANK, Result};
 /// A transform's result addresses only bytes that its input addresses. All but
 /// [`broadcast_to`](Self::broadcast_to) also keep a [unique](Self::check_unique) layout unique.
 /// Unsafe code may rely on both. An empty result keeps its input's offset.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub struct Layout {
     parts: Parts,
     size: Size,
 }
 
 /// A layout that has not been checked yet.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Parts {
     pub(crate) shape: Axes<usize>,
     pub(crate) byte_strides: Axes<isize>,
@@ -96,18 +96,25 @@ impl Parts {
 
     /// Makes a layout, if the invariants hold. There is no other way to make one.
     #[inline(always)]
-    pub(crate) fn finish(self) -> Result<Layout> {
+    pub(crate) fn finish(&mut self) -> Result<Layout> {
         let size = self.check()?;
-        Ok(Layout { parts: self, size })
+        Ok(self.take_layout(size))
     }
 
     /// [`finish`](Self::finish), for a rearrangement of a layout that cannot break an invariant.
     #[inline(always)]
-    pub(crate) fn finish_valid(self) -> Layout {
+    pub(crate) fn finish_valid(&mut self) -> Layout {
         let Ok(size) = self.check() else {
             unreachable!("rearranging a valid layout gives a valid layout")
         };
-        Layout { parts: self, size }
+        self.take_layout(size)
+    }
+
+    /// Taking `self` by value would copy the whole kilobyte once more, and double the time.
+    #[inline(always)]
+    fn take_layout(&mut self, size: Size) -> Layout {
+        let parts = core::mem::replace(self, Parts::new(0, 0));
+        Layout { parts, size }
     }
 
     /// The gate. Numbers refer to the invariants of [`Layout`].
@@ -289,6 +296,15 @@ impl Layout {
     #[inline(always)]
     pub(crate) fn without_axes(&self) -> Parts {
         Parts::new(self.item_size(), self.byte_offset())
+    }
+}
+
+// The derived one moves each list several times, unused entries included.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        let mut parts = self.without_axes();
+        parts.push_from(self, 0..self.rank());
+        parts.take_layout(self.size.clone())
     }
 }
 

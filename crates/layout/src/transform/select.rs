@@ -171,7 +171,7 @@ impl Parts {
     }
 
     #[inline(always)]
-    fn finish_selection(mut self, source: &Layout) -> Result<Layout> {
+    fn finish_selection(&mut self, source: &Layout) -> Result<Layout> {
         if self.shape.contains(&0) {
             self.byte_offset = source.byte_offset();
         }
