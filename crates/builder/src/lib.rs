@@ -1,1 +1,156 @@
-//! .
+//! Compiles a Rust kernel crate to PTX with rustc's own NVPTX back end.
+//!
+//! It needs the `rust-src` component and nothing from NVIDIA.
+
+mod split;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+pub use split::split_entries;
+
+const TARGET: &str = "nvptx64-nvidia-cuda";
+
+/// Why a build failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The standard library's source is not installed.
+    #[error(
+        "kernels are compiled against the source of `core`, which is not at {0}; \
+         install it with `rustup component add rust-src`"
+    )]
+    MissingRustSrc(PathBuf),
+    /// The kernel crate did not compile. This holds what cargo printed.
+    #[error("the kernel crate did not compile:\n{0}")]
+    Compile(String),
+    /// A tool could not be run, or a file could not be read or written.
+    #[error("{0}: {1}")]
+    Io(PathBuf, #[source] io::Error),
+}
+
+fn io_error(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
+    move |error| Error::Io(path.as_ref().into(), error)
+}
+
+/// The settings of one kernel build.
+///
+/// ```no_run
+/// let ptx = restride_builder::Builder::new("kernels")
+///     .sm(80)
+///     .compile("target/ptx")?;
+/// assert!(ptx.contains(".entry"));
+/// # Ok::<(), restride_builder::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Builder {
+    crate_dir: PathBuf,
+    sm: u32,
+    features: Vec<String>,
+}
+
+impl Builder {
+    /// Builds the crate in `crate_dir` for sm_75 and later.
+    pub fn new(crate_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            crate_dir: crate_dir.into(),
+            sm: 75,
+            features: Vec::new(),
+        }
+    }
+
+    /// Sets the oldest compute capability to run on, such as 80 for 8.0.
+    pub fn sm(mut self, sm: u32) -> Self {
+        self.sm = sm;
+        self
+    }
+
+    /// Turns on a cargo feature of the kernel crate.
+    pub fn feature(mut self, name: &str) -> Self {
+        self.features.push(name.into());
+        self
+    }
+
+    /// Compiles the crate, with build products under `work_dir`, and returns its PTX.
+    pub fn compile(&self, work_dir: impl AsRef<Path>) -> Result<String, Error> {
+        let work_dir = self.work_dir(work_dir.as_ref())?;
+        // Cargo skips a fresh crate, so each set of features keeps its own file.
+        let ptx = work_dir.join(format!(
+            "kernels+{}.ptx",
+            self.features.join("+").replace('/', "-")
+        ));
+        let mut emit = OsString::from("--emit=asm=");
+        emit.push(&ptx);
+        run(self
+            .cargo("rustc", &work_dir)?
+            .args(["--crate-type=staticlib", "--"])
+            .arg(emit))?;
+        fs::read_to_string(&ptx).map_err(io_error(&ptx))
+    }
+
+    /// Runs clippy on the crate as device code, with warnings denied.
+    pub fn clippy(&self, work_dir: impl AsRef<Path>) -> Result<(), Error> {
+        let work_dir = self.work_dir(work_dir.as_ref())?;
+        run(self.cargo("clippy", &work_dir)?.args(["--", "-Dwarnings"])).map(drop)
+    }
+
+    fn work_dir(&self, parent: &Path) -> Result<PathBuf, Error> {
+        std::path::absolute(parent.join(format!("sm_{}", self.sm))).map_err(io_error(parent))
+    }
+
+    fn cargo(&self, verb: &str, work_dir: &Path) -> Result<Command, Error> {
+        check_rust_src()?;
+        // ISA 7.8 has all that restride's intrinsics use, and targets up to sm_90.
+        let isa = if self.sm <= 90 { "+ptx78" } else { "+ptx87" };
+        let flags = format!("-Ctarget-cpu=sm_{}\x1f-Ctarget-feature={isa}", self.sm);
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo
+            .args([
+                verb,
+                "--lib",
+                "--release",
+                "--target",
+                TARGET,
+                "-Zbuild-std=core",
+            ])
+            .arg("--manifest-path")
+            .arg(self.crate_dir.join("Cargo.toml"))
+            .arg("--target-dir")
+            .arg(work_dir)
+            .arg(format!("--features={}", self.features.join(",")))
+            .env("RUSTC_BOOTSTRAP", "1")
+            // This form wins over flags that were meant for the host.
+            .env("CARGO_ENCODED_RUSTFLAGS", flags)
+            .env_remove("RUSTC_WORKSPACE_WRAPPER")
+            // No linker is involved, so everything must land in one module.
+            .env("CARGO_PROFILE_RELEASE_LTO", "fat")
+            .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+            .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
+            .env("CARGO_PROFILE_RELEASE_DEBUG", "false");
+        Ok(cargo)
+    }
+}
+
+fn check_rust_src() -> Result<(), Error> {
+    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
+    let sysroot = run(Command::new(rustc).arg("--print=sysroot"))?;
+    let core = Path::new(sysroot.trim()).join("lib/rustlib/src/rust/library/core");
+    if core.is_dir() {
+        Ok(())
+    } else {
+        Err(Error::MissingRustSrc(core))
+    }
+}
+
+/// Runs a tool and returns what it printed.
+fn run(command: &mut Command) -> Result<String, Error> {
+    let output = command.output().map_err(io_error(command.get_program()))?;
+    if !output.status.success() {
+        return Err(Error::Compile(
+            String::from_utf8_lossy(&output.stderr).into(),
+        ));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}

@@ -1,1 +1,44 @@
-//! .
+//! N-dimensional strided arrays, and copies between any two layouts.
+//!
+//! A [`Layout`] says where elements lie. A [`View`] or [`ViewMut`] ties one to
+//! borrowed memory and an [`Array`] to owned memory. Permuting, slicing,
+//! flipping and broadcasting change only the layout; [`ViewMut::copy_from`]
+//! moves the data, on the CPU or, with the feature `cuda`, on a GPU.
+//!
+//! ```
+//! use restride::{Array, Place, s};
+//!
+//! let image = Array::from_vec((0u8..12).collect(), &[2, 2, 3])?;
+//! let mut planes = Array::zeros(&[3, 2, 2], Place::Host)?;
+//! planes.copy_from(&image.view().slice(s![..., ..;-1])?.permute(&[2, 0, 1])?)?;
+//! assert_eq!(planes.view().as_slice()?[..4], [2, 5, 8, 11]);
+//! # Ok::<(), restride::Error>(())
+//! ```
+
+mod array;
+mod copy;
+mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+mod dtype;
+mod error;
+mod memory;
+mod plan;
+#[cfg(feature = "simulator")]
+mod simulator;
+#[cfg(any(feature = "cuda", feature = "simulator"))]
+#[doc(hidden)]
+pub mod tuning;
+mod view;
+
+pub use array::{Array, Place};
+pub use copy::{Options, Plan};
+pub use dtype::{DType, Dyn, Element};
+pub use error::{Error, Result};
+pub use memory::Memory;
+pub use restride_layout::{
+    Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order, Slice, s,
+};
+#[cfg(feature = "simulator")]
+pub use simulator::simulate_copy;
+pub use view::{View, ViewMut};

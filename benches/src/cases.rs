@@ -1,0 +1,66 @@
+//! Which cases to run.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use restride_tests::{Case, generate};
+
+/// Command-line choice of cases. With none given, a short built-in set runs.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// A JSON file of cases, such as benches/cases/layouts.json; may be repeated
+    #[arg(long, value_name = "FILE")]
+    cases: Vec<PathBuf>,
+    /// Adds this many generated cases
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    generate: u64,
+    /// The seed of the first generated case
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The size of a generated case, in KiB
+    #[arg(long, default_value_t = 200 << 10)]
+    kib: usize,
+    /// Keeps the cases whose names contain one of these
+    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
+    only: Vec<String>,
+}
+
+impl Choice {
+    /// The chosen cases, of which there is at least one.
+    pub fn load(&self) -> Result<Vec<Case>> {
+        let mut cases = Vec::new();
+        for path in &self.cases {
+            let loaded = Case::load(path).map_err(anyhow::Error::from_boxed);
+            cases.extend(loaded.with_context(|| format!("reading {}", path.display()))?);
+        }
+        cases.extend(
+            (0..self.generate)
+                .map(|at| generate::realistic(self.seed.wrapping_add(at), self.kib << 10)),
+        );
+        if self.cases.is_empty() && self.generate == 0 {
+            cases = built_in();
+        }
+        cases.retain(|case| {
+            self.only.is_empty() || self.only.iter().any(|text| case.name.contains(text))
+        });
+        ensure!(!cases.is_empty(), "no case is left to run");
+        Ok(cases)
+    }
+}
+
+/// Ten copies that other libraries have been measured on.
+pub fn built_in() -> Vec<Case> {
+    let reversed = |rank| Vec::from_iter((0..rank).rev());
+    vec![
+        Case::permuted(4, &[4096, 4096], &[1, 0]).named("transpose-4B"),
+        Case::permuted(4, &[4099, 4093], &[1, 0]).named("transpose-odd-4B"),
+        Case::permuted(1, &[8192, 8192], &[1, 0]).named("transpose-1B"),
+        Case::permuted(1, &[16, 1080, 1920, 3], &[0, 3, 1, 2]).named("hwc-chw-rgb-1B"),
+        Case::permuted(4, &[32, 64, 112, 112], &[0, 2, 3, 1]).named("nchw-nhwc-4B"),
+        Case::permuted(2, &[8, 2048, 32, 128], &[0, 2, 1, 3]).named("attention-heads-2B"),
+        Case::permuted(8, &[2; 22], &reversed(22)).named("qubits-reverse-8B"),
+        Case::permuted(4, &[32, 15, 15, 32, 5, 5], &reversed(6)).named("rank6-reverse-4B"),
+        Case::to_dense(4, &[1 << 24], &[-1]).named("reverse-4B"),
+        Case::to_dense(4, &[1 << 24], &[2]).named("every-second-4B"),
+    ]
+}

@@ -1,0 +1,142 @@
+//! Checks and times one-shot copies, and scores them against the memory floor.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use restride_bench::{Device, Rig, cases, geometric_mean, score};
+use restride_tests::Case;
+use serde::Serialize;
+
+/// Checks and times one-shot copies. A score of 1 is the speed of a dense copy.
+#[derive(Parser)]
+struct Args {
+    /// Where to copy [default: cuda if it was built in and there is a GPU]
+    #[arg(long)]
+    device: Option<Kind>,
+    #[command(flatten)]
+    choice: cases::Choice,
+    /// Threads for CPU copies and for their dense reference
+    #[arg(long, default_value_t = 1)]
+    threads: usize,
+    /// Also writes the results to this file
+    #[arg(long, value_name = "OUT")]
+    json: Option<PathBuf>,
+    /// Prints each case's plan
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Cpu,
+    Cuda,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    seconds: f64,
+    gb_per_second: f64,
+    score: f64,
+}
+
+#[derive(Serialize)]
+struct Report {
+    device: String,
+    dense_gb_per_second: f64,
+    geometric_mean: f64,
+    worst: f64,
+    cases: Vec<Row>,
+}
+
+fn open(kind: Kind, threads: usize) -> Result<(Device, String)> {
+    match kind {
+        Kind::Cpu => Ok((Device::Cpu, format!("CPU, {threads} thread(s)"))),
+        #[cfg(feature = "cuda")]
+        Kind::Cuda => {
+            let gpu = restride_bench::gpu::Gpu::new()?;
+            let name = gpu.name.clone();
+            Ok((Device::Cuda(gpu), name))
+        }
+        #[cfg(not(feature = "cuda"))]
+        Kind::Cuda => anyhow::bail!("this build has no GPU back end; add `--features cuda`"),
+    }
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let cases = args.choice.load()?;
+    let (device, name) = match args.device {
+        Some(kind) => open(kind, args.threads)?,
+        None => open(Kind::Cuda, args.threads).or_else(|_| open(Kind::Cpu, args.threads))?,
+    };
+    let mut rig = Rig::new(&device, &cases)?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(args.threads)
+        .build()?;
+    let on_cpu = matches!(device, Device::Cpu);
+    let dense = if on_cpu {
+        pool.install(|| rig.dense_speed(&Device::Cpu))
+    } else {
+        rig.dense_speed(&device)
+    }?;
+    println!("{name}: a dense copy moves {:.1} GB/s", dense / 1e9);
+
+    let mut rows = Vec::new();
+    for (at, case) in cases.iter().enumerate() {
+        rig.check(case, |dst, src| Ok(dst.copy_from(src)?))?;
+        let seconds = if on_cpu {
+            pool.install(|| time(&mut rig, &Device::Cpu, case))
+        } else {
+            time(&mut rig, &device, case)
+        }?;
+        let speed = score::floor_bytes(case) as f64 / seconds;
+        let row = Row {
+            name: case.name.clone(),
+            seconds,
+            gb_per_second: speed / 1e9,
+            score: speed / dense,
+        };
+        println!(
+            "[{:3}/{}] {:24} {:10.1} us {:8.1} GB/s  {:.3}",
+            at + 1,
+            cases.len(),
+            row.name,
+            seconds * 1e6,
+            row.gb_per_second,
+            row.score
+        );
+        if args.explain {
+            println!("{}", rig.explain(case)?);
+        }
+        rows.push(row);
+    }
+
+    let mean = geometric_mean(rows.iter().map(|row| row.score));
+    let worst = rows
+        .iter()
+        .min_by(|a, b| a.score.total_cmp(&b.score))
+        .context("no case ran")?;
+    println!(
+        "all exact; geometric mean {mean:.3}, worst {:.3} ({})",
+        worst.score, worst.name
+    );
+    if let Some(path) = args.json {
+        let report = Report {
+            device: name,
+            dense_gb_per_second: dense / 1e9,
+            geometric_mean: mean,
+            worst: worst.score,
+            cases: rows,
+        };
+        std::fs::write(&path, serde_json::to_string_pretty(&report)?)
+            .with_context(|| format!("writing {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn time(rig: &mut Rig, device: &Device, case: &Case) -> Result<f64> {
+    let (mut dst, src) = rig.views(case)?;
+    device.time(case.bytes(), || Ok(dst.copy_from(&src)?))
+}

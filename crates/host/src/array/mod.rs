@@ -1,0 +1,168 @@
+//! Layouts tied to owned memory.
+
+mod storage;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+#[cfg(feature = "cuda")]
+pub(crate) use storage::Owner;
+pub use storage::Place;
+pub(crate) use storage::Storage;
+
+use crate::view::algebra::{accessors, casts, transforms};
+use crate::view::{Raw, Side, describe};
+use crate::{DType, Dyn, Element, Error, Layout, Memory, Options, Order, Result, View, ViewMut};
+
+/// Strided elements that own their memory: host, pinned, device or managed.
+///
+/// An array remembers the GPU work queued on it. Work on another stream, access
+/// from the host and release all come after that work, so none of them can race.
+///
+/// ```
+/// use restride::{Array, Order, Place};
+///
+/// let rows = Array::from_vec(vec![1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;
+/// let columns = rows.view().to_array(Order::F, Place::Host)?;
+/// assert_eq!(columns.byte_strides(), [4, 8]);
+/// assert_eq!(columns.view().get(&[0, 1])?, 2.0);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub struct Array<T: Element = Dyn> {
+    /// Addresses no byte twice.
+    pub(crate) raw: Raw,
+    pub(crate) storage: Storage,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Array<T> {
+    /// Allocates zeros in C order.
+    pub fn zeros<'p>(shape: &[usize], place: impl Into<Place<'p>>) -> Result<Self> {
+        Array::zeros_dyn(shape, DType::of::<T>(), Order::C, place).map(Array::retyped)
+    }
+
+    /// Takes over a vector's elements, in C order, without copying them.
+    pub fn from_vec(mut data: Vec<T>, shape: &[usize]) -> Result<Self> {
+        let layout = Layout::c(shape, size_of::<T>())?;
+        if layout.len() != data.len() {
+            return Err(Error::Length {
+                expected: layout.len(),
+                found: data.len(),
+            });
+        }
+        let raw = Raw::new(
+            data.as_mut_ptr().cast(),
+            layout,
+            DType::of::<T>(),
+            Memory::Host,
+        )?;
+        Ok(Self::new(raw, Storage::owning(Box::new(Plain(data)))))
+    }
+
+    /// Sets every element to `value`. See [`ViewMut::fill`].
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.view_mut().fill(value)
+    }
+}
+
+struct Plain<T: Pod>(#[expect(dead_code, reason = "held for its drop")] Vec<T>);
+
+// SAFETY: `Pod` values are bytes with no pointers and nothing to drop.
+unsafe impl<T: Pod> Send for Plain<T> {}
+// SAFETY: as above.
+unsafe impl<T: Pod> Sync for Plain<T> {}
+
+impl Array {
+    /// Allocates zeros of a run-time type, dense in the given order.
+    pub fn zeros_dyn<'p>(
+        shape: &[usize],
+        dtype: DType,
+        order: Order,
+        place: impl Into<Place<'p>>,
+    ) -> Result<Self> {
+        Self::allocate(
+            Layout::dense(shape, dtype.size(), order)?,
+            dtype,
+            place.into(),
+            true,
+        )
+    }
+}
+
+impl<T: Element> Array<T> {
+    pub(crate) fn new(raw: Raw, storage: Storage) -> Self {
+        Self {
+            raw,
+            storage,
+            element: PhantomData,
+        }
+    }
+
+    /// `layout` must be dense. Unless `zeroed`, all of it must be written first.
+    pub(crate) fn allocate(
+        layout: Layout,
+        dtype: DType,
+        place: Place,
+        zeroed: bool,
+    ) -> Result<Self> {
+        let (storage, base, memory) = Storage::allocate(layout.byte_len(), place, zeroed)?;
+        Ok(Self::new(Raw::new(base, layout, dtype, memory)?, storage))
+    }
+
+    fn relaid(mut self, layout: Layout) -> Self {
+        self.raw.layout = layout;
+        self
+    }
+
+    fn retyped<U: Element>(self) -> Array<U> {
+        Array::new(self.raw, self.storage)
+    }
+
+    #[inline]
+    pub(crate) fn side(&self) -> Side<'_> {
+        Side {
+            raw: &self.raw,
+            guard: self.storage.guard(),
+        }
+    }
+
+    accessors!();
+    transforms!();
+    casts!(Array);
+
+    /// Lends the elements for reading.
+    #[inline]
+    pub fn view(&self) -> View<'_, T> {
+        View::new(self.raw.clone(), self.storage.guard())
+    }
+
+    /// Lends the elements for writing.
+    #[inline]
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.raw.clone(), self.storage.guard())
+    }
+
+    /// Overwrites every element from `src`. See [`ViewMut::copy_from`].
+    #[inline]
+    pub fn copy_from(&mut self, src: &View<T>) -> Result<()> {
+        crate::copy::copy(self.side(), src.side(), &Options::new())
+    }
+}
+
+impl<T: Element> View<'_, T> {
+    /// Copies the elements into a new array that is dense in the given order.
+    pub fn to_array<'p>(&self, order: Order, place: impl Into<Place<'p>>) -> Result<Array<T>> {
+        let layout = Layout::dense(self.shape(), self.dtype().size(), order)?;
+        let mut array = Array::allocate(layout, self.dtype(), place.into(), false)?;
+        array.copy_from(self)?;
+        Ok(array)
+    }
+}
+
+impl<T: Element> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        describe("Array", self.side(), f)
+    }
+}

@@ -1,0 +1,146 @@
+//! Memory that an array keeps alive.
+
+use std::alloc;
+use std::any::Any;
+
+#[cfg(feature = "cuda")]
+use crate::cuda::{self, Stream, Tracker};
+use crate::view::Guard;
+use crate::{Error, Memory, Result};
+
+/// Where to allocate an array. A `&Stream` converts to [`Place::Device`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Place<'a> {
+    /// Ordinary host memory.
+    Host,
+    /// Page-locked host memory, which every GPU can address.
+    #[cfg(feature = "cuda")]
+    Pinned(&'a Stream),
+    /// The memory of the stream's GPU, allocated and released in stream order.
+    /// Copies default to this stream.
+    #[cfg(feature = "cuda")]
+    Device(&'a Stream),
+    /// Managed memory. Copies default to this stream.
+    #[cfg(feature = "cuda")]
+    Managed(&'a Stream),
+    #[cfg(not(feature = "cuda"))]
+    #[doc(hidden)]
+    Never(&'a std::convert::Infallible),
+}
+
+#[cfg(feature = "cuda")]
+impl<'a> From<&'a Stream> for Place<'a> {
+    fn from(stream: &'a Stream) -> Self {
+        Self::Device(stream)
+    }
+}
+
+/// Whatever frees the memory when it is dropped.
+pub(crate) type Owner = Box<dyn Any + Send + Sync>;
+
+pub(crate) struct Storage {
+    /// Holds the owner too, to release it after the work that it knows of.
+    #[cfg(feature = "cuda")]
+    pub(crate) tracker: Tracker,
+    #[cfg(not(feature = "cuda"))]
+    _owner: Owner,
+}
+
+impl Storage {
+    pub(crate) fn owning(owner: Owner) -> Self {
+        Self {
+            #[cfg(feature = "cuda")]
+            tracker: Tracker::new(owner, None),
+            #[cfg(not(feature = "cuda"))]
+            _owner: owner,
+        }
+    }
+
+    /// Allocates `bytes`, which must be written before they are read unless `zeroed`.
+    pub(crate) fn allocate(
+        bytes: usize,
+        place: Place,
+        zeroed: bool,
+    ) -> Result<(Self, *mut u8, Memory)> {
+        #[cfg(feature = "cuda")]
+        let on = |stream: &Stream, memory| {
+            let (tracker, base) = cuda::allocate(bytes, memory, stream, zeroed)?;
+            Ok((Self { tracker }, base, memory))
+        };
+        match place {
+            Place::Host => {
+                let block = HostBlock::new(bytes, zeroed)?;
+                let base = block.aligned();
+                Ok((Self::owning(Box::new(block)), base, Memory::Host))
+            }
+            #[cfg(feature = "cuda")]
+            Place::Pinned(stream) => on(stream, Memory::Pinned),
+            #[cfg(feature = "cuda")]
+            Place::Device(stream) => on(stream, Memory::Device(stream.device())),
+            #[cfg(feature = "cuda")]
+            Place::Managed(stream) => on(stream, Memory::Managed),
+            #[cfg(not(feature = "cuda"))]
+            Place::Never(never) => match *never {},
+        }
+    }
+
+    #[inline]
+    pub(crate) fn guard(&self) -> Guard<'_> {
+        #[cfg(feature = "cuda")]
+        return Guard::Tracked(&self.tracker);
+        #[cfg(not(feature = "cuda"))]
+        Guard::BORROWED
+    }
+}
+
+struct HostBlock {
+    start: *mut u8,
+    layout: alloc::Layout,
+}
+
+// SAFETY: the block is plain memory with one owner.
+unsafe impl Send for HostBlock {}
+// SAFETY: a shared block gives out only its address.
+unsafe impl Sync for HostBlock {}
+
+impl HostBlock {
+    /// What DLPack asks for. It is reached by padding, because asking the
+    /// allocator for it would forgo pages that come zeroed from the system.
+    const ALIGN: usize = 256;
+
+    fn new(bytes: usize, zeroed: bool) -> Result<Self> {
+        let failed = Error::OutOfMemory {
+            bytes,
+            memory: Memory::Host,
+        };
+        let Ok(layout) = alloc::Layout::array::<u8>(bytes.saturating_add(Self::ALIGN)) else {
+            return Err(failed);
+        };
+        // SAFETY: the size is not zero.
+        let start = unsafe {
+            if zeroed {
+                alloc::alloc_zeroed(layout)
+            } else {
+                alloc::alloc(layout)
+            }
+        };
+        if start.is_null() {
+            Err(failed)
+        } else {
+            Ok(Self { start, layout })
+        }
+    }
+
+    fn aligned(&self) -> *mut u8 {
+        self.start
+            .map_addr(|address| address.next_multiple_of(Self::ALIGN))
+    }
+}
+
+impl Drop for HostBlock {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout.
+        unsafe { alloc::dealloc(self.start, self.layout) }
+    }
+}

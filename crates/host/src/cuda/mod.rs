@@ -1,0 +1,20 @@
+//! The GPU back end.
+//!
+//! It works in each GPU's primary context, which PyTorch, CuPy, JAX, `cust` and
+//! `cudarc` share, and leaves the caller's current context as it was.
+
+mod allocation;
+mod copy;
+mod driver;
+mod gpu;
+mod launch;
+mod staged;
+mod stream;
+mod tracker;
+
+pub(crate) use allocation::allocate;
+pub(crate) use copy::{copy, plan};
+/// The version of `cust` that this crate's interface uses.
+pub use cust;
+pub use stream::Stream;
+pub(crate) use tracker::Tracker;

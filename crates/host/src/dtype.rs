@@ -1,0 +1,144 @@
+//! Element types, at compile time and at run time.
+
+use std::any::TypeId;
+use std::fmt;
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use num_complex::Complex;
+
+/// An element type known at run time, in DLPack's terms: a kind of number, its
+/// width, and how many such numbers make one element.
+///
+/// ```
+/// use restride::DType;
+/// assert_eq!(DType::of::<f32>(), DType::F32);
+/// assert_eq!(DType::of::<[u8; 3]>().to_string(), "uint8x3");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DType {
+    pub(crate) code: u8,
+    pub(crate) bits: u8,
+    size: usize,
+}
+
+/// The name of each DLPack type code, and the width that the name implies.
+pub(crate) const CODES: [(&str, Option<u8>); 19] = [
+    ("int", None),
+    ("uint", None),
+    ("float", None),
+    ("opaque", None),
+    ("bfloat", None),
+    ("complex", None),
+    ("bool", Some(8)),
+    ("float8_e3m4", Some(8)),
+    ("float8_e4m3", Some(8)),
+    ("float8_e4m3b11fnuz", Some(8)),
+    ("float8_e4m3fn", Some(8)),
+    ("float8_e4m3fnuz", Some(8)),
+    ("float8_e5m2", Some(8)),
+    ("float8_e5m2fnuz", Some(8)),
+    ("float8_e8m0fnu", Some(8)),
+    ("float6_e2m3fn", Some(6)),
+    ("float6_e3m2fn", Some(6)),
+    ("float4_e2m1fn", Some(4)),
+    ("bcomplex", None),
+];
+
+macro_rules! scalars {
+    ($($name:ident: $type:ty = $code:literal,)*) => {
+        impl DType {
+            $(
+                #[doc = concat!("The type of `", stringify!($type), "`.")]
+                pub const $name: Self = Self::new($code, 8 * size_of::<$type>() as u8, size_of::<$type>());
+            )*
+
+            /// The type of `T`. Any type without a constant here is so many bytes.
+            #[inline]
+            pub fn of<T: Pod>() -> Self {
+                $(if TypeId::of::<T>() == TypeId::of::<$type>() {
+                    return Self::$name;
+                })*
+                Self::bytes(size_of::<T>())
+            }
+        }
+    };
+}
+
+scalars! {
+    I8: i8 = 0,
+    I16: i16 = 0,
+    I32: i32 = 0,
+    I64: i64 = 0,
+    U8: u8 = 1,
+    U16: u16 = 1,
+    U32: u32 = 1,
+    U64: u64 = 1,
+    F16: f16 = 2,
+    F32: f32 = 2,
+    F64: f64 = 2,
+    BF16: bf16 = 4,
+    COMPLEX32: Complex<f16> = 5,
+    COMPLEX64: Complex<f32> = 5,
+    COMPLEX128: Complex<f64> = 5,
+}
+
+impl DType {
+    /// One byte that is true unless zero. Rust's `bool` is not `Pod`; read it as `u8`.
+    pub const BOOL: Self = Self::new(6, 8, 1);
+
+    pub(crate) const fn new(code: u8, bits: u8, size: usize) -> Self {
+        Self { code, bits, size }
+    }
+
+    /// An element of `size` bytes with no further meaning.
+    pub const fn bytes(size: usize) -> Self {
+        Self::new(1, 8, size)
+    }
+
+    /// The bytes in one element.
+    pub const fn size(self) -> usize {
+        self.size
+    }
+
+    /// The numbers in one element.
+    pub const fn lanes(self) -> usize {
+        (self.size as u128 * 8 / self.bits as u128) as usize
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match CODES.get(usize::from(self.code)) {
+            Some(&(name, bits)) if bits == Some(self.bits) => f.write_str(name)?,
+            Some((name, _)) => write!(f, "{name}{}", self.bits)?,
+            None => write!(f, "code{}_{}", self.code, self.bits)?,
+        }
+        match self.lanes() {
+            1 => Ok(()),
+            lanes => write!(f, "x{lanes}"),
+        }
+    }
+}
+
+impl fmt::Debug for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Stands in for the element type of an array or view that knows it only at run time.
+#[derive(Debug)]
+pub enum Dyn {}
+
+/// What arrays and views can hold: any [`Pod`] type, or [`Dyn`].
+pub trait Element: sealed::Sealed + 'static {}
+
+impl<T: Pod> Element for T {}
+impl Element for Dyn {}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T: bytemuck::Pod> Sealed for T {}
+    impl Sealed for super::Dyn {}
+}

@@ -1,0 +1,109 @@
+//! What can go wrong.
+
+use crate::{DType, LayoutError, Memory};
+
+/// The result of a call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Bad input is refused before anything is written.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A shape, stride, axis or index is wrong.
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+    /// The element types differ. Copies never convert.
+    #[error("expected elements of type {expected}, found {found}")]
+    DType {
+        /// The destination's type, or the one asked for.
+        expected: DType,
+        /// The source's type.
+        found: DType,
+    },
+    /// A layout's elements are not the size of the element type.
+    #[error("expected elements of {expected} bytes, found {found}")]
+    ItemSize {
+        /// The size of the element type.
+        expected: usize,
+        /// The layout's item size.
+        found: usize,
+    },
+    /// A vector has the wrong length for its shape.
+    #[error("the shape has {expected} elements, but {found} were given")]
+    Length {
+        /// Elements in the shape.
+        expected: usize,
+        /// Elements given.
+        found: usize,
+    },
+    /// The host cannot address this memory.
+    #[error("the host cannot access {0}; copy it to the host first")]
+    NotOnHost(Memory),
+    /// Elements are not aligned for their type.
+    #[error("expected elements aligned to {expected} bytes, found {found}")]
+    Alignment {
+        /// What the type needs.
+        expected: usize,
+        /// What the address and strides give.
+        found: usize,
+    },
+    /// The elements are not one stretch of memory, in C order for a slice.
+    #[error("the layout {0} is not contiguous in the order needed")]
+    NotContiguous(String),
+    /// Elements would lie at address zero or past the end of the address space.
+    #[error("no memory can lie at offsets {start}..{end} from the address {base:#x}")]
+    Address {
+        /// The base address.
+        base: usize,
+        /// The lowest offset.
+        start: isize,
+        /// The end of the highest element.
+        end: isize,
+    },
+    /// A plan was run on other layouts than it was made for.
+    #[error("the plan was made for the layout {expected}, not {found}")]
+    PlanMismatch {
+        /// The planned layout.
+        expected: String,
+        /// The given layout.
+        found: String,
+    },
+    /// An allocation failed. Nothing else is affected.
+    #[error("could not allocate {bytes} bytes of {memory}")]
+    OutOfMemory {
+        /// The size asked for.
+        bytes: usize,
+        /// Where.
+        memory: Memory,
+    },
+    /// A GPU copy needs more blocks than one launch has.
+    #[error("a copy of {bytes} bytes over {rank} axes is too large for one GPU launch")]
+    TooLarge {
+        /// The bytes to write.
+        bytes: usize,
+        /// The axes that do not merge.
+        rank: usize,
+    },
+    /// The views, or a view and the stream, belong to different GPUs.
+    #[error("a copy runs on one GPU, but this one involves GPUs {0} and {1}")]
+    TwoDevices(u32, u32),
+    /// GPU memory was used in a build without the GPU back end.
+    #[error("{0} needs restride's `cuda` feature")]
+    NoCuda(Memory),
+    /// The CUDA driver refused a call.
+    #[error("{call} failed with CUDA error {code}: {text}")]
+    Cuda {
+        /// The driver function.
+        call: &'static str,
+        /// Its `CUresult`.
+        code: u32,
+        /// The driver's description, and the cure where one is known.
+        text: String,
+    },
+    /// A stream belongs to a context other than its GPU's primary one.
+    #[error("the stream does not belong to the primary context of GPU {0}")]
+    ForeignContext(u32),
+    /// The operation cannot be part of a CUDA graph. The capture is still valid.
+    #[error("{0} while a stream is capturing a graph")]
+    Capturing(&'static str),
+}

@@ -1,0 +1,155 @@
+//! The simplest description of a copy, which every back end starts from.
+
+use std::fmt;
+
+use restride_layout::Axes;
+
+use crate::{Layout, Result};
+
+/// One axis of a copy, with its strides in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Axis {
+    pub(crate) extent: usize,
+    pub(crate) src: isize,
+    pub(crate) dst: isize,
+}
+
+impl Axis {
+    /// Whether `next` carries on where this axis ends in the destination.
+    #[inline]
+    pub(crate) fn dst_runs_into(&self, next: &Self) -> bool {
+        self.dst.checked_mul(self.extent as isize) == Some(next.dst)
+    }
+
+    /// Whether `next` carries on where this axis ends in the source.
+    #[inline]
+    pub(crate) fn src_runs_into(&self, next: &Self) -> bool {
+        self.src.checked_mul(self.extent as isize) == Some(next.src)
+    }
+}
+
+/// A copy that is not empty, reduced as far as it goes.
+///
+/// Extents are at least 2. Destination strides are positive and rise from the
+/// first axis on, and no two neighbours can merge.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Canonical {
+    /// The bytes that are contiguous on both sides, and so move as one.
+    pub(crate) unit: usize,
+    pub(crate) axes: Axes<Axis>,
+    /// From the source's index zero to the first unit.
+    pub(crate) src_shift: isize,
+    /// From the destination's index zero to the first unit.
+    pub(crate) dst_shift: isize,
+}
+
+impl Canonical {
+    /// Reduces a copy between layouts of one item size; `None` if it is empty.
+    /// `dst` must be unique, and `src` is broadcast to it.
+    #[inline]
+    pub(crate) fn new(dst: &Layout, src: &Layout) -> Result<Option<Self>> {
+        let broadcast;
+        let src = if src.shape() == dst.shape() {
+            src
+        } else {
+            // As in NumPy, the source may have extra leading axes of extent 1.
+            let mut trimmed = src.clone();
+            while trimmed.rank() > dst.rank() && trimmed.shape()[0] == 1 {
+                trimmed = trimmed.squeeze_axis(0)?;
+            }
+            broadcast = trimmed.broadcast_to(dst.shape())?;
+            &broadcast
+        };
+        if dst.is_empty() {
+            return Ok(None);
+        }
+        let mut copy = Self {
+            unit: dst.item_size(),
+            axes: Axes::new(),
+            src_shift: 0,
+            dst_shift: 0,
+        };
+        let strides = src.byte_strides().iter().zip(dst.byte_strides());
+        for (&extent, (&src, &dst)) in dst.shape().iter().zip(strides).rev() {
+            if extent > 1 {
+                copy.insert(Axis { extent, src, dst });
+            }
+        }
+        copy.merge();
+        Ok(Some(copy))
+    }
+
+    /// Sorts in an axis, flipped if need be. The layouts' invariants bound every sum.
+    #[inline]
+    fn insert(&mut self, mut axis: Axis) {
+        if axis.dst < 0 {
+            let last = axis.extent as isize - 1;
+            self.src_shift += last * axis.src;
+            self.dst_shift += last * axis.dst;
+            (axis.src, axis.dst) = (-axis.src, -axis.dst);
+        }
+        self.axes.push(axis);
+        let mut at = self.axes.len() - 1;
+        while at > 0 && self.axes[at - 1].dst > axis.dst {
+            self.axes.swap(at - 1, at);
+            at -= 1;
+        }
+    }
+
+    /// | before (extent: src, dst) | after |
+    /// |---|---|
+    /// | unit 4, (3: 4, 4) | unit 12 |
+    /// | (3: 8, 4), (5: 24, 12) | (15: 8, 4) |
+    /// | (3: 0, 4), (5: 0, 12) | (15: 0, 4) |
+    #[inline]
+    fn merge(&mut self) {
+        let mut kept = 0;
+        for at in 0..self.axes.len() {
+            let axis = self.axes[at];
+            match self.axes[..kept].last_mut() {
+                None if axis.src == self.unit as isize && axis.dst == axis.src => {
+                    self.unit *= axis.extent
+                }
+                Some(last) if last.src_runs_into(&axis) && last.dst_runs_into(&axis) => {
+                    last.extent *= axis.extent
+                }
+                _ => {
+                    self.axes[kept] = axis;
+                    kept += 1;
+                }
+            }
+        }
+        self.axes.truncate(kept);
+    }
+
+    /// The bytes that the copy writes.
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.axes
+            .iter()
+            .fold(self.unit, |bytes, axis| bytes * axis.extent)
+    }
+
+    /// The first units' addresses, from those of index zero, as `(dst, src)`.
+    #[inline]
+    pub(crate) fn start(&self, dst: *mut u8, src: *const u8) -> (*mut u8, *const u8) {
+        (
+            dst.wrapping_offset(self.dst_shift),
+            src.wrapping_offset(self.src_shift),
+        )
+    }
+}
+
+impl fmt::Display for Canonical {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |of: fn(&Axis) -> isize| self.axes.iter().rev().map(of).collect::<Vec<_>>();
+        write!(
+            f,
+            "{:?} units of {} bytes, source strides {:?}, destination strides {:?}",
+            list(|axis| axis.extent as isize),
+            self.unit,
+            list(|axis| axis.src),
+            list(|axis| axis.dst),
+        )
+    }
+}

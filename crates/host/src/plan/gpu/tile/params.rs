@@ -1,0 +1,179 @@
+//! Turns a chosen tile into the kernel's parameters.
+
+use bytemuck::Zeroable;
+use restride_layout::Axes;
+use restride_layout::launch::{
+    CHUNK, Cut, Digit, Divisor, Family, Lanes, Swizzle, TileParams, Walk,
+};
+
+use super::lanes::{self, Work};
+use super::{Draft, Summary};
+use crate::plan::gpu::words::power_dividing;
+use crate::plan::gpu::{Launch, Why, Words, boxed, find_kernel};
+
+/// Returns `None` if a walk has too many axes or the grid too many blocks.
+pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
+    let Draft {
+        recipe,
+        shape,
+        rows,
+        cost,
+    } = draft;
+    let (spans, placed) = (&shape.spans, &rows.placed);
+    let (src, dst) = (
+        |at: usize| spans[at].axis.src as i64,
+        |at: usize| spans[at].axis.dst as i64,
+    );
+
+    let tile_axes = recipe.order.of(shape);
+    let src_row_axes: Axes<usize> = (0..spans.len()).filter(|&at| !placed[at].in_run).collect();
+    // Rows that a warp writes together then lie close in shared memory.
+    let mut dst_row_axes: Axes<usize> = (shape.along + 1..spans.len()).collect();
+    dst_row_axes.sort_unstable_by_key(|&at| (placed[at].stride.abs(), at));
+
+    let tiles = Walk::new(tile_axes.iter().map(|&at| {
+        let step = spans[at].step as i64;
+        (
+            spans[at].tiles(),
+            [src(at).wrapping_mul(step), dst(at).wrapping_mul(step)],
+        )
+    }))
+    .filter(|tiles| tiles.count() < Divisor::LIMIT)?;
+    let cut = |at: Option<usize>| Cut {
+        extent: at.map_or(1, |at| spans[at].axis.extent as u64),
+        tile: digit(&tile_axes, at, |at| spans[at].tiles()),
+        src_row: digit(&src_row_axes, at, |at| placed[at].reach),
+        step: at.map_or(1, |at| spans[at].step as u32),
+        reach: at.map_or(1, |at| placed[at].reach as u32),
+        run_stride: at
+            .filter(|&at| placed[at].in_run)
+            .map_or(0, |at| placed[at].stride as i32),
+        spare: 0,
+    };
+    let uncut = (0..spans.len())
+        .filter(|&at| placed[at].in_run && at != shape.along && Some(at) != shape.across);
+    let src_run = uncut.fold([0, words.word as i32], |[low, high], at| {
+        let reach = (placed[at].reach as i32 - 1) * placed[at].stride as i32;
+        [low + reach.min(0), high + reach.max(0)]
+    });
+    let mut linear = src(shape.along);
+    let wraps = words.axes[shape.along..][..shape.folded]
+        .iter()
+        .map(|axis| {
+            let extra = (axis.src as i64).wrapping_sub(linear);
+            linear = linear.wrapping_mul(axis.extent as i64);
+            (axis.extent, [extra])
+        });
+    let period = if rows.periodic {
+        shape.inner as u32
+    } else {
+        1 << 16
+    };
+
+    let mut params = TileParams {
+        src_span: words.src_span(),
+        period_dst: dst(shape.along),
+        along: cut(Some(shape.along)),
+        across: cut(shape.across),
+        threads: recipe.threads,
+        origin: rows.origin as u32,
+        src_run,
+        inner: shape.inner as u32,
+        by_inner: Divisor::new(shape.inner as u32),
+        period,
+        by_period: Divisor::new(period),
+        period_shared: placed[shape.along].stride as u32,
+        table_len: rows.table_len as u32,
+        seam_mask: rows.seam_mask as u32,
+        edges: rows.edges,
+        src_table: rows.src_table as u32,
+        dst_table: rows.dst_table as u32,
+        position_table: rows.position_table as u32,
+        dst_row_across: digit(&dst_row_axes, shape.across, |at| spans[at].step),
+        swizzle: Swizzle::NONE,
+        fetch: fetch_lanes(draft),
+        store: Lanes::zeroed(),
+        // A single axis has no wraps, and may be longer than a walk can be.
+        wraps: Walk::new(wraps.filter(|_| shape.folded > 1))?,
+        // The table runs on past the last axis, so that needs its term.
+        positions: Walk::new(
+            (0..=shape.along).map(|at| (placed[at].reach.max(2), [placed[at].stride, dst(at)])),
+        )?,
+        src_rows: Walk::new(
+            src_row_axes
+                .iter()
+                .map(|&at| (placed[at].reach, [src(at), placed[at].stride])),
+        )?,
+        dst_rows: Walk::new(
+            dst_row_axes
+                .iter()
+                .map(|&at| (spans[at].step, [dst(at), placed[at].stride])),
+        )?,
+        tiles,
+    };
+    let dst_run = shape.inner * spans[shape.along].step * words.word;
+    let count = recipe.store / words.word;
+    let work = Work {
+        rows: rows.dst_rows as u32,
+        pieces: dst_run.div_ceil(recipe.store) as u32,
+        threads: recipe.threads,
+        period: if count == 1 {
+            1
+        } else {
+            period / power_dividing(period as usize, count) as u32
+        },
+    };
+    let conflicts = lanes::choose(&mut params, work, words.word, recipe.store);
+    Some(Launch {
+        kernel: find_kernel(Family::Tile, words.word, recipe.store)?,
+        blocks: params.tiles.count(),
+        threads: recipe.threads,
+        shared_bytes: rows.shared_bytes as u32,
+        params: boxed(&params),
+        phases: words.phases,
+        why: Why::Tile(Box::new(Summary {
+            src_rows: rows.src_rows,
+            src_run: rows.src_run,
+            dst_rows: rows.dst_rows,
+            dst_run,
+            halo: placed[shape.along].reach - spans[shape.along].step,
+            conflicts,
+            order: recipe.order,
+            cost: *cost,
+        })),
+    })
+}
+
+/// The coordinate of span `of` in a flat index over `axes`; always zero if it is not among them.
+fn digit(axes: &[usize], of: Option<usize>, extent: impl Fn(usize) -> usize) -> Digit {
+    match axes.iter().position(|&at| Some(at) == of) {
+        Some(place) => {
+            let below: usize = axes[..place].iter().map(|&at| extent(at)).product();
+            Digit::new(below as u32, extent(axes[place]) as u32)
+        }
+        None => Digit::new(1, 1),
+    }
+}
+
+fn fetch_lanes(draft: &Draft) -> Lanes {
+    let chunk = CHUNK as usize;
+    let pieces =
+        (draft.rows.src_run + chunk.saturating_sub(draft.rows.src_align)).div_ceil(chunk) as u32;
+    let work = Work {
+        rows: draft.rows.src_rows as u32,
+        pieces,
+        threads: draft.recipe.threads,
+        period: 1,
+    };
+    // Chunks of one sector must go in one instruction, or it is fetched twice.
+    let whole_lines = pieces.is_multiple_of(8) && draft.rows.src_align >= 32;
+    let widths = [
+        pieces.min(work.threads),
+        if whole_lines { 8 } else { pieces.min(32) },
+        pieces.min(32),
+    ];
+    let deals = widths.into_iter().map(|width| work.deal(width));
+    deals
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or(Lanes::zeroed(), |(lanes, _)| lanes)
+}

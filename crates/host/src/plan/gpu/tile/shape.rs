@@ -1,0 +1,213 @@
+//! Grows a tile's box: first along the source, then along the destination.
+
+use restride_layout::Axes;
+
+use super::Recipe;
+use crate::plan::Axis;
+use crate::plan::gpu::Words;
+use crate::plan::gpu::words::{LINE, SECTOR, power_dividing};
+
+/// The most positions before the `along` axis, which bounds the position table.
+const MOST_INNER: usize = 1024;
+/// The most axes that `along` can stand for.
+const MOST_FOLDED: usize = 7;
+
+/// An axis with the part of it that a tile covers.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) axis: Axis,
+    pub(super) step: usize,
+}
+
+impl Span {
+    pub(super) fn is_whole(&self) -> bool {
+        self.step == self.axis.extent
+    }
+
+    pub(super) fn tiles(&self) -> usize {
+        self.axis.extent.div_ceil(self.step)
+    }
+}
+
+/// A box in which at most two axes are cut.
+pub(super) struct Shape {
+    /// In destination order. Those before `along` are whole.
+    pub(super) spans: Axes<Span>,
+    /// The span that ends a destination row.
+    pub(super) along: usize,
+    /// How many of the copy's axes `along` stands for. They follow each other
+    /// in the destination, so a row can end anywhere in them.
+    pub(super) folded: usize,
+    /// The other span that is cut, if any.
+    pub(super) across: Option<usize>,
+    /// Positions for each index of `along`.
+    pub(super) inner: usize,
+    /// Whether a destination row is one stretch of memory.
+    pub(super) gapless: bool,
+}
+
+impl Shape {
+    pub(super) fn new(words: &Words, recipe: &Recipe) -> Option<Self> {
+        let mut shape = Self {
+            spans: words
+                .axes
+                .iter()
+                .map(|&axis| Span { axis, step: 1 })
+                .collect(),
+            along: 0,
+            folded: 1,
+            across: None,
+            inner: 1,
+            gapless: words.axes[0].dst == words.word as isize,
+        };
+        let packed = recipe.store > words.word;
+        if packed && !shape.gapless {
+            return None;
+        }
+        let run = shape.grow_source(words.word, recipe.src_run);
+        // Each source row takes a sector's worth of room at least.
+        let most = (recipe.bytes * shape.volume() / run.max(SECTOR)).min(recipe.bytes / words.word);
+        shape.grow_row(words.word, most, packed);
+        if shape.spans[shape.along].is_whole() {
+            shape.grow_rest(words.word, most);
+        }
+        Some(shape)
+    }
+
+    /// The words in a whole tile.
+    pub(super) fn volume(&self) -> usize {
+        self.spans.iter().map(|span| span.step).product()
+    }
+
+    /// The spans that move in the source, fastest first.
+    pub(super) fn source_order(&self) -> Axes<usize> {
+        let mut order: Axes<usize> = (0..self.spans.len())
+            .filter(|&at| self.spans[at].axis.src != 0)
+            .collect();
+        order.sort_unstable_by_key(|&at| (self.spans[at].axis.src.unsigned_abs(), at));
+        order
+    }
+
+    /// Takes the fastest source axes until they make a run of `target` bytes,
+    /// and returns that run.
+    fn grow_source(&mut self, word: usize, target: usize) -> usize {
+        let mut run = word;
+        for at in self.source_order() {
+            let span = &mut self.spans[at];
+            let stride = span.axis.src.unsigned_abs();
+            if run + word > target || stride >= run + SECTOR {
+                break;
+            }
+            let wanted = target.div_ceil(stride).max(2);
+            span.step = if span.axis.extent <= wanted + wanted / 2 {
+                span.axis.extent
+            } else {
+                cut(span.axis.extent, wanted + wanted / 8, stride)
+            };
+            run += (span.step - 1) * stride;
+            if !span.is_whole() {
+                self.across = Some(at);
+                break;
+            }
+        }
+        run
+    }
+
+    /// How far span `at` can grow in a tile of `most` words.
+    fn room(&self, at: usize, most: usize) -> usize {
+        let step = self.spans[at].step;
+        (most / (self.volume() / step)).max(step)
+    }
+
+    /// Takes the fastest destination axes until the tile is full or a row must end.
+    fn grow_row(&mut self, word: usize, most: usize, packed: bool) {
+        let mut at = 0;
+        loop {
+            let (count, extent) = self.foldable(at);
+            let room = self.room(at, most);
+            let fits = extent <= room + room / 8;
+            let last = self.spans[at + count - 1].axis;
+            let next = self.spans.get(at + count).map(|span| span.axis);
+            let joins = next.is_some_and(|next| last.dst_runs_into(&next));
+            if self.across == Some(at) {
+                self.across = None;
+            }
+            let goes_on = next.is_some() && (joins || !packed);
+            if fits && goes_on && self.inner * extent <= MOST_INNER {
+                self.spans[at..at + count]
+                    .iter_mut()
+                    .for_each(|span| span.step = span.axis.extent);
+                self.inner *= extent;
+                self.gapless &= joins;
+                at += count;
+                continue;
+            }
+            self.spans.drain(at + 1..at + count);
+            self.across = self.across.map(|across| {
+                if across > at {
+                    across + 1 - count
+                } else {
+                    across
+                }
+            });
+            self.spans[at].axis.extent = extent;
+            self.spans[at].step = if fits {
+                extent
+            } else {
+                cut(extent, room, self.inner * word)
+            };
+            (self.along, self.folded) = (at, count);
+            return;
+        }
+    }
+
+    /// How many axes from `at` on can count as one, and their joint extent.
+    fn foldable(&self, at: usize) -> (usize, usize) {
+        let free = |span: &Span| span.step == 1 && span.axis.src != 0;
+        let (mut count, mut extent) = (1, self.spans[at].axis.extent);
+        for pair in self.spans[at..].windows(2).take(MOST_FOLDED - 1) {
+            let joint = extent.saturating_mul(pair[1].axis.extent);
+            if !(free(&pair[0]) && free(&pair[1]) && pair[0].axis.dst_runs_into(&pair[1].axis))
+                || joint > 1 << 30
+            {
+                break;
+            }
+            (count, extent) = (count + 1, joint);
+        }
+        (count, extent)
+    }
+
+    /// Fills a tile whose rows are whole with more of them.
+    fn grow_rest(&mut self, word: usize, most: usize) {
+        for at in self
+            .across
+            .take()
+            .into_iter()
+            .chain(self.along + 1..self.spans.len())
+        {
+            let room = self.room(at, most);
+            let span = &mut self.spans[at];
+            if span.axis.extent > room + room / 8 {
+                span.step = cut(
+                    span.axis.extent,
+                    room,
+                    span.axis.src.unsigned_abs().max(word),
+                );
+                self.across = (span.step > 1).then_some(at);
+                return;
+            }
+            span.step = span.axis.extent;
+        }
+    }
+}
+
+/// A step of at most `room` that cuts `extent` evenly, and on cache lines or
+/// sectors where that is cheap. One index is `bytes` long.
+fn cut(extent: usize, room: usize, bytes: usize) -> usize {
+    let mut granule = LINE / power_dividing(bytes, LINE);
+    while granule > 1 && room % granule > room / 4 {
+        granule /= 2;
+    }
+    let tiles = extent.div_ceil(room - room % granule);
+    extent.div_ceil(tiles).next_multiple_of(granule).min(extent)
+}

@@ -1,0 +1,7 @@
+//! From two layouts to plain data that says how to copy. Nothing here touches memory.
+
+mod canonical;
+#[cfg(any(feature = "cuda", feature = "simulator"))]
+pub(crate) mod gpu;
+
+pub(crate) use canonical::{Axis, Canonical};

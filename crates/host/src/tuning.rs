@@ -1,0 +1,95 @@
+//! Runs a copy by a method that the caller picks. The tests use this to reach
+//! every kernel with small inputs, and the benchmarks to calibrate the planner.
+//! It is not a stable interface.
+
+use std::fmt;
+
+pub use restride_layout::launch::KERNELS;
+
+use crate::plan::Canonical;
+pub use crate::plan::gpu::Method;
+pub use crate::plan::gpu::tile::{Order, Recipe};
+use crate::plan::gpu::{Launch, Phases, Words};
+use crate::view::check_dtype;
+use crate::{Element, Result, View, ViewMut};
+
+/// A copy with its GPU launch worked out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    copy: Canonical,
+    launch: Launch,
+}
+
+impl Trial {
+    /// Plans by `method`, or as `copy_from` would. `None` means that the copy
+    /// is empty or that the method cannot do it.
+    pub fn new<T: Element>(
+        dst: &ViewMut<T>,
+        src: &View<T>,
+        method: Option<Method>,
+    ) -> Result<Option<Self>> {
+        check_dtype(dst.dtype(), src.dtype())?;
+        let Some(copy) = Canonical::new(dst.layout(), src.layout())? else {
+            return Ok(None);
+        };
+        let (to, from) = copy.start(dst.raw.first(), src.raw.first());
+        let phases = Phases::of(to, from);
+        let launch = match method {
+            Some(method) => Launch::by(&Words::new(&copy, phases), method),
+            None => Some(Launch::new(&copy, phases)?),
+        };
+        Ok(launch.map(|launch| Self { copy, launch }))
+    }
+
+    /// The kernel that it runs.
+    pub fn kernel(&self) -> &'static restride_layout::launch::Kernel {
+        self.launch.kernel()
+    }
+
+    /// The kernel's parameter block, which tells trials apart.
+    pub fn params(&self) -> &[u64] {
+        &self.launch.params
+    }
+
+    /// The first units of views, which must be like those that it was planned for.
+    fn start<T: Element>(&self, dst: &ViewMut<T>, src: &View<T>) -> (*mut u8, *const u8) {
+        let (to, from) = self.copy.start(dst.raw.first(), src.raw.first());
+        let copy = Canonical::new(dst.layout(), src.layout());
+        let alike = copy.is_ok_and(|copy| copy.as_ref() == Some(&self.copy));
+        assert!(
+            alike && Phases::of(to, from) == self.launch.phases,
+            "the trial is for other views"
+        );
+        (to, from)
+    }
+
+    /// Runs it in the simulator.
+    #[cfg(feature = "simulator")]
+    pub fn simulate<T: Element>(&self, dst: &mut ViewMut<T>, src: &View<T>) -> Result<()> {
+        crate::simulator::run(&self.launch, self.start(dst, src), dst, src)
+    }
+
+    /// Runs it on a GPU.
+    #[cfg(feature = "cuda")]
+    pub fn run<T: Element>(
+        &self,
+        dst: &mut ViewMut<T>,
+        src: &View<T>,
+        options: crate::Options,
+    ) -> Result<()> {
+        self.start(dst, src);
+        crate::cuda::copy(
+            &self.copy,
+            Some(&self.launch),
+            dst.side(),
+            src.side(),
+            &options,
+        )
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "copy {}\n{}", self.copy, self.launch)
+    }
+}

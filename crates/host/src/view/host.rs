@@ -1,0 +1,106 @@
+//! Access to elements from host code, which first waits for queued GPU work.
+
+use std::ptr::NonNull;
+
+use bytemuck::Pod;
+
+use super::{Access, Side, View, ViewMut};
+use crate::{Error, Layout, Result};
+
+impl Side<'_> {
+    #[inline]
+    fn reach_from_host(self, access: Access) -> Result<()> {
+        if !self.raw.memory.is_host_accessible() {
+            return Err(Error::NotOnHost(self.raw.memory));
+        }
+        self.guard.wait_on_host(access)
+    }
+
+    /// The address of an element that the host may now access.
+    #[inline]
+    pub(crate) fn element(self, index: &[usize], access: Access) -> Result<*mut u8> {
+        let offset = self.raw.layout.byte_offset_of(index)?;
+        self.reach_from_host(access)?;
+        Ok(self.raw.base.wrapping_offset(offset))
+    }
+
+    /// The address of index zero, from which the host may now form references.
+    pub(crate) fn aligned_first<T>(self, access: Access) -> Result<*mut T> {
+        self.reach_from_host(access)?;
+        if self.raw.layout.is_empty() {
+            return Ok(NonNull::dangling().as_ptr());
+        }
+        let (expected, found) = (
+            align_of::<T>(),
+            self.raw.layout.alignment(self.raw.base as usize),
+        );
+        if found < expected {
+            return Err(Error::Alignment { expected, found });
+        }
+        Ok(self.raw.first().cast())
+    }
+
+    pub(crate) fn slice<T>(self, access: Access) -> Result<*mut [T]> {
+        if !self.raw.layout.is_c_contiguous() {
+            return Err(Error::NotContiguous(self.raw.layout.to_string()));
+        }
+        Ok(std::ptr::slice_from_raw_parts_mut(
+            self.aligned_first(access)?,
+            self.raw.layout.len(),
+        ))
+    }
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    /// Reads one element. Fails for a bad index and for device memory.
+    #[inline]
+    pub fn get(&self, index: &[usize]) -> Result<T> {
+        let element = self.side().element(index, Access::Read)?;
+        // SAFETY: it is an initialised `T` in host memory that nothing writes.
+        Ok(unsafe { element.cast::<T>().read_unaligned() })
+    }
+
+    /// The elements as a slice, if they are aligned, C-contiguous and on the host.
+    pub fn as_slice(&self) -> Result<&'a [T]> {
+        let slice = self.side().slice::<T>(Access::Read)?;
+        // SAFETY: the slice is just this view's elements, borrowed for `'a`.
+        Ok(unsafe { &*slice })
+    }
+
+    /// Copies the elements, from any kind of memory, into a vector in C order.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let layout = Layout::c(self.shape(), size_of::<T>())?;
+        let mut data = bytemuck::try_zeroed_vec(self.len()).map_err(|()| Error::OutOfMemory {
+            bytes: self.byte_len(),
+            memory: crate::Memory::Host,
+        })?;
+        ViewMut::from_slice(&mut data, layout)?.copy_from(self)?;
+        Ok(data)
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    /// Reads one element. Fails for a bad index and for device memory.
+    #[inline]
+    pub fn get(&self, index: &[usize]) -> Result<T> {
+        let element = self.side().element(index, Access::Read)?;
+        // SAFETY: it is an initialised `T` in host memory that nothing writes.
+        Ok(unsafe { element.cast::<T>().read_unaligned() })
+    }
+
+    /// Writes one element. Fails for a bad index and for device memory.
+    #[inline]
+    pub fn set(&mut self, index: &[usize], value: T) -> Result<()> {
+        let element = self.side().element(index, Access::Write)?;
+        // SAFETY: it is a `T` in host memory that only this view can reach.
+        unsafe { element.cast::<T>().write_unaligned(value) };
+        Ok(())
+    }
+
+    /// The elements as a slice, if they are aligned, C-contiguous and on the host.
+    pub fn into_slice(self) -> Result<&'a mut [T]> {
+        let slice = self.side().slice::<T>(Access::Write)?;
+        // SAFETY: the slice is just this view's elements, and replaces the view.
+        Ok(unsafe { &mut *slice })
+    }
+}

@@ -1,0 +1,13 @@
+//! Layouts tied to borrowed memory.
+
+pub(crate) mod algebra;
+mod debug;
+mod host;
+mod mutable;
+mod raw;
+mod shared;
+
+pub(crate) use debug::describe;
+pub use mutable::ViewMut;
+pub(crate) use raw::{Access, Guard, Raw, Side, check_dtype, check_item_size};
+pub use shared::View;

@@ -1,0 +1,113 @@
+//! Moves one tile for each block through shared memory.
+//!
+//! The block lists the tile's source rows, fetches them in aligned chunks, and
+//! lists its destination rows and positions while those are in flight. Threads
+//! then gather words from shared memory and store them packed. The tables spare
+//! each access the index arithmetic, and nothing is uploaded for them.
+
+mod fetch;
+mod store;
+
+use restride_layout::launch::{CHUNK, Cut, TileParams};
+
+use crate::arch;
+use crate::copy::Params;
+
+/// Where this block's tile lies.
+struct Tile {
+    src: u64,
+    dst: u64,
+    /// The shared offset of the first element.
+    shared: u32,
+    along: Stretch,
+    across: Stretch,
+}
+
+/// The part of a cut axis that a tile loads.
+struct Stretch {
+    start: u64,
+    len: u32,
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn of(cut: &Cut, tile: u32) -> Self {
+        let start = u64::from(cut.tile.of(tile)) * u64::from(cut.step);
+        let len = (cut.extent - start).min(u64::from(cut.reach)) as u32;
+        Self { start, len }
+    }
+}
+
+impl Tile {
+    /// What the axes folded into `along` add to the source and shared offsets
+    /// at the tile's index `at` on it.
+    #[inline(always)]
+    fn wrap(&self, params: Params<TileParams>, at: u32) -> (i64, u32) {
+        let [src] = params.offsets(&params.wraps, (self.along.start as u32).wrapping_add(at));
+        (src, src as u32 % CHUNK)
+    }
+}
+
+/// Gives this thread its share of `0..count`.
+#[inline(always)]
+fn share(params: Params<TileParams>, count: u32, mut work: impl FnMut(u32)) {
+    let mut item = arch::thread_index();
+    while item < count {
+        work(item);
+        item += params.threads;
+    }
+}
+
+/// Splits an address for a table entry.
+#[inline(always)]
+fn halves(address: u64) -> [u32; 2] {
+    [address as u32, (address >> 32) as u32]
+}
+
+#[inline(always)]
+fn joined(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}
+
+/// Copies a tile of `WORD`-byte words with stores of up to `STORE` bytes.
+///
+/// # Safety
+/// See the contract in the parent module.
+#[inline(always)]
+pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
+    src: u64,
+    dst: u64,
+    params: Params<TileParams>,
+    block: u32,
+) {
+    let [from, to] = params.offsets(&params.tiles, block);
+    let first = src.wrapping_add_signed(from);
+    let tile = Tile {
+        src: first,
+        dst: dst.wrapping_add_signed(to),
+        shared: params.origin + first as u32 % CHUNK,
+        along: Stretch::of(&params.along, block),
+        across: Stretch::of(&params.across, block),
+    };
+    let span = [
+        src.wrapping_add_signed(params.src_span[0]),
+        src.wrapping_add_signed(params.src_span[1]),
+    ];
+    // SAFETY: no thread leaves early, so all reach both barriers, and each step
+    // reads only what the steps before its barrier wrote.
+    unsafe {
+        fetch::list_rows::<WORD>(params, &tile, span);
+        arch::sync_block();
+        fetch::start(params);
+        store::list_rows::<WORD, STORE>(params, &tile);
+        store::list_positions::<WORD, STORE>(params, &tile);
+        arch::finish_fetches();
+        arch::sync_block();
+        if STORE == WORD {
+            store::words::<WORD>(params);
+        } else {
+            store::packed::<WORD, STORE>(params);
+            store::edges::<WORD, STORE>(params, &tile);
+        }
+    }
+}

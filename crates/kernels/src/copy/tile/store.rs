@@ -1,0 +1,271 @@
+//! The destination side of a tile: shared memory to global memory.
+
+use restride_layout::launch::{CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, TileParams};
+
+use super::{Tile, halves, joined, share};
+use crate::arch::{self, Word};
+use crate::copy::Params;
+
+/// One destination row. The tile owns its positions `start..end`.
+struct Row {
+    /// The address of position zero.
+    address: u64,
+    /// The shared address of position zero.
+    shared: u32,
+    start: u32,
+    /// The first position that starts a full-width store.
+    aligned: u32,
+    end: u32,
+}
+
+impl Row {
+    /// # Safety
+    /// A barrier must separate this from [`list_rows`].
+    #[inline(always)]
+    unsafe fn read(params: Params<TileParams>, row: u32) -> Self {
+        // SAFETY: every row has an entry.
+        let [low, high, first, second] = unsafe {
+            arch::load_shared::<16>(arch::shared_base() + params.dst_table + row * ROW_ENTRY)
+        };
+        Self {
+            address: joined(low, high),
+            shared: arch::shared_base() + (first & 0xffff),
+            start: first >> 16,
+            aligned: second & 0xffff,
+            end: second >> 16,
+        }
+    }
+}
+
+/// Writes the table of destination rows.
+///
+/// A seam between two tiles moves up to the next sector boundary, into the
+/// halo, so that no two blocks write parts of one sector.
+///
+/// # Safety
+/// `tile` must come from `params`.
+#[inline(always)]
+pub(super) unsafe fn list_rows<const WORD: usize, const STORE: usize>(
+    params: Params<TileParams>,
+    tile: &Tile,
+) {
+    share(params, params.dst_rows.count(), |row| {
+        let [dst, shared] = params.offsets(&params.dst_rows, row);
+        let address = tile.dst.wrapping_add_signed(dst);
+        let round_up = |position: u32, mask: u32| {
+            let at = (address as u32).wrapping_add(position * WORD as u32);
+            position + (at.wrapping_neg() & mask) / WORD as u32
+        };
+        let mut end = round_up(params.along.step * params.inner, params.seam_mask)
+            .min(tile.along.len * params.inner);
+        if params.dst_row_across.of(row) >= tile.across.len {
+            end = 0;
+        }
+        let start = match tile.along.start {
+            0 => 0,
+            _ => round_up(0, params.seam_mask).min(end),
+        };
+        let aligned = round_up(start, STORE as u32 - 1).min(end);
+        let [low, high] = halves(address);
+        let shared = tile.shared.wrapping_add(shared as u32);
+        let entry = [low, high, shared | start << 16, aligned | end << 16];
+        // SAFETY: the table has an entry for each row, and each row one thread.
+        unsafe {
+            arch::store_shared::<16>(
+                arch::shared_base() + params.dst_table + row * ROW_ENTRY,
+                entry,
+            )
+        };
+    });
+}
+
+/// Writes the table of positions.
+///
+/// For single-word stores an entry is a shared and a destination offset. For
+/// packed stores it is a shared offset alone, laid out as [`slot`] says.
+///
+/// # Safety
+/// `tile` must come from `params`.
+#[inline(always)]
+pub(super) unsafe fn list_positions<const WORD: usize, const STORE: usize>(
+    params: Params<TileParams>,
+    tile: &Tile,
+) {
+    let count = (STORE / WORD) as u32;
+    share(params, params.table_len, |position| {
+        let [shared, dst] = params.offsets(&params.positions, position);
+        let (_, phase) = tile.wrap(params, params.by_inner.divide(position));
+        let entry = [(shared as u32).wrapping_add(phase), dst as u32, 0, 0];
+        let slot = slot(params, position, count);
+        // SAFETY: the table has room for these slots, each with one thread.
+        unsafe {
+            if count == 1 {
+                return arch::store_shared::<8>(slot, entry);
+            }
+            arch::store_shared::<4>(slot, entry);
+            if position >= count && position % count != count - 1 {
+                arch::store_shared::<4>(slot - 4 * (count - 1), entry);
+            }
+        }
+    });
+}
+
+/// The shared address of a position's entry, with `count` words to a store.
+///
+/// Each group of `count` entries is followed by all but one of the next group.
+/// So any store finds its entries side by side, and neighbouring lanes are an
+/// odd number of banks apart.
+#[inline(always)]
+fn slot(params: Params<TileParams>, position: u32, count: u32) -> u32 {
+    arch::shared_base()
+        + params.position_table
+        + match count {
+            1 => position * POSITION_ENTRY,
+            _ => (position + position / count * (count - 1)) * 4,
+        }
+}
+
+/// Splits a position into the shared address of its period, the number of that
+/// period, and the position within it.
+#[inline(always)]
+fn locate(params: Params<TileParams>, row: &Row, position: u32) -> (u32, u32, u32) {
+    let periods = params.by_period.divide(position);
+    let base = row
+        .shared
+        .wrapping_add(periods.wrapping_mul(params.period_shared));
+    (base, periods, position - periods * params.period)
+}
+
+/// Puts `word` in place `index` of `packed`, whose later places are clear.
+#[inline(always)]
+pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Word) {
+    let at = index * WORD;
+    for part in 0..WORD.div_ceil(4) {
+        packed[at / 4 + part] += word[part] << (at % 4 * 8);
+    }
+}
+
+/// Stores the word at one position.
+///
+/// # Safety
+/// The tile must own the position, and the data and tables must be complete.
+#[inline(always)]
+unsafe fn one_word<const WORD: usize, const STORE: usize>(
+    params: Params<TileParams>,
+    row: &Row,
+    position: u32,
+) {
+    let (base, periods, rest) = locate(params, row, position);
+    let slot = slot(params, rest, (STORE / WORD) as u32);
+    // SAFETY: the table covers a period, and owned positions were fetched.
+    unsafe {
+        let (shared, dst) = if STORE == WORD {
+            let [shared, dst, ..] = arch::load_shared::<8>(slot);
+            (
+                shared,
+                i64::from(periods) * params.period_dst + i64::from(dst),
+            )
+        } else {
+            (
+                arch::load_shared::<4>(slot)[0],
+                i64::from(position * WORD as u32),
+            )
+        };
+        let word = arch::load_shared::<WORD>(params.swizzle.apply(base.wrapping_add(shared)));
+        arch::store_global::<WORD>(row.address.wrapping_add_signed(dst), word);
+    }
+}
+
+/// Stores every owned position as a word of its own, so rows may have gaps.
+///
+/// # Safety
+/// The data and tables must be complete.
+#[inline(always)]
+pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>) {
+    share(params, params.store.items, |item| {
+        let (row, piece) = params.store.place(item);
+        // SAFETY: the caller's duty.
+        let row = unsafe { Row::read(params, row) };
+        let mut position = row.start + piece;
+        while position < row.end {
+            // SAFETY: the position is owned, and has one work item.
+            unsafe { one_word::<WORD, WORD>(params, &row, position) };
+            position += params.store.stride;
+        }
+    });
+}
+
+/// Stores the aligned part of each gapless row, `STORE` bytes at a time.
+///
+/// # Safety
+/// The data and tables must be complete.
+#[inline(always)]
+pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(params: Params<TileParams>) {
+    let count = STORE / WORD;
+    // A thread mostly meets the same table entries again, so it keeps them.
+    let mut kept_from = u32::MAX;
+    let mut kept = [0u32; CHUNK as usize];
+    share(params, params.store.items, |item| {
+        let (row, piece) = params.store.place(item);
+        // SAFETY: the caller's duty.
+        let row = unsafe { Row::read(params, row) };
+        let mut position = row.aligned + piece * count as u32;
+        while position + count as u32 <= row.end {
+            let (base, _, rest) = locate(params, &row, position);
+            if rest != kept_from {
+                kept_from = rest;
+                let slot = slot(params, rest, count as u32);
+                for (index, kept) in kept[..count].iter_mut().enumerate() {
+                    // SAFETY: the table runs one store past its period.
+                    *kept = unsafe { arch::load_shared::<4>(slot + 4 * index as u32) }[0];
+                }
+            }
+            let mut offsets = kept.map(|kept| kept.wrapping_add(base));
+            if params.swizzle.mask != 0 {
+                offsets = offsets.map(|offset| params.swizzle.apply(offset));
+            }
+            let mut packed = [0; 4];
+            for (index, &offset) in offsets[..count].iter().enumerate() {
+                // SAFETY: owned positions were fetched.
+                pack::<WORD>(&mut packed, index, unsafe {
+                    arch::load_shared::<WORD>(offset)
+                });
+            }
+            let address = row.address + u64::from(position * WORD as u32);
+            // SAFETY: the positions are owned and adjacent, start on a multiple
+            // of `STORE`, and have one work item.
+            unsafe { arch::store_global::<STORE>(address, packed) };
+            position += params.store.stride * count as u32;
+        }
+    });
+}
+
+/// Stores the words before and after what [`packed`] stores of each row.
+///
+/// # Safety
+/// The data and tables must be complete.
+#[inline(always)]
+pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
+    params: Params<TileParams>,
+    tile: &Tile,
+) {
+    let inside =
+        tile.along.start != 0 && tile.along.start + u64::from(tile.along.len) < params.along.extent;
+    if params.edges == 0 || (inside && params.edges != EDGES_AT_SEAMS) {
+        return;
+    }
+    let count = (STORE / WORD) as u32;
+    share(params, params.dst_rows.count() * 2 * count, |item| {
+        // SAFETY: the caller's duty.
+        let row = unsafe { Row::read(params, item / (2 * count)) };
+        let (from, to) = match item & count {
+            0 => (row.start, row.aligned),
+            _ => (row.end - (row.end - row.aligned) % count, row.end),
+        };
+        let position = from + item % count;
+        if position < to {
+            // SAFETY: the position is owned, and `packed` leaves it out.
+            unsafe { one_word::<WORD, STORE>(params, &row, position) };
+        }
+    });
+}

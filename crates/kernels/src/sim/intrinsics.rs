@@ -1,0 +1,148 @@
+//! The intrinsics of [`crate::arch`], on the running block's simulated state.
+
+use std::cell::RefCell;
+use std::ptr;
+
+use corosensei::Yielder;
+
+use super::Launch;
+use super::memory::{Shared, Touch, check_global};
+use crate::arch::Word;
+
+thread_local! {
+    static BLOCK: RefCell<Option<Block>> = const { RefCell::new(None) };
+}
+
+/// The block that this OS thread is simulating.
+pub(super) struct Block {
+    launch: Launch,
+    index: u32,
+    now: Touch,
+    shared: Shared,
+    threads: Vec<Thread>,
+}
+
+#[derive(Clone)]
+struct Thread {
+    barrier: *const Yielder<(), ()>,
+    /// Chunks that were fetched and not yet waited for.
+    in_flight: Vec<(u32, Word)>,
+}
+
+/// Ends the block when dropped, also in a panic.
+pub(super) struct Running;
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        BLOCK.set(None);
+    }
+}
+
+impl Block {
+    pub(super) fn enter(launch: &Launch, index: u32) -> Running {
+        let thread = Thread {
+            barrier: ptr::null(),
+            in_flight: Vec::new(),
+        };
+        BLOCK.with_borrow_mut(|block| {
+            assert!(block.is_none(), "a simulated kernel cannot launch another");
+            *block = Some(Self {
+                launch: launch.clone(),
+                index,
+                now: Touch {
+                    epoch: 1,
+                    thread: 0,
+                },
+                shared: Shared::new(launch.shared_bytes),
+                threads: vec![thread; launch.threads as usize],
+            });
+        });
+        Running
+    }
+
+    fn thread(&mut self) -> &mut Thread {
+        &mut self.threads[self.now.thread as usize]
+    }
+}
+
+fn with_block<R>(work: impl FnOnce(&mut Block) -> R) -> R {
+    BLOCK.with_borrow_mut(|block| {
+        work(
+            block
+                .as_mut()
+                .expect("device code runs only inside `sim::Launch::run`"),
+        )
+    })
+}
+
+pub(super) fn start_thread(barrier: &Yielder<(), ()>) {
+    with_block(|block| block.thread().barrier = barrier);
+}
+
+pub(super) fn switch_to(thread: u32) {
+    with_block(|block| block.now.thread = thread);
+}
+
+pub(super) fn pass_barrier() {
+    with_block(|block| block.now.epoch += 1);
+}
+
+pub(crate) fn thread_index() -> u32 {
+    with_block(|block| block.now.thread)
+}
+
+pub(crate) fn block_index() -> u32 {
+    with_block(|block| block.index)
+}
+
+pub(crate) fn shared_base() -> u32 {
+    Shared::BASE
+}
+
+pub(crate) unsafe fn sync_block() {
+    let barrier = with_block(|block| block.thread().barrier);
+    // SAFETY: the yielder lives on the stack of the coroutine that is running.
+    unsafe { &*barrier }.suspend(());
+}
+
+pub(crate) unsafe fn load_global<const BYTES: usize>(address: u64) -> Word {
+    with_block(|block| check_global("read", &block.launch.readable, address, BYTES));
+    let mut word: Word = [0; 4];
+    // SAFETY: the caller vouches for the address, and a word holds `BYTES`.
+    unsafe {
+        ptr::copy_nonoverlapping(
+            address as *const u8,
+            word.as_mut_ptr().cast(),
+            BYTES.min(16),
+        )
+    };
+    word
+}
+
+pub(crate) unsafe fn store_global<const BYTES: usize>(address: u64, word: Word) {
+    with_block(|block| check_global("write", &block.launch.writable, address, BYTES));
+    // SAFETY: the caller vouches for the address, and a word holds `BYTES`.
+    unsafe { ptr::copy_nonoverlapping(word.as_ptr().cast(), address as *mut u8, BYTES.min(16)) };
+}
+
+pub(crate) unsafe fn load_shared<const BYTES: usize>(shared: u32) -> Word {
+    with_block(|block| block.shared.load(block.now, shared, BYTES))
+}
+
+pub(crate) unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
+    with_block(|block| block.shared.store(block.now, shared, BYTES, word));
+}
+
+pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64) {
+    // SAFETY: the caller vouches for the address.
+    let chunk = unsafe { load_global::<16>(address) };
+    with_block(|block| block.thread().in_flight.push((shared, chunk)));
+}
+
+pub(crate) fn finish_fetches() {
+    with_block(|block| {
+        for (shared, chunk) in std::mem::take(&mut block.thread().in_flight) {
+            block.shared.store(block.now, shared, 16, chunk);
+        }
+    });
+}

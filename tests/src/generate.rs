@@ -1,0 +1,213 @@
+//! Seeded random copies.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{RngExt, SeedableRng};
+use restride::tuning::{KERNELS, Method, Order, Recipe};
+
+use crate::{Case, Side};
+
+/// The generator behind every seeded test.
+pub type Rng = Xoshiro256PlusPlus;
+
+/// How often each oddity turns up on an axis of one side.
+struct Odds {
+    permute: f64,
+    flip: f64,
+    step: f64,
+    pad: f64,
+    broadcast: f64,
+}
+
+/// A copy of about `bytes` bytes of the kind that programs make: any source,
+/// and a destination that is mostly dense.
+pub fn realistic(seed: u64, bytes: usize) -> Case {
+    let rng = &mut Rng::seed_from_u64(seed);
+    let itemsize = *[1, 1, 1, 2, 2, 2, 4, 4, 4, 8, 8, 16, 3, 6, 12, 24]
+        .choose(rng)
+        .unwrap_or(&1);
+    let shape = shape(rng, bytes / itemsize);
+    let share = 1.0 / shape.len().max(2) as f64;
+    let src = Odds {
+        permute: 0.85,
+        flip: 0.5 * share,
+        step: 0.25 * share,
+        pad: 0.4 * share,
+        broadcast: 0.15 * share,
+    };
+    let dst = Odds {
+        permute: 0.1,
+        flip: 0.1 * share,
+        step: 0.08 * share,
+        pad: 0.3 * share,
+        broadcast: 0.0,
+    };
+    let [src, dst] = [src, dst].map(|odds| {
+        let lead = if rng.random_bool(0.3) {
+            rng.random_range(1..16)
+        } else {
+            0
+        };
+        Side::tight(
+            &shape,
+            strides(rng, &shape, itemsize, itemsize, &odds),
+            itemsize,
+            lead * itemsize,
+        )
+    });
+    Case {
+        name: format!("seed-{seed}"),
+        itemsize,
+        shape,
+        src,
+        dst,
+    }
+}
+
+/// A copy of at most about `bytes` bytes that is strided and flipped on both
+/// sides, with elements of 1 to 24 bytes at any alignment.
+pub fn awkward(seed: u64, bytes: usize) -> Case {
+    let rng = &mut Rng::seed_from_u64(seed);
+    let itemsize = if rng.random_bool(0.6) {
+        1 << rng.random_range(0..5)
+    } else {
+        rng.random_range(1..=24)
+    };
+    let count =
+        (bytes / itemsize) >> rng.random_range(0..4) >> (8 * u32::from(rng.random_bool(0.1)));
+    let mut shape = shape(rng, count);
+    if rng.random_bool(0.1) {
+        shape.insert(rng.random_range(0..=shape.len()), 1);
+    }
+    // Half are aligned to their elements, or nearly all would move as bytes.
+    let grain = if rng.random_bool(0.75) { itemsize } else { 1 };
+    let [src, dst] = [0.1, 0.0].map(|broadcast| {
+        let wild = rng.random_range(0.0..0.4);
+        let odds = Odds {
+            permute: 0.6,
+            flip: wild,
+            step: wild / 2.0,
+            pad: wild,
+            broadcast,
+        };
+        let lead = if rng.random_bool(0.6) {
+            rng.random_range(0..64)
+        } else {
+            0
+        };
+        Side::tight(
+            &shape,
+            strides(rng, &shape, itemsize, grain, &odds),
+            itemsize,
+            lead * grain,
+        )
+    });
+    let mut case = Case {
+        name: format!("seed-{seed}"),
+        itemsize,
+        shape,
+        src,
+        dst,
+    };
+    if rng.random_bool(0.05) {
+        // Sliding windows: a source whose elements repeat and overlap.
+        let strides = case
+            .shape
+            .iter()
+            .map(|_| rng.random_range(-9..10i32) as isize * grain as isize)
+            .collect();
+        case.src = Side::tight(&case.shape, strides, itemsize, 0);
+    }
+    case.dst.len += rng.random_range(0..40);
+    case
+}
+
+/// Any way to run a copy on a GPU, sensible or not.
+pub fn method(rng: &mut Rng) -> Method {
+    let threads = *[32, 96, 128, 256].choose(rng).unwrap_or(&256);
+    if rng.random_bool(0.1) {
+        return Method::Direct(threads, rng.random_range(1..=4));
+    }
+    Method::Tile(Recipe {
+        src_run: 1 << rng.random_range(2..11),
+        bytes: rng.random_range(256..512) << rng.random_range(0..7),
+        store: KERNELS.choose(rng).map_or(16, |kernel| kernel.store),
+        seam: *[1, 32, 32, 64].choose(rng).unwrap_or(&1),
+        order: *[Order::Destination, Order::Source, Order::Balanced]
+            .choose(rng)
+            .unwrap_or(&Order::Source),
+        threads,
+    })
+}
+
+/// Extents that multiply to about `count`: tiny, prime, powers of two or any.
+fn shape(rng: &mut Rng, count: usize) -> Vec<usize> {
+    let rank = if rng.random_bool(0.1) {
+        rng.random_range(9..=28)
+    } else {
+        rng.random_range(1..=8)
+    };
+    let mut left = count.max(1) as f64;
+    let rank = rank.min(left.log2() as usize).max(1);
+    let mut shape: Vec<usize> = (1..=rank)
+        .rev()
+        .map(|axes_left| {
+            let most = left / 2f64.powi(axes_left as i32 - 1);
+            let fair = left
+                .powf(rng.random_range(0.5..1.5) / axes_left as f64)
+                .min(most);
+            let about = if axes_left == 1 { left } else { fair }.round().max(2.0) as usize;
+            let extent = match rng.random_range(0..4) {
+                0 if axes_left > 1 => rng.random_range(2..=5).min(about),
+                1 => (2..=about)
+                    .rev()
+                    .find(|&n| (2..=n.isqrt()).all(|by| n % by != 0))
+                    .unwrap_or(2),
+                2 if axes_left > 1 => 1 << about.ilog2(),
+                _ => about,
+            };
+            left /= extent as f64;
+            extent
+        })
+        .collect();
+    shape.shuffle(rng);
+    shape
+}
+
+/// Byte strides of a view of a dense array, padded in multiples of `grain`.
+fn strides(
+    rng: &mut Rng,
+    shape: &[usize],
+    itemsize: usize,
+    grain: usize,
+    odds: &Odds,
+) -> Vec<isize> {
+    let mut order: Vec<usize> = (0..shape.len()).rev().collect();
+    if rng.random_bool(odds.permute) {
+        order.shuffle(rng);
+    }
+    let mut strides = vec![0; shape.len()];
+    let (mut size, mut payload) = (itemsize, itemsize);
+    for axis in order {
+        if rng.random_bool(odds.broadcast) {
+            continue;
+        }
+        // Gaps stop growing once they are most of the buffer.
+        let roomy = size < 2 * payload;
+        let step = if roomy && rng.random_bool(odds.step) {
+            rng.random_range(2..=3)
+        } else {
+            1
+        };
+        let sign = if rng.random_bool(odds.flip) { -1 } else { 1 };
+        strides[axis] = sign * (size * step) as isize;
+        let pad = if roomy && step == 1 && rng.random_bool(odds.pad) {
+            rng.random_range(1..=shape[axis].min(9))
+        } else {
+            0
+        };
+        size = size * step * shape[axis] + pad * if grain == itemsize { size } else { grain };
+        payload *= shape[axis];
+    }
+    strides
+}

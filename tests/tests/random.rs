@@ -1,0 +1,57 @@
+//! Seeded random layout pairs against the oracle.
+//!
+//! `RESTRIDE_CASES` sets how many each test runs.
+
+use std::collections::BTreeSet;
+
+use rand::SeedableRng;
+use rayon::prelude::*;
+use restride::tuning::KERNELS;
+use restride_tests::generate::{self, Rng};
+use restride_tests::{Backend, check, check_by, on_every_backend};
+
+fn seeds(backend: Backend) -> rayon::range::Iter<u64> {
+    let usual = if backend == Backend::Simulator {
+        1000
+    } else {
+        10_000
+    };
+    (0..std::env::var("RESTRIDE_CASES").map_or(usual, |count| count.parse().unwrap()))
+        .into_par_iter()
+}
+
+fn awkward_pairs_are_exact(backend: Backend) {
+    seeds(backend).for_each(|seed| {
+        // One in so many is large enough for the planner to pick tiles.
+        let large = if backend == Backend::Gpu { 4 } else { 40 };
+        check(
+            &generate::awkward(seed, if seed % large == 0 { 1 << 21 } else { 1 << 14 }),
+            backend,
+        );
+    });
+}
+
+on_every_backend!(awkward_pairs_are_exact);
+
+/// Forces small tiles of every kind, so that small inputs have many seams.
+fn every_kernel_is_exact(backend: Backend) {
+    let run = |seed| {
+        let case = generate::awkward(seed, 1 << 15);
+        let rng = &mut Rng::seed_from_u64(seed);
+        let forced = (0..8).find_map(|_| check_by(&case, backend, Some(generate::method(rng))));
+        [forced, check_by(&case, backend, None)]
+    };
+    let reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();
+    assert_eq!(reached, KERNELS.iter().map(|kernel| kernel.name).collect());
+}
+
+#[test]
+fn every_kernel_is_exact_in_the_simulator() {
+    every_kernel_is_exact(Backend::Simulator);
+}
+
+#[test]
+#[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
+fn every_kernel_is_exact_on_a_gpu() {
+    every_kernel_is_exact(Backend::Gpu);
+}
