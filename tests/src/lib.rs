@@ -1,9 +1,16 @@
 //! Copies to test and time, and a slow, plain way to know their results.
 
 mod case;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 pub mod generate;
 pub mod oracle;
 mod run;
 
 pub use case::{Case, Side};
 pub use run::{Backend, check, check_by, noise};
+
+/// Compiles and runs the README's samples.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

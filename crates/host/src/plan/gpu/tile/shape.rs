@@ -29,6 +29,13 @@ impl Span {
     }
 }
 
+/// The most words that a tile reads and writes. Broadcast axes only write.
+#[derive(Clone, Copy)]
+struct Limits {
+    read: usize,
+    written: usize,
+}
+
 /// A box in which at most two axes are cut.
 pub(super) struct Shape {
     /// In destination order. Those before `along` are whole.
@@ -65,8 +72,11 @@ impl Shape {
             return None;
         }
         let run = shape.grow_source(words.word, recipe.src_run);
-        // Each source row takes a sector's worth of room at least.
-        let most = (recipe.bytes * shape.volume() / run.max(SECTOR)).min(recipe.bytes / words.word);
+        let most = Limits {
+            // Each source row takes a sector's worth of room at least.
+            read: recipe.bytes * shape.volume() / run.max(SECTOR),
+            written: recipe.bytes / words.word,
+        };
         shape.grow_row(words.word, most, packed);
         if shape.spans[shape.along].is_whole() {
             shape.grow_rest(words.word, most);
@@ -113,14 +123,20 @@ impl Shape {
         run
     }
 
-    /// How far span `at` can grow in a tile of `most` words.
-    fn room(&self, at: usize, most: usize) -> usize {
-        let step = self.spans[at].step;
-        (most / (self.volume() / step)).max(step)
+    /// How far span `at` can grow.
+    fn room(&self, at: usize, most: Limits) -> usize {
+        let span = self.spans[at];
+        let mut room = most.written / (self.volume() / span.step);
+        if span.axis.src != 0 {
+            let read = self.spans.iter().filter(|span| span.axis.src != 0);
+            room =
+                room.min(most.read / (read.map(|span| span.step).product::<usize>() / span.step));
+        }
+        room.max(span.step)
     }
 
     /// Takes the fastest destination axes until the tile is full or a row must end.
-    fn grow_row(&mut self, word: usize, most: usize, packed: bool) {
+    fn grow_row(&mut self, word: usize, most: Limits, packed: bool) {
         let mut at = 0;
         loop {
             let (count, extent) = self.foldable(at);
@@ -178,7 +194,7 @@ impl Shape {
     }
 
     /// Fills a tile whose rows are whole with more of them.
-    fn grow_rest(&mut self, word: usize, most: usize) {
+    fn grow_rest(&mut self, word: usize, most: Limits) {
         for at in self
             .across
             .take()

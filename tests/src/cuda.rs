@@ -1,0 +1,86 @@
+//! Driver calls that the GPU tests make beside the library's.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use restride::cuda::Stream;
+use restride::cuda::cust::{self, sys};
+
+/// Panics unless a driver call succeeded.
+#[track_caller]
+pub fn ok(code: sys::CUresult) {
+    assert_eq!(code, sys::CUresult::CUDA_SUCCESS);
+}
+
+/// Makes GPU 0's primary context current on this thread.
+pub fn context() -> cust::context::Context {
+    cust::init(cust::CudaFlags::empty()).unwrap();
+    cust::context::Context::new(cust::device::Device::get_device(0).unwrap()).unwrap()
+}
+
+/// Holds up `stream` for a while, so that what is queued next is still pending
+/// when later calls are made.
+pub fn stall(stream: &Stream) {
+    unsafe extern "C" fn sleep(_: *mut c_void) {
+        std::thread::sleep(Duration::from_millis(150));
+    }
+    let _context = context();
+    // SAFETY: the stream is alive and the callback takes no data.
+    ok(unsafe { sys::cuLaunchHostFunc(stream.as_raw().cast(), Some(sleep), null_mut()) });
+}
+
+/// Whether `stream` has work left.
+pub fn is_busy(stream: &Stream) -> bool {
+    let _context = context();
+    // SAFETY: the stream is alive.
+    unsafe { sys::cuStreamQuery(stream.as_raw().cast()) == sys::CUresult::CUDA_ERROR_NOT_READY }
+}
+
+/// Work captured from a stream.
+pub struct Graph {
+    replay: sys::CUgraphExec,
+    /// The number of operations in it.
+    pub nodes: usize,
+}
+
+impl Graph {
+    /// Captures what `work` queues on `stream`, and panics if that spoils the capture.
+    pub fn capture(stream: &Stream, work: impl FnOnce()) -> Self {
+        let _context = context();
+        let (raw, mut graph, mut replay, mut nodes) =
+            (stream.as_raw().cast(), null_mut(), null_mut(), 0);
+        // SAFETY: the stream is alive, and each handle comes from the call before.
+        unsafe {
+            // The strictest mode that leaves other tests' threads alone.
+            ok(sys::cuStreamBeginCapture_v2(
+                raw,
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+            ));
+            work();
+            ok(sys::cuStreamEndCapture(raw, &raw mut graph));
+            ok(sys::cuGraphGetNodes(graph, null_mut(), &raw mut nodes));
+            ok(sys::cuGraphInstantiateWithFlags(&raw mut replay, graph, 0));
+            ok(sys::cuGraphDestroy(graph));
+        }
+        Self { replay, nodes }
+    }
+
+    /// Runs the work again and waits for it.
+    ///
+    /// # Safety
+    /// The memory that it uses must be alive and idle.
+    pub unsafe fn replay(&self, stream: &Stream) {
+        let _context = context();
+        // SAFETY: the caller's duty.
+        ok(unsafe { sys::cuGraphLaunch(self.replay, stream.as_raw().cast()) });
+        stream.synchronize().unwrap();
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the handle is valid and not used again.
+        unsafe { sys::cuGraphExecDestroy(self.replay) };
+    }
+}

@@ -1,0 +1,93 @@
+//! Plans are reusable, checked and explained.
+
+use restride::tuning::Trial;
+use restride::{Array, DType, Error, Memory, Place, Plan, View, ViewMut, s};
+use restride_tests::{Backend, Case, noise};
+
+fn a_plan_runs_at_any_alignment(backend: Backend) {
+    let src = noise(300_064, 1);
+    let expected = src.view().to_vec().unwrap();
+    let (src, mut dst) = (backend.hold(src), backend.hold(noise(300_000, 2)));
+    let window = |start: usize| src.view().slice(s![start..start + 300_000]).unwrap();
+    let plan = Plan::new(&dst.view_mut(), &window(0)).unwrap();
+    for start in [0, 16, 1, 64, 38] {
+        plan.run(&mut dst.view_mut(), &window(start)).unwrap();
+        assert!(
+            dst.view().to_vec().unwrap() == expected[start..][..300_000],
+            "from {start}"
+        );
+    }
+}
+
+#[test]
+fn a_plan_runs_at_any_alignment_on_the_cpu() {
+    a_plan_runs_at_any_alignment(Backend::Cpu);
+}
+
+#[test]
+#[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
+fn a_plan_runs_at_any_alignment_on_a_gpu() {
+    a_plan_runs_at_any_alignment(Backend::Gpu);
+}
+
+#[test]
+fn a_plan_refuses_other_layouts() {
+    let src = Array::from_vec(vec![1u8, 2, 3, 4], &[2, 2]).unwrap();
+    let mut dst = Array::zeros(&[2, 2], Place::Host).unwrap();
+    let plan = Plan::new(&dst.view_mut(), &src.view()).unwrap();
+    let error = plan
+        .run(&mut dst.view_mut(), &src.view().transpose())
+        .unwrap_err();
+    assert!(matches!(error, Error::PlanMismatch { .. }), "{error}");
+    assert_eq!(dst.view().as_slice().unwrap(), [0; 4]);
+}
+
+/// The GPU plan for a case, which needs no memory.
+fn explain(case: &Case) -> String {
+    let (dtype, base) = (DType::bytes(case.itemsize), 1usize << 50);
+    // SAFETY: planning touches no element.
+    let (dst, src) = unsafe {
+        let dst = ViewMut::from_raw(
+            base as _,
+            case.layout(&case.dst).unwrap(),
+            dtype,
+            Memory::Device(0),
+        );
+        (
+            dst,
+            View::from_raw(
+                (2 * base) as _,
+                case.layout(&case.src).unwrap(),
+                dtype,
+                Memory::Device(0),
+            ),
+        )
+    };
+    Trial::new(&dst.unwrap(), &src.unwrap(), None)
+        .unwrap()
+        .unwrap()
+        .to_string()
+}
+
+#[test]
+fn plans_say_what_and_why() {
+    let dense = explain(&Case::permuted(4, &[4096, 4096], &[0, 1]));
+    assert!(
+        dense.contains("direct_16") && dense.contains("because"),
+        "{dense}"
+    );
+    let odd = explain(&Case::permuted(4, &[8191, 8193], &[1, 0]));
+    assert!(odd.contains("tile_4_") && odd.contains("halo"), "{odd}");
+}
+
+#[test]
+fn the_largest_copies_have_a_plan() {
+    let reversed = Vec::from_iter((0..37).rev());
+    for case in [
+        Case::permuted(1, &[2; 37], &reversed),
+        Case::to_dense(1, &[1 << 40], &[-1]),
+        Case::to_dense(16, &[1 << 35], &[1]),
+    ] {
+        assert!(explain(&case).contains("tile_"), "{}", case.name);
+    }
+}
