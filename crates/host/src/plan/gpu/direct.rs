@@ -21,8 +21,8 @@ pub(super) fn reason(words: &Words) -> Option<&'static str> {
 pub(super) fn shape(words: &Words) -> (u32, u32) {
     let slots = words.bytes / words.word / (4 * FEW_WORDS);
     (
-        256,
-        slots.clamp(1, (32 / words.word).min(DIRECT_SLOTS)) as u32,
+        128,
+        slots.clamp(1, (16 / words.word).min(DIRECT_SLOTS)) as u32,
     )
 }
 
