@@ -123,6 +123,7 @@ impl Canonical {
     }
 
     /// The bytes that the copy writes.
+    #[cfg(any(feature = "cuda", feature = "simulator"))]
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.axes
