@@ -2,10 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use restride::cuda::Stream;
 use restride::cuda::cust::{self, sys};
+use restride::{Array, Order, Place, View};
 
 /// Panics unless a driver call succeeded.
 #[track_caller]
@@ -83,4 +85,36 @@ impl Drop for Graph {
         // SAFETY: the handle is valid and not used again.
         unsafe { sys::cuGraphExecDestroy(self.replay) };
     }
+}
+
+/// The side of a [`square`], which is large enough for the tile kernel.
+pub const SIDE: usize = 700;
+
+/// A stream, for a test that watches whether it is busy. Another test's blocking
+/// call would upset that, so such tests take turns.
+pub fn turn() -> (MutexGuard<'static, ()>, Stream) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let stream = Stream::new(0).unwrap();
+    // Loading a kernel waits for the GPU, so the ones used here are loaded first.
+    let mut warm = square(0, &stream);
+    warm.copy_from(&square(0, &stream).view().transpose())
+        .unwrap();
+    warm.copy_from(&square(0, &stream).view()).unwrap();
+    warm.fill(1).unwrap();
+    stream.synchronize().unwrap();
+    (turn, stream)
+}
+
+/// A square whose elements count up from `first`.
+pub fn square<'p>(first: u32, place: impl Into<Place<'p>>) -> Array<u32> {
+    let host = Array::from_vec((first..).take(SIDE * SIDE).collect(), &[SIDE, SIDE]).unwrap();
+    host.view().to_array(Order::C, place).unwrap()
+}
+
+/// Panics unless `array` is the transpose of `square(first)`.
+#[track_caller]
+pub fn assert_transposed(array: View<u32>, first: u32) {
+    let expected = (0..SIDE * SIDE).map(|at| first + (at % SIDE * SIDE + at / SIDE) as u32);
+    assert!(array.to_vec().unwrap().into_iter().eq(expected));
 }

@@ -3,11 +3,13 @@
 mod case;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+mod foreign;
 pub mod generate;
 pub mod oracle;
 mod run;
 
 pub use case::{Case, Side};
+pub use foreign::Foreign;
 pub use run::{Backend, check, check_by, noise};
 
 /// Compiles and runs the README's samples.

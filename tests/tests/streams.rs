@@ -1,44 +1,11 @@
 //! Streams, contexts, graphs and lifetimes on a GPU.
-//!
-//! These watch whether a stream is still busy, which another test's blocking
-//! call would upset, so they take turns.
 
 #![cfg(feature = "cuda")]
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use restride::cuda::Stream;
 use restride::cuda::cust::{self, sys};
-use restride::{Array, Error, Order, Place, Plan};
-use restride_tests::cuda::{Graph, context, is_busy, ok, stall};
-
-const SIDE: usize = 700;
-
-fn turn() -> (MutexGuard<'static, ()>, Stream) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let stream = Stream::new(0).unwrap();
-    // Loading a kernel waits for the GPU, so the ones used here are loaded first.
-    let mut warm = square(0, &stream);
-    warm.copy_from(&square(0, &stream).view().transpose())
-        .unwrap();
-    warm.copy_from(&square(0, &stream).view()).unwrap();
-    warm.fill(1).unwrap();
-    stream.synchronize().unwrap();
-    (turn, stream)
-}
-
-/// A square whose elements count up from `first`.
-fn square<'p>(first: u32, place: impl Into<Place<'p>>) -> Array<u32> {
-    let host = Array::from_vec((first..).take(SIDE * SIDE).collect(), &[SIDE, SIDE]).unwrap();
-    host.view().to_array(Order::C, place).unwrap()
-}
-
-#[track_caller]
-fn assert_transposed(array: &Array<u32>, first: u32) {
-    let expected = (0..SIDE * SIDE).map(|at| first + (at % SIDE * SIDE + at / SIDE) as u32);
-    assert!(array.view().to_vec().unwrap().into_iter().eq(expected));
-}
+use restride::{Array, Error, Place, Plan};
+use restride_tests::cuda::{Graph, assert_transposed, context, is_busy, ok, square, stall, turn};
 
 #[test]
 fn a_copy_returns_while_its_stream_is_busy() {
@@ -47,7 +14,7 @@ fn a_copy_returns_while_its_stream_is_busy() {
     stall(&stream);
     dst.copy_from(&src.view().transpose()).unwrap();
     assert!(is_busy(&stream));
-    assert_transposed(&dst, 5);
+    assert_transposed(dst.view(), 5);
 }
 
 #[test]
@@ -64,7 +31,7 @@ fn the_current_context_is_left_as_it_was() {
         let mut dst = square(0, &stream);
         dst.copy_from(&square(3, &stream).view().transpose())
             .unwrap();
-        assert_transposed(&dst, 3);
+        assert_transposed(dst.view(), 3);
         drop(dst);
         assert_eq!(current(), before);
     };
@@ -100,7 +67,7 @@ fn cust_and_raw_streams_carry_the_copy() {
     dst.view_mut()
         .copy_with(&src.view().transpose(), &owned)
         .unwrap();
-    assert_transposed(&dst, 1);
+    assert_transposed(dst.view(), 1);
 
     let (src, lent) = (square(2, &home), new());
     // SAFETY: `lent` outlives its last use.
@@ -110,7 +77,7 @@ fn cust_and_raw_streams_carry_the_copy() {
         .copy_with(&src.view().transpose(), &borrowed)
         .unwrap();
     drop((borrowed, lent));
-    assert_transposed(&dst, 2);
+    assert_transposed(dst.view(), 2);
 }
 
 #[test]
@@ -121,13 +88,13 @@ fn work_on_other_streams_is_ordered() {
     stall(&first);
     middle.copy_from(&src.view()).unwrap();
     dst.copy_from(&middle.view().transpose()).unwrap();
-    assert_transposed(&dst, 9);
+    assert_transposed(dst.view(), 9);
 
     // A write must also wait for an earlier read.
     stall(&second);
     dst.copy_from(&middle.view().transpose()).unwrap();
     middle.fill(0).unwrap();
-    assert_transposed(&dst, 9);
+    assert_transposed(dst.view(), 9);
 }
 
 #[test]
@@ -144,7 +111,7 @@ fn a_source_that_is_dropped_early_outlives_the_copy() {
         dst.copy_from(&src.view().transpose()).unwrap();
         drop(src);
         let _reused = square(1000, place);
-        assert_transposed(&dst, 4);
+        assert_transposed(dst.view(), 4);
     }
 }
 
@@ -159,7 +126,7 @@ fn host_access_waits_for_queued_work() {
         stall(&stream);
         device.copy_from(&host.view()).unwrap();
         host.view_mut().set(&[0, 0], 99).unwrap();
-        assert_transposed(&device, 6);
+        assert_transposed(device.view(), 6);
         assert!(matches!(
             device.view().get(&[0, 0]),
             Err(Error::NotOnHost(_))
@@ -188,7 +155,7 @@ fn a_captured_copy_is_one_node_and_replays() {
         other.synchronize().unwrap();
         // SAFETY: both arrays are alive and idle.
         unsafe { graph.replay(&stream) };
-        assert_transposed(&dst, first);
+        assert_transposed(dst.view(), first);
     }
 }
 

@@ -2,10 +2,13 @@
 
 use std::any::TypeId;
 use std::fmt;
+use std::str::FromStr;
 
 use bytemuck::Pod;
 use half::{bf16, f16};
 use num_complex::Complex;
+
+use crate::Error;
 
 /// An element type known at run time, in DLPack's terms: a kind of number, its
 /// width, and how many such numbers make one element.
@@ -14,11 +17,14 @@ use num_complex::Complex;
 /// use restride::DType;
 /// assert_eq!(DType::of::<f32>(), DType::F32);
 /// assert_eq!(DType::of::<[u8; 3]>().to_string(), "uint8x3");
+/// assert_eq!("complex64".parse(), Ok(DType::COMPLEX64));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DType {
     pub(crate) code: u8,
     pub(crate) bits: u8,
+    /// The unused bits that round an element up to whole bytes.
+    padding: u8,
     size: usize,
 }
 
@@ -87,8 +93,26 @@ impl DType {
     /// One byte that is true unless zero. Rust's `bool` is not `Pod`; read it as `u8`.
     pub const BOOL: Self = Self::new(6, 8, 1);
 
-    pub(crate) const fn new(code: u8, bits: u8, size: usize) -> Self {
-        Self { code, bits, size }
+    const fn new(code: u8, bits: u8, size: usize) -> Self {
+        Self {
+            code,
+            bits,
+            padding: 0,
+            size,
+        }
+    }
+
+    /// `bits` must not be zero.
+    pub(crate) fn with_lanes(code: u8, bits: u8, lanes: u16) -> Self {
+        let width = usize::from(bits) * usize::from(lanes);
+        Self {
+            padding: (width.wrapping_neg() % 8) as u8,
+            ..Self::new(code, bits, width.div_ceil(8))
+        }
+    }
+
+    pub(crate) fn is_padded(self) -> bool {
+        self.padding != 0
     }
 
     /// An element of `size` bytes with no further meaning.
@@ -103,7 +127,7 @@ impl DType {
 
     /// The numbers in one element.
     pub const fn lanes(self) -> usize {
-        (self.size as u128 * 8 / self.bits as u128) as usize
+        ((self.size as u128 * 8 - self.padding as u128) / self.bits as u128) as usize
     }
 }
 
@@ -118,6 +142,27 @@ impl fmt::Display for DType {
             1 => Ok(()),
             lanes => write!(f, "x{lanes}"),
         }
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    /// Reads the names that `Display` writes, such as `bfloat16` or `uint8x3`.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let (scalar, lanes) = (name.rsplit_once('x'))
+            .filter(|(scalar, _)| !scalar.ends_with("comple"))
+            .and_then(|(scalar, lanes)| Some((scalar, lanes.parse().ok()?)))
+            .unwrap_or((name, 1));
+        let widths = |bits: Option<u8>| bits.map_or(vec![8, 16, 32, 64, 128], |bits| vec![bits]);
+        let mut known = (0..)
+            .zip(CODES)
+            .flat_map(|(code, (_, bits))| widths(bits).into_iter().map(move |bits| (code, bits)));
+        known
+            .find(|&(code, bits)| Self::with_lanes(code, bits, 1).to_string() == scalar)
+            .filter(|_| lanes > 0)
+            .map(|(code, bits)| Self::with_lanes(code, bits, lanes))
+            .ok_or_else(|| Error::UnknownDType(name.into()))
     }
 }
 
@@ -138,7 +183,22 @@ impl<T: Pod> Element for T {}
 impl Element for Dyn {}
 
 mod sealed {
-    pub trait Sealed {}
-    impl<T: bytemuck::Pod> Sealed for T {}
-    impl Sealed for super::Dyn {}
+    use super::DType;
+
+    pub trait Sealed {
+        /// The type that elements must have, if there is one.
+        fn dtype() -> Option<DType>;
+    }
+
+    impl<T: bytemuck::Pod> Sealed for T {
+        fn dtype() -> Option<DType> {
+            Some(DType::of::<T>())
+        }
+    }
+
+    impl Sealed for super::Dyn {
+        fn dtype() -> Option<DType> {
+            None
+        }
+    }
 }

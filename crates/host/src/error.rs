@@ -37,8 +37,28 @@ pub enum Error {
         found: usize,
     },
     /// The host cannot address this memory.
-    #[error("the host cannot access {0}; copy it to the host first")]
+    #[error("expected memory that the host can access, found {0}; copy it to the host first")]
     NotOnHost(Memory),
+    /// The driver says that elements are not, or not all, where their label puts them.
+    #[error("expected the elements to lie in {expected}, found {found}")]
+    Mislabelled {
+        /// The label.
+        expected: Memory,
+        /// What the driver says.
+        found: Memory,
+    },
+    /// A read-only tensor was to be written.
+    #[error("the tensor is read-only")]
+    ReadOnly,
+    /// A tensor is not valid DLPack, or cannot be expressed in it.
+    #[error("DLPack: {0}")]
+    DLPack(String),
+    /// A name is not that of an element type.
+    #[error("{0:?} names no element type; names look like float32, bfloat16 or uint8x3")]
+    UnknownDType(String),
+    /// A mutable `ndarray` view cannot have axes that interleave.
+    #[error("the axes of the layout {0} interleave")]
+    Interleaved(String),
     /// Elements are not aligned for their type.
     #[error("expected elements aligned to {expected} bytes, found {found}")]
     Alignment {
@@ -100,8 +120,8 @@ pub enum Error {
         /// The driver's description, and the cure where one is known.
         text: String,
     },
-    /// A stream belongs to a context other than its GPU's primary one.
-    #[error("the stream does not belong to the primary context of GPU {0}")]
+    /// A stream or buffer belongs to a context other than its GPU's primary one.
+    #[error("the stream or buffer does not belong to the primary context of GPU {0}")]
     ForeignContext(u32),
     /// The operation cannot be part of a CUDA graph. The capture is still valid.
     #[error("{0} while a stream is capturing a graph")]

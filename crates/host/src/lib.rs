@@ -20,19 +20,21 @@ mod copy;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+pub mod dlpack;
 mod dtype;
 mod error;
 mod memory;
 mod plan;
 #[cfg(feature = "simulator")]
 mod simulator;
+mod tensor;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 #[doc(hidden)]
 pub mod tuning;
 mod view;
 
-pub use array::{Array, Place};
-pub use copy::{Options, Plan};
+pub use array::{Array, Place, SharedArray};
+pub use copy::{Destination, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use memory::Memory;
@@ -41,4 +43,5 @@ pub use restride_layout::{
 };
 #[cfg(feature = "simulator")]
 pub use simulator::simulate_copy;
-pub use view::{View, ViewMut};
+pub use tensor::{Description, Tensor};
+pub use view::{FixedView, FixedViewMut, View, ViewMut};

@@ -51,6 +51,15 @@ impl Trial {
         &self.launch.params
     }
 
+    /// Its blocks, their threads and their shared bytes.
+    pub fn grid(&self) -> [u32; 3] {
+        [
+            self.launch.blocks,
+            self.launch.threads,
+            self.launch.shared_bytes,
+        ]
+    }
+
     /// The first units of views, which must be like those that it was planned for.
     fn start<T: Element>(&self, dst: &ViewMut<T>, src: &View<T>) -> (*mut u8, *const u8) {
         let (to, from) = self.copy.start(dst.raw.first(), src.raw.first());

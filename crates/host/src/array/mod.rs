@@ -1,5 +1,6 @@
 //! Layouts tied to owned memory.
 
+mod shared;
 mod storage;
 
 use std::fmt;
@@ -7,6 +8,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+pub use shared::SharedArray;
 #[cfg(feature = "cuda")]
 pub(crate) use storage::Owner;
 pub use storage::Place;
@@ -14,12 +16,17 @@ pub(crate) use storage::Storage;
 
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};
-use crate::{DType, Dyn, Element, Error, Layout, Memory, Options, Order, Result, View, ViewMut};
+use crate::{
+    DType, Dyn, Element, Error, Layout, Memory, Options, Order, Result, Source, View, ViewMut,
+};
 
 /// Strided elements that own their memory: host, pinned, device or managed.
 ///
 /// An array remembers the GPU work queued on it. Work on another stream, access
 /// from the host and release all come after that work, so none of them can race.
+///
+/// Transforms consume the array, even if they fail. To keep it, transform a view
+/// or a [`SharedArray`].
 ///
 /// ```
 /// use restride::{Array, Order, Place};
@@ -89,6 +96,17 @@ impl Array {
             true,
         )
     }
+
+    /// [`Array::zeros_dyn`], but memory from the CUDA driver keeps whatever bits it has.
+    pub fn empty_dyn<'p>(
+        shape: &[usize],
+        dtype: DType,
+        order: Order,
+        place: impl Into<Place<'p>>,
+    ) -> Result<Self> {
+        let (layout, place) = (Layout::dense(shape, dtype.size(), order)?, place.into());
+        Self::allocate(layout, dtype, place, matches!(place, Place::Host))
+    }
 }
 
 impl<T: Element> Array<T> {
@@ -146,8 +164,18 @@ impl<T: Element> Array<T> {
 
     /// Overwrites every element from `src`. See [`ViewMut::copy_from`].
     #[inline]
-    pub fn copy_from(&mut self, src: &View<T>) -> Result<()> {
-        crate::copy::copy(self.side(), src.side(), &Options::new())
+    pub fn copy_from(&mut self, src: &impl Source<T>) -> Result<()> {
+        self.copy_with(src, Options::new())
+    }
+
+    /// [`Array::copy_from`] with [`Options`], or on a given `&Stream`.
+    #[inline]
+    pub fn copy_with<'o>(
+        &mut self,
+        src: &impl Source<T>,
+        options: impl Into<Options<'o>>,
+    ) -> Result<()> {
+        crate::copy::copy(self.side(), src.operand(), &options.into())
     }
 }
 

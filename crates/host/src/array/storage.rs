@@ -51,10 +51,30 @@ impl Storage {
     pub(crate) fn owning(owner: Owner) -> Self {
         Self {
             #[cfg(feature = "cuda")]
-            tracker: Tracker::new(owner, None),
+            tracker: Tracker::new(owner, 0, None),
             #[cfg(not(feature = "cuda"))]
             _owner: owner,
         }
+    }
+
+    /// Keeps the owner of described elements, which `stream` may still be writing.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn adopting(
+        owner: Owner,
+        stream: Option<&Stream>,
+        elements: &crate::Description,
+    ) -> Result<Self> {
+        let bytes = if elements.memory.needs_gpu() {
+            elements.layout.span().len()
+        } else {
+            0
+        };
+        let home = stream.filter(|stream| stream.can_be_kept()).cloned();
+        let tracker = Tracker::new(owner, bytes, home);
+        if let Some(stream) = stream {
+            tracker.end(stream, crate::view::Access::Write)?;
+        }
+        Ok(Self { tracker })
     }
 
     /// Allocates `bytes`, which must be written before they are read unless `zeroed`.

@@ -1,10 +1,12 @@
 //! The way of a copy: validate, reduce, pick a back end, run.
 
+mod operand;
 mod options;
 mod reusable;
 
 use bytemuck::Pod;
 
+pub use operand::{Destination, Source};
 pub use options::Options;
 pub use reusable::Plan;
 
@@ -19,7 +21,8 @@ impl<T: Element> ViewMut<'_, T> {
     /// share memory, the result is as if `src` were read first.
     ///
     /// A copy that involves device or managed memory is queued on a stream and
-    /// returns at once, unless it borrows memory that no [`Array`] owns.
+    /// returns at once, unless it borrows memory that nothing keeps for the GPU:
+    /// a slice, or a [`Tensor`](crate::Tensor) that names no stream.
     ///
     /// ```
     /// use restride::{Array, Place};
@@ -31,14 +34,18 @@ impl<T: Element> ViewMut<'_, T> {
     /// # Ok::<(), restride::Error>(())
     /// ```
     #[inline]
-    pub fn copy_from(&mut self, src: &View<T>) -> Result<()> {
+    pub fn copy_from(&mut self, src: &impl Source<T>) -> Result<()> {
         self.copy_with(src, Options::new())
     }
 
     /// [`ViewMut::copy_from`] with [`Options`], or on a given `&Stream`.
     #[inline]
-    pub fn copy_with<'o>(&mut self, src: &View<T>, options: impl Into<Options<'o>>) -> Result<()> {
-        copy(self.side(), src.side(), &options.into())
+    pub fn copy_with<'o>(
+        &mut self,
+        src: &impl Source<T>,
+        options: impl Into<Options<'o>>,
+    ) -> Result<()> {
+        copy(self.side(), src.operand(), &options.into())
     }
 }
 

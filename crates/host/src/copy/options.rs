@@ -24,8 +24,8 @@ impl Options<'_> {
 impl<'a> Options<'a> {
     /// Queues a GPU copy on `stream`.
     ///
-    /// The default is the stream of the destination's array, else that of the
-    /// source's, else the GPU's legacy default stream.
+    /// The default is the stream of the destination's array or tensor, else that
+    /// of the source's, else the GPU's legacy default stream.
     pub fn stream(mut self, stream: &'a Stream) -> Self {
         self.stream = Some(stream);
         self

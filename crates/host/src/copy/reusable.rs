@@ -4,14 +4,14 @@ use std::fmt;
 
 use super::{needs_gpu, on_cpu};
 use crate::plan::Canonical;
-use crate::view::check_dtype;
-use crate::{Element, Error, Layout, Options, Result, View, ViewMut};
+use crate::view::{Side, check_dtype};
+use crate::{Destination, Element, Error, Layout, Options, Result, Source};
 
 /// A planned copy between two layouts. Printing it shows what was chosen and why.
 ///
 /// It holds no memory and runs on any views with the same shapes, strides and
 /// item size. Where their alignment or kind of memory differs from that of the
-/// first two, a run plans anew, as [`ViewMut::copy_from`] would.
+/// first two, a run plans anew, as `copy_from` would.
 ///
 /// ```
 /// use restride::{Array, Place, Plan};
@@ -20,9 +20,9 @@ use crate::{Element, Error, Layout, Options, Result, View, ViewMut};
 /// let frame = |at| frames.view().index_axis(0, at).map(|frame| frame.transpose());
 /// let mut out = Array::zeros(&[3, 2], Place::Host)?;
 ///
-/// let plan = Plan::new(&out.view_mut(), &frame(0)?)?;
+/// let plan = Plan::new(&out, &frame(0)?)?;
 /// println!("{plan}");
-/// plan.run(&mut out.view_mut(), &frame(1)?)?;
+/// plan.run(&mut out, &frame(1)?)?;
 /// assert_eq!(out.view().as_slice()?, [6, 9, 7, 10, 8, 11]);
 /// # Ok::<(), restride::Error>(())
 /// ```
@@ -37,17 +37,16 @@ pub struct Plan {
 
 impl Plan {
     /// Plans `dst.copy_from(src)`, and copies nothing.
-    pub fn new<T: Element>(dst: &ViewMut<T>, src: &View<T>) -> Result<Self> {
-        check_dtype(dst.dtype(), src.dtype())?;
-        let copy = Canonical::new(dst.layout(), src.layout())?;
+    pub fn new<T: Element>(dst: &impl Destination<T>, src: &impl Source<T>) -> Result<Self> {
+        let (dst, src) = (dst.operand().raw, src.operand().raw);
+        check_dtype(dst.dtype, src.dtype)?;
+        let copy = Canonical::new(&dst.layout, &src.layout)?;
         Ok(Self {
-            dst: dst.layout().clone(),
-            src: src.layout().clone(),
+            dst: dst.layout.clone(),
+            src: src.layout.clone(),
             #[cfg(feature = "cuda")]
             launch: match &copy {
-                Some(copy) if needs_gpu(&dst.raw, &src.raw) => {
-                    crate::cuda::plan(copy, &dst.raw, &src.raw)?
-                }
+                Some(copy) if needs_gpu(dst, src) => crate::cuda::plan(copy, dst, src)?,
                 _ => None,
             },
             copy,
@@ -56,7 +55,11 @@ impl Plan {
 
     /// Does what `dst.copy_from(src)` does.
     #[inline]
-    pub fn run<T: Element>(&self, dst: &mut ViewMut<T>, src: &View<T>) -> Result<()> {
+    pub fn run<T: Element>(
+        &self,
+        dst: &mut impl Destination<T>,
+        src: &impl Source<T>,
+    ) -> Result<()> {
         self.run_with(dst, src, Options::new())
     }
 
@@ -64,17 +67,20 @@ impl Plan {
     #[inline]
     pub fn run_with<'o, T: Element>(
         &self,
-        dst: &mut ViewMut<T>,
-        src: &View<T>,
+        dst: &mut impl Destination<T>,
+        src: &impl Source<T>,
         options: impl Into<Options<'o>>,
     ) -> Result<()> {
-        check_dtype(dst.dtype(), src.dtype())?;
-        check_planned(&self.dst, dst.layout())?;
-        check_planned(&self.src, src.layout())?;
+        self.run_sides(dst.operand(), src.operand(), &options.into())
+    }
+
+    fn run_sides(&self, dst: Side, src: Side, options: &Options) -> Result<()> {
+        check_dtype(dst.raw.dtype, src.raw.dtype)?;
+        check_planned(&self.dst, &dst.raw.layout)?;
+        check_planned(&self.src, &src.raw.layout)?;
         let Some(copy) = &self.copy else {
             return Ok(());
         };
-        let (dst, src, options) = (dst.side(), src.side(), &options.into());
         if !needs_gpu(dst.raw, src.raw) {
             return on_cpu(copy, dst, src, options);
         }

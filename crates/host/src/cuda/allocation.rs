@@ -1,11 +1,9 @@
 //! Pinned, device and managed memory: getting it, and giving it back in time.
 
-use std::sync::{Mutex, PoisonError};
-
 use super::driver::{OUT_OF_MEMORY, ask, beside_capture, call, code, sys};
+use super::release::retry_stuck;
 use super::stream::Stream;
-use super::tracker::{Pending, Tracker};
-use crate::array::Owner;
+use super::tracker::Tracker;
 use crate::view::Access;
 use crate::{Error, Memory, Result};
 
@@ -13,7 +11,10 @@ use crate::{Error, Memory, Result};
 pub(super) struct Allocation {
     address: u64,
     memory: Memory,
+    /// Has the release, if that is stream-ordered.
     stream: Stream,
+    /// Whether work on unknown streams may use it, which the release must wait for.
+    pub(super) escaped: bool,
 }
 
 impl Allocation {
@@ -35,7 +36,8 @@ impl Allocation {
             Ok(address) => Ok(Self {
                 address,
                 memory,
-                stream: stream.clone(),
+                stream: stream.lasting(),
+                escaped: false,
             }),
             Err(Error::Cuda {
                 code: OUT_OF_MEMORY,
@@ -60,6 +62,9 @@ impl Drop for Allocation {
         beside_capture(|| unsafe {
             match self.memory {
                 Memory::Device(_) if self.stream.is_capturing() == Ok(false) => {
+                    if self.escaped {
+                        code!(cuCtxSynchronize());
+                    }
                     code!(cuMemFreeAsync(self.address, self.stream.raw()))
                 }
                 Memory::Device(_) | Memory::Managed => code!(cuMemFree_v2(self.address)),
@@ -76,10 +81,12 @@ pub(crate) fn allocate(
     stream: &Stream,
     zeroed: bool,
 ) -> Result<(Tracker, *mut u8)> {
-    release_finished();
+    retry_stuck();
     let allocation = Allocation::new(bytes, memory, stream)?;
+    let device_bytes = if memory.needs_gpu() { bytes } else { 0 };
+    let home = allocation.stream.clone();
     let address = allocation.address;
-    let tracker = Tracker::new(Box::new(allocation), Some(stream.clone()));
+    let tracker = Tracker::new(Box::new(allocation), device_bytes, Some(home));
     if memory == Memory::Pinned {
         // SAFETY: the memory is new, on the host and `bytes` long.
         unsafe { (address as *mut u8).write_bytes(0, if zeroed { bytes } else { 0 }) };
@@ -92,31 +99,4 @@ pub(crate) fn allocate(
     }
     tracker.end(stream, Access::Write)?;
     Ok((tracker, address as *mut u8))
-}
-
-/// Owners whose work could not be waited for, because its stream was capturing.
-static WAITING: Mutex<Vec<(Owner, Vec<Pending>)>> = Mutex::new(Vec::new());
-
-/// Drops `owner` once `work` is done: now if that can be waited for.
-pub(super) fn release_later(owner: Owner, mut work: Vec<Pending>) {
-    // After any other error the context has failed, and runs nothing more.
-    work.retain_mut(|work| {
-        matches!(
-            work.event().and_then(|event| event.wait()),
-            Err(Error::Capturing(_))
-        )
-    });
-    if !work.is_empty() {
-        WAITING
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((owner, work));
-    }
-}
-
-fn release_finished() {
-    let waiting = std::mem::take(&mut *WAITING.lock().unwrap_or_else(PoisonError::into_inner));
-    for (owner, work) in waiting {
-        release_later(owner, work);
-    }
 }

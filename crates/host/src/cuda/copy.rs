@@ -29,10 +29,13 @@ pub(crate) fn copy(
     options: &Options,
 ) -> Result<()> {
     let fallback;
-    let stream = match options.stream.or(dst.home()).or(src.home()) {
+    let stream = match options.stream.or(dst.home()) {
         Some(stream) => stream,
         None => {
-            fallback = Stream::legacy(dst.device().or(src.device()).unwrap_or(0))?;
+            fallback = match dst.queue().or(src.home().cloned()).or(src.queue()) {
+                Some(stream) => stream,
+                None => Stream::legacy(dst.device().or(src.device()).unwrap_or(0))?,
+            };
             &fallback
         }
     };
@@ -108,6 +111,7 @@ pub(crate) fn guarded<R>(
             let queued = queue();
             stream.synchronize().and(queued)
         }
+        Guard::Queued(handle) => stream.splice(&handle.lend(), queue),
         Guard::Tracked(tracker) => {
             let queued = tracker.begin(stream, access).and_then(|()| queue());
             tracker.end(stream, access).and(queued)
@@ -120,6 +124,13 @@ impl<'a> Side<'a> {
     fn home(self) -> Option<&'a Stream> {
         match self.guard {
             Guard::Tracked(tracker) if self.raw.memory.needs_gpu() => tracker.home.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn queue(self) -> Option<Stream> {
+        match self.guard {
+            Guard::Queued(handle) => Some(handle.lend()),
             _ => None,
         }
     }

@@ -6,8 +6,11 @@
 mod allocation;
 mod copy;
 mod driver;
+mod event;
 mod gpu;
 mod launch;
+pub(crate) mod pointer;
+mod release;
 mod staged;
 mod stream;
 mod tracker;
@@ -16,5 +19,7 @@ pub(crate) use allocation::allocate;
 pub(crate) use copy::{copy, plan};
 /// The version of `cust` that this crate's interface uses.
 pub use cust;
+pub use release::finish_releases;
+pub(crate) use stream::Handle;
 pub use stream::Stream;
 pub(crate) use tracker::Tracker;

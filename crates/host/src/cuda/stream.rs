@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::driver::{ask, call, code, sys};
+use super::event::Event;
 use super::gpu::Gpu;
 use crate::{Error, Result};
 
@@ -36,6 +37,22 @@ pub struct Stream {
 unsafe impl Send for Stream {}
 // SAFETY: as above.
 unsafe impl Sync for Stream {}
+
+/// A stream's name, with no claim on it.
+#[derive(Clone, Copy)]
+pub(crate) struct Handle(usize, &'static Gpu);
+
+impl Handle {
+    /// The stream, for as long as something else keeps it alive.
+    #[inline]
+    pub(crate) fn lend(self) -> Stream {
+        Stream {
+            raw: self.0 as _,
+            gpu: self.1,
+            owner: None,
+        }
+    }
+}
 
 struct Created(Stream);
 
@@ -94,8 +111,7 @@ impl Stream {
     ///
     /// # Safety
     /// The handle must stay valid while the result, a clone of it, or an array
-    /// allocated on it is in use. An array must not be allocated on the
-    /// per-thread default stream.
+    /// allocated on it is in use.
     pub unsafe fn from_raw(handle: *mut std::ffi::c_void, device: u32) -> Result<Self> {
         let gpu = Gpu::get(device)?;
         let raw = (handle as usize).max(LEGACY) as sys::CUstream;
@@ -118,8 +134,7 @@ impl Stream {
     /// Uses a `CUstream` that `owner` keeps alive.
     ///
     /// # Safety
-    /// The handle must stay valid while `owner` lives, and must not be the
-    /// per-thread default stream.
+    /// The handle must stay valid while `owner` lives.
     pub unsafe fn from_owner(
         handle: *mut std::ffi::c_void,
         device: u32,
@@ -152,11 +167,35 @@ impl Stream {
     }
 
     /// Makes later work on this stream wait for all that is queued on `other`.
+    ///
+    /// A graph cannot depend on work outside it. So if this stream alone is
+    /// capturing, the host waits instead.
+    #[inline]
     pub fn wait_for(&self, other: &Self) -> Result<()> {
         if self == other {
             return Ok(());
         }
-        self.wait_event(&Event::after(other)?)
+        match (self.is_capturing()?, other.is_capturing()?) {
+            (true, false) => Event::after(other)?.wait(),
+            (false, true) => Err(Error::Capturing("cannot wait for captured work")),
+            _ => self.wait_event(&Event::after(other)?),
+        }
+    }
+
+    /// Orders what `queue` puts on this stream as if it were on `other` too:
+    /// after the work there now, and before the work to come.
+    #[inline]
+    pub fn splice<R>(&self, other: &Self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
+        if self == other {
+            return queue();
+        }
+        self.wait_for(other)?;
+        let queued = queue();
+        // Captured work is not queued. Whoever replays the graph orders it.
+        if self.is_capturing() == other.is_capturing() {
+            other.wait_for(self).or_else(|_| self.synchronize())?;
+        }
+        queued
     }
 
     pub(crate) fn wait_event(&self, event: &Event) -> Result<()> {
@@ -173,10 +212,38 @@ impl Stream {
     /// Whether a clone can be kept and used later, from any thread.
     #[inline]
     pub(crate) fn can_be_kept(&self) -> bool {
-        self.owner.is_some() || self.raw as usize == LEGACY
+        match self.raw as usize {
+            LEGACY => true,
+            PER_THREAD => false,
+            _ => self.owner.is_some(),
+        }
     }
 
-    pub(crate) fn is_capturing(&self) -> Result<bool> {
+    /// A stream that means the same on every thread: this one, unless it is the
+    /// per-thread default, which the legacy one is ordered with.
+    pub(super) fn lasting(&self) -> Self {
+        match self.raw as usize {
+            PER_THREAD => Handle(LEGACY, self.gpu).lend(),
+            _ => self.clone(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> Handle {
+        Handle(self.raw as usize, self.gpu)
+    }
+
+    /// An even number that no other live stream has.
+    #[inline]
+    pub(super) fn key(&self) -> usize {
+        match self.raw as usize {
+            LEGACY => self.gpu.context as usize,
+            raw => raw,
+        }
+    }
+
+    /// Whether the stream is capturing a graph.
+    pub fn is_capturing(&self) -> Result<bool> {
         let _entered = self.gpu.enter()?;
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the handle is valid.
@@ -203,57 +270,5 @@ impl PartialEq for Stream {
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Stream({:p} on GPU {})", self.raw, self.gpu.ordinal)
-    }
-}
-
-/// A point in a stream.
-pub(crate) struct Event {
-    raw: sys::CUevent,
-    gpu: &'static Gpu,
-}
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Event {}
-// SAFETY: as above.
-unsafe impl Sync for Event {}
-
-impl Event {
-    /// The point after all that is now queued on `stream`.
-    pub(crate) fn after(stream: &Stream) -> Result<Self> {
-        let _entered = stream.gpu.enter()?;
-        // SAFETY: the stream's handle is valid, and the event's is new.
-        unsafe {
-            let raw = ask!(cuEventCreate(
-                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
-            ))?;
-            let event = Self {
-                raw,
-                gpu: stream.gpu,
-            };
-            call!(cuEventRecord(raw, stream.raw))?;
-            Ok(event)
-        }
-    }
-
-    /// Whether the point has been passed. A failed context runs nothing more, so that counts.
-    pub(crate) fn is_done(&self) -> bool {
-        let _entered = self.gpu.enter();
-        // SAFETY: the handle is valid.
-        super::driver::beside_capture(|| unsafe { code!(cuEventQuery(self.raw)) })
-            != super::driver::NOT_READY
-    }
-
-    pub(crate) fn wait(&self) -> Result<()> {
-        let _entered = self.gpu.enter()?;
-        // SAFETY: the handle is valid.
-        super::driver::beside_capture(|| unsafe { call!(cuEventSynchronize(self.raw)) })
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        let _entered = self.gpu.enter();
-        // SAFETY: the handle is valid, and waits that were queued on it still hold.
-        unsafe { code!(cuEventDestroy_v2(self.raw)) };
     }
 }

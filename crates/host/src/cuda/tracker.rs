@@ -3,12 +3,16 @@
 //! Rust's borrows order the calls, and this orders the work that the calls
 //! leave queued. An array that stays on one stream costs no driver call.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::allocation::{Allocation, release_later};
-use super::stream::{Event, Stream};
+use super::allocation::Allocation;
+use super::event::Event;
+use super::release::{Held, release_after};
+use super::stream::Stream;
 use crate::array::Owner;
+use crate::dlpack::Ready;
 use crate::view::Access;
 use crate::{Error, Result};
 
@@ -48,31 +52,96 @@ struct Use {
     wrote: bool,
 }
 
+/// [`Tracker::summary`]: no work is pending.
+const IDLE: usize = 0;
+/// [`Tracker::summary`]: only the list can tell.
+const MIXED: usize = 1;
+
 pub(crate) struct Tracker {
     uses: Mutex<Vec<Use>>,
-    /// Whether `uses` may be non-empty, which spares host access the lock.
-    busy: AtomicBool,
+    /// What `uses` comes to, which spares the usual cases the lock. If it is all
+    /// that is queued on one stream, this is the stream's key, plus 1 for a write.
+    summary: AtomicUsize,
+    /// Whether another framework may have work on it that is not listed.
+    escaped: AtomicBool,
     /// Where copies go that name no stream.
     pub(crate) home: Option<Stream>,
-    owner: Option<Owner>,
+    held: Option<Held>,
+}
+
+/// The locked list, which is summarised when it is let go.
+struct Uses<'a>(MutexGuard<'a, Vec<Use>>, &'a AtomicUsize);
+
+impl Deref for Uses<'_> {
+    type Target = Vec<Use>;
+
+    fn deref(&self) -> &Vec<Use> {
+        &self.0
+    }
+}
+
+impl DerefMut for Uses<'_> {
+    fn deref_mut(&mut self) -> &mut Vec<Use> {
+        &mut self.0
+    }
+}
+
+impl Drop for Uses<'_> {
+    fn drop(&mut self) {
+        let summary = match &self.0[..] {
+            [] => IDLE,
+            [
+                Use {
+                    work: Pending::On(stream),
+                    wrote,
+                },
+            ] if stream.can_be_kept() => stream.key() + usize::from(*wrote),
+            _ => MIXED,
+        };
+        self.1.store(summary, Ordering::Release);
+    }
 }
 
 impl Tracker {
-    pub(crate) fn new(owner: Owner, home: Option<Stream>) -> Self {
+    /// Dropping `owner` frees about `device_bytes` on a GPU.
+    pub(crate) fn new(owner: Owner, device_bytes: usize, home: Option<Stream>) -> Self {
         Self {
             uses: Mutex::new(Vec::new()),
-            busy: AtomicBool::new(false),
+            summary: AtomicUsize::new(IDLE),
+            escaped: AtomicBool::new(false),
             home,
-            owner: Some(owner),
+            held: Some(Held {
+                owner,
+                device_bytes,
+            }),
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<Use>> {
-        self.uses.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> Uses<'_> {
+        let uses = self.uses.lock().unwrap_or_else(PoisonError::into_inner);
+        // This comes before any event is recorded. So work that such an event
+        // misses was queued later, and its `end` does not skip the list.
+        self.summary.store(MIXED, Ordering::SeqCst);
+        Uses(uses, &self.summary)
+    }
+
+    /// Whether the list already stands for this access and holds nothing else.
+    #[inline]
+    fn covers(&self, stream: &Stream, access: Access) -> bool {
+        let summary = self.summary.load(Ordering::SeqCst);
+        summary == stream.key() + 1 || (summary == stream.key() && access == Access::Read)
     }
 
     /// Makes `stream` wait for conflicting work. [`Tracker::end`] must follow.
+    #[inline]
     pub(crate) fn begin(&self, stream: &Stream, access: Access) -> Result<()> {
+        if self.covers(stream, access) {
+            return Ok(());
+        }
+        self.wait_on(stream, access)
+    }
+
+    fn wait_on(&self, stream: &Stream, access: Access) -> Result<()> {
         let mut uses = self.lock();
         let writes = access == Access::Write;
         let crowded = uses.len() > MOST_USES;
@@ -89,7 +158,7 @@ impl Tracker {
             if done || (replaced && !stream.is_capturing()?) {
                 // Noted under the same lock, since this stream now stands for that work.
                 uses.remove(at);
-                self.note(&mut uses, stream, access);
+                note(&mut uses, stream, access);
             } else {
                 at += 1;
             }
@@ -98,9 +167,17 @@ impl Tracker {
     }
 
     /// Records that work has been queued on `stream`.
+    #[inline]
     pub(crate) fn end(&self, stream: &Stream, access: Access) -> Result<()> {
+        if self.covers(stream, access) {
+            return Ok(());
+        }
+        self.record(stream, access)
+    }
+
+    fn record(&self, stream: &Stream, access: Access) -> Result<()> {
         let mut uses = self.lock();
-        let at = self.note(&mut uses, stream, access);
+        let at = note(&mut uses, stream, access);
         if stream.can_be_kept() {
             return Ok(());
         }
@@ -118,26 +195,22 @@ impl Tracker {
         }
     }
 
-    fn note(&self, uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
-        self.busy.store(true, Ordering::Release);
-        let at = uses
-            .iter()
-            .position(|other| other.work.is_on(stream))
-            .unwrap_or_else(|| {
-                uses.push(Use {
-                    work: Pending::On(stream.clone()),
-                    wrote: false,
-                });
-                uses.len() - 1
-            });
-        uses[at].wrote |= access == Access::Write;
-        at
+    /// Makes the memory ready for another framework.
+    pub(crate) fn hand_over(&self, access: Access, ready: Ready) -> Result<()> {
+        if !matches!(ready, Ready::On(stream) if Some(stream) == self.home.as_ref()) {
+            self.escaped.store(true, Ordering::Relaxed);
+        }
+        match ready {
+            Ready::Now => self.wait_on_host(access),
+            Ready::On(stream) => self.begin(stream, access).and(self.end(stream, access)),
+            Ready::Unordered => Ok(()),
+        }
     }
 
     /// Blocks until the host can access the memory without a race.
     #[inline]
     pub(crate) fn wait_on_host(&self, access: Access) -> Result<()> {
-        if self.busy.load(Ordering::Acquire) {
+        if self.summary.load(Ordering::Acquire) != IDLE {
             self.block(access)
         } else {
             Ok(())
@@ -153,9 +226,22 @@ impl Tracker {
             uses[at].work.event()?.wait()?;
             uses.remove(at);
         }
-        self.busy.store(!uses.is_empty(), Ordering::Release);
         Ok(())
     }
+}
+
+/// Lists `stream` as a user, and returns its place.
+fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
+    let listed = uses.iter().position(|other| other.work.is_on(stream));
+    let at = listed.unwrap_or_else(|| {
+        uses.push(Use {
+            work: Pending::On(stream.clone()),
+            wrote: false,
+        });
+        uses.len() - 1
+    });
+    uses[at].wrote |= access == Access::Write;
+    at
 }
 
 /// Puts later work on `stream` after `work`. Returns whether `work` is done.
@@ -180,18 +266,21 @@ fn order(stream: &Stream, work: &mut Pending) -> Result<bool> {
 
 impl Drop for Tracker {
     fn drop(&mut self) {
-        let Some(owner) = self.owner.take() else {
+        let Some(mut held) = self.held.take() else {
             return;
         };
         if let Some(home) = &self.home
-            && let Some(allocation) = owner.downcast_ref::<Allocation>()
-            && allocation.is_stream_ordered()
-            && home.is_capturing() == Ok(false)
-            && self.begin(home, Access::Write).is_ok()
+            && let Some(allocation) = held.owner.downcast_mut::<Allocation>()
         {
-            return drop(owner);
+            allocation.escaped = *self.escaped.get_mut();
+            if allocation.is_stream_ordered()
+                && home.is_capturing() == Ok(false)
+                && self.begin(home, Access::Write).is_ok()
+            {
+                return;
+            }
         }
         let uses = std::mem::take(&mut *self.lock());
-        release_later(owner, uses.into_iter().map(|other| other.work).collect());
+        release_after(held, uses.into_iter().map(|other| other.work).collect());
     }
 }

@@ -9,7 +9,7 @@ use crate::{Error, Layout, Result};
 
 impl Side<'_> {
     #[inline]
-    fn reach_from_host(self, access: Access) -> Result<()> {
+    pub(super) fn reach_from_host(self, access: Access) -> Result<()> {
         if !self.raw.memory.is_host_accessible() {
             return Err(Error::NotOnHost(self.raw.memory));
         }
@@ -30,13 +30,7 @@ impl Side<'_> {
         if self.raw.layout.is_empty() {
             return Ok(NonNull::dangling().as_ptr());
         }
-        let (expected, found) = (
-            align_of::<T>(),
-            self.raw.layout.alignment(self.raw.base as usize),
-        );
-        if found < expected {
-            return Err(Error::Alignment { expected, found });
-        }
+        self.raw.check_alignment(align_of::<T>())?;
         Ok(self.raw.first().cast())
     }
 

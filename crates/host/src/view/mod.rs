@@ -2,12 +2,14 @@
 
 pub(crate) mod algebra;
 mod debug;
+mod fixed;
 mod host;
 mod mutable;
 mod raw;
 mod shared;
 
 pub(crate) use debug::describe;
+pub use fixed::{FixedView, FixedViewMut};
 pub use mutable::ViewMut;
 pub(crate) use raw::{Access, Guard, Raw, Side, check_dtype, check_item_size};
 pub use shared::View;

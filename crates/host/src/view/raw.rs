@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 #[cfg(feature = "cuda")]
-use crate::cuda::Tracker;
+use crate::cuda::{Handle, Tracker};
 use crate::{DType, Error, Layout, Memory, Result};
 
 /// Elements in memory, with no claim on them.
@@ -74,6 +74,14 @@ impl Raw {
         self.base.wrapping_offset(self.layout.byte_offset())
     }
 
+    pub(crate) fn check_alignment(&self, expected: usize) -> Result<()> {
+        let found = self.layout.alignment(self.base as usize);
+        if found < expected && !self.layout.is_empty() {
+            return Err(Error::Alignment { expected, found });
+        }
+        Ok(())
+    }
+
     #[inline]
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.layout
@@ -106,6 +114,9 @@ pub(crate) enum Guard<'a> {
     Borrowed(PhantomData<&'a ()>),
     /// The caller does, by the contract of an unsafe constructor.
     Caller,
+    /// The order of this stream, which has all other uses and the release.
+    #[cfg(feature = "cuda")]
+    Queued(Handle),
     /// An array's record of the streams that use it.
     #[cfg(feature = "cuda")]
     Tracked(&'a Tracker),
@@ -120,6 +131,8 @@ impl Guard<'_> {
         match self {
             #[cfg(feature = "cuda")]
             Self::Tracked(tracker) => tracker.wait_on_host(_access),
+            #[cfg(feature = "cuda")]
+            Self::Queued(handle) => handle.lend().synchronize(),
             _ => Ok(()),
         }
     }

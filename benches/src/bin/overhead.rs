@@ -1,0 +1,105 @@
+//! The host's time for one small GPU copy, beside a bare launch of the same kernel.
+
+use std::ffi::c_void;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use restride::cuda::cust::module::Module;
+use restride::cuda::cust::sys;
+use restride::tuning::Trial;
+use restride::{Array, Layout, Plan, View};
+use restride_bench::gpu::{Gpu, check};
+use restride_bench::median;
+
+/// Few enough that the driver's queue never fills.
+const CALLS: usize = 200;
+const ROUNDS: usize = 400;
+const SHAPE: [usize; 3] = [8, 16, 12];
+
+/// A permuted view whose outer stride no other `pad` gives.
+fn permuted(buffer: &Array<f32>, pad: usize) -> Result<View<'_, f32>> {
+    let layout = Layout::strided(&SHAPE, &[12, 96 + pad as isize, 1], 4)?;
+    Ok(buffer
+        .view()
+        .as_strided(layout, buffer.dtype())?
+        .into_typed()?)
+}
+
+fn main() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let buffer = Array::<f32>::zeros(&[16 * (96 + 4 * CALLS * (ROUNDS + 1))], &gpu.stream)?;
+    let mut dst = Array::<f32>::zeros(&SHAPE, &gpu.stream)?;
+    let src = permuted(&buffer, 0)?;
+    let plan = Plan::new(&dst, &src)?;
+
+    let trial = Trial::new(&dst.view_mut(), &src, None)?.expect("the copy is not empty");
+    ensure!(
+        trial.kernel().name == "direct_16",
+        "unexpected plan: {trial}"
+    );
+    let module = Module::from_ptx(
+        include_str!("../../../crates/host/ptx/sm_80/direct_16.ptx"),
+        &[],
+    )?;
+    let function = module.get_function("direct_16")?.to_raw();
+    let ([blocks, threads, shared], addresses) = (trial.grid(), [src.as_ptr(), dst.as_ptr()]);
+    let arguments: [*const c_void; 3] = [
+        (&raw const addresses[0]).cast(),
+        (&raw const addresses[1]).cast(),
+        trial.params().as_ptr().cast(),
+    ];
+
+    let time = |call: &mut dyn FnMut(usize) -> Result<()>| -> Result<f64> {
+        gpu.stream.synchronize()?;
+        let start = Instant::now();
+        (0..CALLS).try_for_each(call)?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / CALLS as f64)
+    };
+    let mut rounds = Vec::new();
+    for round in 0..ROUNDS {
+        let fresh = (1..=CALLS).map(|at| permuted(&buffer, 4 * (round * CALLS + at)));
+        let fresh = fresh.collect::<Result<Vec<_>>>()?;
+        // SAFETY: this is the launch that the library planned for these arrays.
+        let bare = time(&mut |_| unsafe {
+            let (arguments, none) = (arguments.as_ptr() as _, std::ptr::null_mut());
+            check(sys::cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared,
+                gpu.raw(),
+                arguments,
+                none,
+            ))
+        })?;
+        rounds.push([
+            bare,
+            time(&mut |_| Ok(plan.run(&mut dst, &src)?))?,
+            time(&mut |_| Ok(dst.copy_from(&src)?))?,
+            time(&mut |at| Ok(dst.copy_from(&fresh[at])?))?,
+        ]);
+    }
+    let column = |at: usize| median(rounds.iter().map(|round| round[at]).collect());
+    println!(
+        "{}: host time to queue a permuted copy of {SHAPE:?} floats",
+        gpu.name
+    );
+    let names = [
+        "bare launch",
+        "reused plan",
+        "copy_from, layout seen before",
+        "copy_from, new layout",
+    ];
+    for (at, name) in names.iter().enumerate() {
+        println!(
+            "{name:32} {:6.2} us  {:+.2}",
+            column(at),
+            column(at) - column(0)
+        );
+    }
+    Ok(())
+}

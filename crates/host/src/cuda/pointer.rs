@@ -1,0 +1,114 @@
+//! What the driver knows about an address.
+
+use super::driver::{code, sys};
+use super::gpu::Gpu;
+use crate::{Description, Error, Memory, Result};
+
+/// The allocation around an address.
+struct Found {
+    memory: Memory,
+    context: sys::CUcontext,
+    end: usize,
+}
+
+/// Memory that the driver does not know is pageable, as is all before it has started.
+fn find(address: usize) -> Found {
+    use sys::CUpointer_attribute::*;
+    let (mut kind, mut managed, mut ordinal) = (0u32, 0u32, 0u32);
+    let (mut start, mut size) = (0usize, 0usize);
+    let mut context: sys::CUcontext = std::ptr::null_mut();
+    let mut questions = [
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+    ];
+    let mut answers: [*mut std::ffi::c_void; 6] = [
+        (&raw mut kind).cast(),
+        (&raw mut managed).cast(),
+        (&raw mut ordinal).cast(),
+        (&raw mut context).cast(),
+        (&raw mut start).cast(),
+        (&raw mut size).cast(),
+    ];
+    // SAFETY: each answer has room for its attribute, and any address may be asked about.
+    let status = unsafe {
+        code!(cuPointerGetAttributes(
+            6,
+            questions.as_mut_ptr(),
+            answers.as_mut_ptr(),
+            address as u64
+        ))
+    };
+    let memory = match kind {
+        _ if status != 0 => Memory::Host,
+        _ if managed != 0 => Memory::Managed,
+        // Some systems give a GPU another address for pinned memory.
+        1 if address.wrapping_sub(start) < size => Memory::Pinned,
+        2 => Memory::Device(ordinal),
+        _ => Memory::Host,
+    };
+    Found {
+        memory,
+        context,
+        end: start.wrapping_add(size),
+    }
+}
+
+/// The allocation at the first of some bytes, as host memory if the last is of another kind.
+fn find_span(base: *const u8, span: std::ops::Range<isize>) -> Found {
+    let [start, end] = [span.start, span.end].map(|at| (base as usize).wrapping_add_signed(at));
+    let mut found = find(start);
+    // Mapped memory can run on from one address range into the next.
+    if found.memory != Memory::Host && end > found.end {
+        let mapped = matches!(found.memory, Memory::Device(_));
+        if !mapped || find(end.wrapping_sub(1)).memory != found.memory {
+            found.memory = Memory::Host;
+        }
+    }
+    found
+}
+
+/// Fails if the memory belongs to a context other than the primary one of `device`.
+fn check_context(found: &Found, device: u32) -> Result<()> {
+    if found.context.is_null() || found.context == Gpu::get(device)?.context {
+        Ok(())
+    } else {
+        Err(Error::ForeignContext(device))
+    }
+}
+
+/// The GPU whose memory `address` points to.
+pub(crate) fn device_of(address: *const u8) -> Result<u32> {
+    let found = find(address as usize);
+    match found.memory {
+        Memory::Device(device) => check_context(&found, device).map(|()| device),
+        found => Err(Error::Mislabelled {
+            expected: Memory::Device(0),
+            found,
+        }),
+    }
+}
+
+/// Checks that the elements lie in the kind of memory that their label says.
+/// Host memory is labelled as pinned just if it is.
+pub(crate) fn confirm(mut description: Description) -> Result<Description> {
+    if description.layout.is_empty() {
+        return Ok(description);
+    }
+    let found = find_span(description.base, description.layout.span());
+    match (description.memory, found.memory) {
+        (Memory::Device(expected), Memory::Device(device)) if expected == device => {
+            check_context(&found, device)?;
+        }
+        (Memory::Host | Memory::Pinned, Memory::Host | Memory::Pinned) => {
+            description.memory = found.memory;
+        }
+        // Either side can address managed memory.
+        (_, Memory::Managed) => {}
+        (expected, found) => return Err(Error::Mislabelled { expected, found }),
+    }
+    Ok(description)
+}

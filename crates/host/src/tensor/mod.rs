@@ -1,0 +1,163 @@
+//! Other crates' tensors, as views and arrays.
+
+#[cfg(feature = "cudarc")]
+mod cudarc;
+#[cfg(feature = "cuda")]
+mod cust;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+
+use std::sync::Arc;
+
+use crate::array::Storage;
+#[cfg(feature = "cuda")]
+use crate::cuda::Stream;
+use crate::view::{Guard, Raw, check_dtype};
+use crate::{Array, DType, Element, Error, Layout, Memory, Result, SharedArray, View, ViewMut};
+
+/// A type that holds strided elements and can say where they lie.
+///
+/// [`View::of`] and [`ViewMut::of`] borrow such a tensor, and
+/// [`Array::from_tensor`] takes it over. Alignment is read from the address.
+///
+/// # Safety
+/// A description must be true: its elements are initialised, lie in one
+/// allocation of the given kind, and stay there until the tensor is dropped or
+/// mutably borrowed, even if it is moved. Nothing else may write them during a
+/// borrow of the tensor, nor read them during a borrow that began with a
+/// successful [`Tensor::describe_mut`]. No GPU work may be using them, except as
+/// `Description::on_stream` allows.
+///
+/// ```
+/// use restride::{DType, Description, Layout, Memory, Result, Tensor, View};
+///
+/// struct Image { pixels: Vec<[u8; 3]>, width: usize }
+///
+/// // SAFETY: the vector holds these elements, and only a mutable borrow changes it.
+/// unsafe impl Tensor for Image {
+///     type Element = [u8; 3];
+///
+///     fn describe(&self) -> Result<Description> {
+///         let layout = Layout::c(&[self.pixels.len() / self.width, self.width], 3)?;
+///         Ok(Description::new(self.pixels.as_ptr(), layout, DType::bytes(3), Memory::Host))
+///     }
+/// }
+///
+/// let image = Image { pixels: vec![[1; 3], [2; 3]], width: 2 };
+/// assert_eq!(View::of(&image)?.flip(1)?.to_vec()?, [[2; 3], [1; 3]]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub unsafe trait Tensor {
+    /// The type of an element, or [`Dyn`](crate::Dyn).
+    type Element: Element;
+
+    /// Where the elements lie, for reading.
+    fn describe(&self) -> Result<Description>;
+
+    /// Where the elements lie, for writing. By default a tensor is read-only.
+    fn describe_mut(&mut self) -> Result<Description> {
+        Err(Error::ReadOnly)
+    }
+}
+
+/// Where a [`Tensor`]'s elements lie. It makes no claim on them.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// The address that the layout counts from.
+    pub base: *mut u8,
+    /// The shape and strides.
+    pub layout: Layout,
+    /// The element type.
+    pub dtype: DType,
+    /// The kind of memory.
+    pub memory: Memory,
+    #[cfg(feature = "cuda")]
+    stream: Option<Stream>,
+}
+
+impl Description {
+    /// Describes idle elements. A GPU copy that borrows them finishes before it returns.
+    pub fn new<T>(base: *const T, layout: Layout, dtype: DType, memory: Memory) -> Self {
+        Self {
+            base: base.cast_mut().cast(),
+            layout,
+            dtype,
+            memory,
+            #[cfg(feature = "cuda")]
+            stream: None,
+        }
+    }
+
+    /// Says that all the tensor's own uses of its elements, release included,
+    /// are in the order of `stream`, which the tensor keeps alive and which is
+    /// not the per-thread default. Copies then take their place in that order
+    /// and return at once.
+    #[cfg(feature = "cuda")]
+    pub fn on_stream(mut self, stream: Stream) -> Self {
+        self.stream = Some(stream);
+        self
+    }
+
+    fn raw<T: Element>(&self) -> Result<Raw> {
+        check_dtype(T::dtype().unwrap_or(self.dtype), self.dtype)?;
+        Raw::new(self.base, self.layout.clone(), self.dtype, self.memory)
+    }
+
+    fn guard<'a>(&self) -> Guard<'a> {
+        #[cfg(feature = "cuda")]
+        if let Some(stream) = &self.stream {
+            return Guard::Queued(stream.handle());
+        }
+        Guard::BORROWED
+    }
+
+    /// The storage that keeps `owner`, which this describes.
+    fn storage(&self, owner: impl Send + Sync + 'static) -> Result<Storage> {
+        #[cfg(feature = "cuda")]
+        return Storage::adopting(Box::new(owner), self.stream.as_ref(), self);
+        #[cfg(not(feature = "cuda"))]
+        Ok(Storage::owning(Box::new(owner)))
+    }
+}
+
+impl<'a, T: Element> View<'a, T> {
+    /// Borrows another crate's tensor for reading.
+    pub fn of(tensor: &'a (impl Tensor<Element = T> + ?Sized)) -> Result<Self> {
+        let description = tensor.describe()?;
+        Ok(Self::new(description.raw::<T>()?, description.guard()))
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Borrows another crate's tensor for writing.
+    ///
+    /// Fails if it is read-only or addresses an element twice.
+    pub fn of(tensor: &'a mut (impl Tensor<Element = T> + ?Sized)) -> Result<Self> {
+        let description = tensor.describe_mut()?;
+        Self::checked(description.raw::<T>()?, description.guard())
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// Takes over another crate's tensor without copying it, and drops it once
+    /// the array and all GPU work on it are done.
+    ///
+    /// Fails if it is read-only or addresses an element twice.
+    pub fn from_tensor(
+        mut tensor: impl Tensor<Element = T> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let description = tensor.describe_mut()?;
+        let storage = description.storage(tensor)?;
+        description.layout.check_unique()?;
+        Ok(Self::new(description.raw::<T>()?, storage))
+    }
+}
+
+impl<T: Element> SharedArray<T> {
+    /// [`Array::from_tensor`] for a tensor that may be read-only or repeat elements.
+    pub fn from_tensor(tensor: impl Tensor<Element = T> + Send + Sync + 'static) -> Result<Self> {
+        let description = tensor.describe()?;
+        let storage = Arc::new(description.storage(tensor)?);
+        Ok(Self::new(description.raw::<T>()?, storage))
+    }
+}

@@ -1,0 +1,103 @@
+import gc
+import subprocess
+import sys
+import threading
+import weakref
+
+import numpy as np
+import pytest
+import restride
+from frameworks import DTYPES, FRAMEWORKS, need, noise
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_import_and_export_share_memory(name):
+    lib = FRAMEWORKS[name]()
+    for dtype in DTYPES:
+        values = noise(np.random.default_rng(0), (16, 24), dtype)
+        ours = restride.from_dlpack(lib.put(values)).T
+        assert (ours.dtype, ours.shape, ours.readonly) == (dtype, (24, 16), not lib.writable)
+        # JAX asks for the legacy struct, which cannot say that its own array is read-only.
+        ours = ours if lib.writable else ours.copy("F")
+        back = lib.take(ours)
+        np.testing.assert_array_equal(lib.get(back), values.T)
+        assert not lib.writable or restride.from_dlpack(back).ptr == ours.ptr
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_torch_survives_a_flipped_export(device):
+    torch = need("torch", device == "cuda")
+    flipped = restride.from_dlpack(torch.arange(4, device=device))[::-1]
+    for take in (torch.from_dlpack, torch.asarray, lambda x: torch.from_dlpack(x.__dlpack__())):
+        with pytest.raises(BufferError, match="negative stride"):
+            take(flipped)
+    assert torch.from_dlpack(flipped, copy=True).tolist() == [3, 2, 1, 0]
+
+
+class Old:
+    """A producer from before the versioned struct."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+def test_old_producers_and_capsules_are_read():
+    values = np.arange(6.0).reshape(2, 3).T
+    for src in (Old(values), values.__dlpack__(), Old(restride.from_dlpack(values))):
+        dst = np.zeros((3, 2))
+        restride.copyto(dst, src)
+        np.testing.assert_array_equal(dst, values)
+    with pytest.raises(ValueError, match="legacy"):
+        restride.copyto(Old(dst), values)
+
+
+def test_export_arguments():
+    values = np.arange(4.0)
+    array = restride.from_dlpack(values)
+    assert np.shares_memory(np.from_dlpack(array, copy=False, device="cpu"), values)
+    assert not np.shares_memory(np.from_dlpack(array, copy=True), values)
+    with pytest.raises(ValueError, match="no stream"):
+        array.__dlpack__(stream=1)
+    with pytest.raises(BufferError, match="device"):
+        array.__dlpack__(dl_device=(7, 0))
+    with pytest.raises(BufferError, match="needs a copy"):
+        array.__dlpack__(dl_device=(2, 0), copy=False)
+    values.flags.writeable = False
+    assert not np.from_dlpack(restride.from_dlpack(values)).flags.writeable
+    with pytest.raises(BufferError, match="read-only"):
+        restride.from_dlpack(values).__dlpack__()
+
+
+def test_the_producer_lives_until_the_last_user_goes():
+    values = np.arange(4.0)
+    alive = weakref.ref(values)
+    users = [np.from_dlpack(restride.from_dlpack(values)[1:])]
+    restride.from_dlpack(values).__dlpack__()
+    with pytest.raises(TypeError):
+        restride.copyto(np.zeros(4, "f4"), values)
+    del values
+    gc.collect()
+    assert alive() is not None
+    thread = threading.Thread(target=users.clear)
+    thread.start()
+    thread.join()
+    assert alive() is None
+
+
+@pytest.mark.parametrize("module", ["numpy", "cupy"])
+def test_arrays_that_live_until_exit(module):
+    need(module, module == "cupy")
+    program = f"""if True:
+        import restride, {module} as lib
+        kept = restride.from_dlpack(lib.ones(1 << 24))
+        capsule = kept.__dlpack__()
+        for _ in range(20):
+            restride.copyto(kept, lib.zeros(1 << 24)[::-1])"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
