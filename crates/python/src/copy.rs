@@ -43,14 +43,15 @@ pub(crate) enum Work {
 
 pub(crate) enum Elements {
     /// A PyTorch tensor's, which needs no DLPack owner.
-    Lent(Description),
-    Held(Array),
+    Lent(Box<Description>),
+    Held(Box<Array>),
 }
 
 // SAFETY: a description only holds an address.
 unsafe impl Sync for Elements {}
 
 impl Elements {
+    #[cfg(feature = "cuda")]
     pub(crate) fn memory(&self) -> Memory {
         match self {
             Self::Lent(description) => description.memory,
@@ -100,16 +101,20 @@ impl<'py> Operand<'py> {
         if let (Framework::Torch, Some(exchange)) = (producer.framework, &producer.exchange)
             && !(writes && torch::requires_grad(object)?)
         {
-            let (description, stream) =
+            let (mut description, stream) =
                 exchange.with_tensor_view_no_sync(object.as_borrowed(), |tensor, stream| {
                     // SAFETY: the table gives a valid struct for the length of this call.
                     let tensor = unsafe { TensorRef::from_raw(tensor) };
                     let tensor = tensor.map_err(|error| Error::DLPack(error.to_string()))?;
                     Ok::<_, Error>((
-                        restride::dlpack::describe(&tensor, DlpackFlags::empty())?,
+                        Box::new(restride::dlpack::describe(&tensor, DlpackFlags::empty())?),
                         stream,
                     ))
                 })??;
+            // PyTorch labels pinned memory as plain host memory.
+            if description.memory == Memory::Host {
+                description.confirm_memory()?;
+            }
             // Queued work on other memory needs an owner to keep it alive.
             if let Memory::Host | Memory::Device(_) = description.memory {
                 torch::check_resolved(object, description.dtype)?;
@@ -131,19 +136,16 @@ impl<'py> Operand<'py> {
     pub(crate) fn held(py: Python<'py>, array: Array) -> Result<Self> {
         Ok(Self {
             work: Work::of(py, &array)?,
-            elements: Elements::Held(array),
+            elements: Elements::Held(Box::new(array)),
             lender: None,
         })
     }
 
     fn check_writable(&self) -> PyResult<()> {
-        match self.elements {
-            Elements::Held(Array {
-                read_only: Some(why),
-                ..
-            }) => Err(PyValueError::new_err(format!(
-                "the destination is read-only: {why}"
-            ))),
+        match &self.elements {
+            Elements::Held(array) if let Some(why) = array.read_only => Err(PyValueError::new_err(
+                format!("the destination is read-only: {why}"),
+            )),
             _ => Ok(()),
         }
     }
@@ -186,9 +188,9 @@ pub(crate) fn copyto(
 
 pub(crate) fn copy(py: Python, dst: &Operand, src: &Operand, stream: Option<usize>) -> Result<()> {
     dst.check_writable()?;
-    let (mut to, from) = (dst.elements.view_mut()?, src.elements.view()?);
+    let (to, from) = (&dst.elements, &src.elements);
     run(py, &[dst, src], stream, |options| {
-        to.copy_with(&from, options)
+        to.view_mut()?.copy_with(&from.view()?, options)
     })
 }
 

@@ -90,9 +90,16 @@ fn take(object: &Bound<PyAny>, producer: &Producer) -> PyResult<(ImportedDlpack,
             "expected an object with `__dlpack__`, found {class}"
         )));
     };
-    let device = object.call_method0(intern!(py, "__dlpack_device__"))?;
+    let gpu = match producer.framework {
+        Framework::NumPy => None,
+        _ => on_gpu(
+            object
+                .call_method0(intern!(py, "__dlpack_device__"))?
+                .extract()?,
+        ),
+    };
     let (options, mut stream) = (PyDict::new(py), None);
-    if let Some(gpu) = on_gpu(device.extract()?) {
+    if let Some(gpu) = gpu {
         // The protocol calls the legacy default stream 1.
         let handle = producer.stream(object)?.unwrap_or(1).max(1);
         options.set_item(intern!(py, "stream"), handle)?;

@@ -16,8 +16,8 @@ const MOST_TYPES: usize = 64;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Framework {
     Torch,
-    /// NumPy or CuPy, whose arrays are writable unless they say otherwise.
     NumPy,
+    CuPy,
     /// Its arrays never change, but carry no read-only mark.
     Jax,
     Other,
@@ -83,7 +83,8 @@ fn framework(class: &Bound<PyType>) -> PyResult<Framework> {
             base.name()?.to_str()?,
         ) {
             (Some("torch"), "Tensor") => return Ok(Framework::Torch),
-            (Some("numpy" | "cupy"), _) => return Ok(Framework::NumPy),
+            (Some("numpy"), "ndarray") => return Ok(Framework::NumPy),
+            (Some("cupy"), _) => return Ok(Framework::CuPy),
             (Some("jax" | "jaxlib"), _) => return Ok(Framework::Jax),
             _ => {}
         }

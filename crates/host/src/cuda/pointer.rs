@@ -2,7 +2,7 @@
 
 use super::driver::{code, sys};
 use super::gpu::Gpu;
-use crate::{Description, Error, Memory, Result};
+use crate::{Error, Layout, Memory, Result};
 
 /// The allocation around an address.
 struct Found {
@@ -93,22 +93,19 @@ pub(crate) fn device_of(address: *const u8) -> Result<u32> {
 }
 
 /// Checks that the elements lie in the kind of memory that their label says.
-/// Host memory is labelled as pinned just if it is.
-pub(crate) fn confirm(mut description: Description) -> Result<Description> {
-    if description.layout.is_empty() {
-        return Ok(description);
+/// Returns the label, which for host memory says whether it is truly pinned.
+pub(crate) fn confirm(base: *const u8, layout: &Layout, label: Memory) -> Result<Memory> {
+    if layout.is_empty() {
+        return Ok(label);
     }
-    let found = find_span(description.base, description.layout.span());
-    match (description.memory, found.memory) {
+    let found = find_span(base, layout.span());
+    match (label, found.memory) {
         (Memory::Device(expected), Memory::Device(device)) if expected == device => {
-            check_context(&found, device)?;
+            check_context(&found, device).map(|()| label)
         }
-        (Memory::Host | Memory::Pinned, Memory::Host | Memory::Pinned) => {
-            description.memory = found.memory;
-        }
+        (Memory::Host | Memory::Pinned, Memory::Host | Memory::Pinned) => Ok(found.memory),
         // Either side can address managed memory.
-        (_, Memory::Managed) => {}
-        (expected, found) => return Err(Error::Mislabelled { expected, found }),
+        (_, Memory::Managed) => Ok(label),
+        (expected, found) => Err(Error::Mislabelled { expected, found }),
     }
-    Ok(description)
 }

@@ -13,18 +13,18 @@ use crate::{
 
 /// Checks a DLPack tensor and says where its elements lie.
 ///
-/// With the feature `cuda`, the driver confirms that a pointer is what its label
-/// says. Sizes cannot be confirmed, because DLPack does not carry them.
+/// Its device is taken on trust until [`Description::confirm_memory`] is called.
+#[inline]
 pub fn describe(tensor: &TensorRef, flags: DlpackFlags) -> Result<Description> {
     let dtype = dtype(tensor.dtype(), flags)?;
     let offset = isize::try_from(tensor.byte_offset())
         .map_err(|_| Error::DLPack(format!("byte_offset {} is too large", tensor.byte_offset())))?;
-    let layout = layout(tensor, dtype.size())?.with_byte_offset(offset)?;
-    let description = Description::new(tensor.data_ptr(), layout, dtype, memory(tensor.device())?);
-    #[cfg(feature = "cuda")]
-    return crate::cuda::pointer::confirm(description);
-    #[cfg(not(feature = "cuda"))]
-    Ok(description)
+    let (base, memory) = (tensor.data_ptr().cast::<u8>(), memory(tensor.device())?);
+    let mut layout = layout(tensor, dtype.size())?;
+    if offset != 0 {
+        layout = layout.with_byte_offset(offset)?;
+    }
+    Ok(Description::new(base, layout, dtype, memory))
 }
 
 fn dtype(found: DLDataType, flags: DlpackFlags) -> Result<DType> {
@@ -60,13 +60,15 @@ fn memory(device: DLDevice) -> Result<Memory> {
     }
 }
 
+#[inline]
 fn layout(tensor: &TensorRef, item_size: usize) -> Result<Layout> {
     let rank = tensor.ndim();
     if rank > MAX_RANK {
         return Err(LayoutError::RankTooHigh { rank }.into());
     }
     // `TensorRef` has checked that every extent fits.
-    let shape: Axes<usize> = tensor.shape().iter().map(|&n| n as usize).collect();
+    let mut shape = Axes::new();
+    shape.extend(tensor.shape().iter().map(|&extent| extent as usize));
     let Some(strides) = tensor.strides() else {
         return Ok(Layout::c(&shape, item_size)?);
     };
@@ -121,7 +123,8 @@ unsafe impl<M: ManagedTensorBase> Tensor for Imported<M> {
     fn describe(&self) -> Result<Description> {
         let tensor = self.tensor.validate();
         let tensor = tensor.map_err(|error| Error::DLPack(error.to_string()))?;
-        let description = describe(&tensor, self.tensor.flags())?;
+        let mut description = describe(&tensor, self.tensor.flags())?;
+        description.confirm_memory()?;
         #[cfg(feature = "cuda")]
         if let Some(stream) = &self.stream {
             return Ok(description.on_stream(stream.clone()));

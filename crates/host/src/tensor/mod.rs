@@ -77,6 +77,7 @@ pub struct Description {
 
 impl Description {
     /// Describes idle elements. A GPU copy that borrows them finishes before it returns.
+    #[inline]
     pub fn new<T>(base: *const T, layout: Layout, dtype: DType, memory: Memory) -> Self {
         Self {
             base: base.cast_mut().cast(),
@@ -96,6 +97,17 @@ impl Description {
     pub fn on_stream(mut self, stream: Stream) -> Self {
         self.stream = Some(stream);
         self
+    }
+
+    /// Asks the CUDA driver whether the elements lie in the kind of memory that
+    /// is named, and labels host memory as pinned just if it is. Without the
+    /// feature `cuda` there is nothing to ask.
+    pub fn confirm_memory(&mut self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        {
+            self.memory = crate::cuda::pointer::confirm(self.base, &self.layout, self.memory)?;
+        }
+        Ok(())
     }
 
     fn raw<T: Element>(&self) -> Result<Raw> {
