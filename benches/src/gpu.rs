@@ -53,19 +53,24 @@ impl Gpu {
 
     /// The seconds that one of `runs` back-to-back calls of `queue` takes on the GPU.
     pub fn time(&self, runs: u32, mut queue: impl FnMut() -> Result<()>) -> Result<f64> {
-        let [start, stop] = self.events;
-        let mut millis = 0.0;
         // The extra call keeps the GPU busy while the timed ones are queued.
         queue()?;
+        Ok(self.clock(|| (0..runs).try_for_each(|_| queue()))? / f64::from(runs))
+    }
+
+    /// The seconds that the work of `queue` takes on the GPU.
+    pub fn clock(&self, queue: impl FnOnce() -> Result<()>) -> Result<f64> {
+        let [start, stop] = self.events;
+        let mut millis = 0.0;
         // SAFETY: the events and the stream are alive.
         unsafe {
             check(sys::cuEventRecord(start, self.raw()))?;
-            (0..runs).try_for_each(|_| queue())?;
+            queue()?;
             check(sys::cuEventRecord(stop, self.raw()))?;
             check(sys::cuEventSynchronize(stop))?;
             check(sys::cuEventElapsedTime(&raw mut millis, start, stop))?;
         }
-        Ok(f64::from(millis) / 1e3 / f64::from(runs))
+        Ok(f64::from(millis) / 1e3)
     }
 
     /// The same with the calls captured in a graph, so that the host's pace does not count.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
+use restride::{Cache, Options};
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
 use restride_tests::Case;
 use serde::Serialize;
@@ -19,6 +20,9 @@ struct Args {
     /// Threads for CPU copies and for their dense reference
     #[arg(long, default_value_t = 1)]
     threads: usize,
+    /// The cache policy of GPU copies
+    #[arg(long, value_parser = policy, default_value = "normal")]
+    cache: Cache,
     /// Also writes the results to this file
     #[arg(long, value_name = "OUT")]
     json: Option<PathBuf>,
@@ -31,6 +35,16 @@ struct Args {
 enum Kind {
     Cpu,
     Cuda,
+}
+
+fn policy(name: &str) -> Result<Cache> {
+    Ok(match name {
+        "normal" => Cache::Normal,
+        "stream-source" => Cache::StreamSource,
+        "streaming" => Cache::Streaming,
+        "keep-destination" => Cache::KeepDestination,
+        _ => anyhow::bail!("it is normal, stream-source, streaming or keep-destination"),
+    })
 }
 
 #[derive(Serialize)]
@@ -83,13 +97,14 @@ fn main() -> Result<()> {
     }?;
     println!("{name}: a dense copy moves {:.1} GB/s", dense / 1e9);
 
+    let options = Options::new().cache(args.cache);
     let mut rows = Vec::new();
     for (at, case) in cases.iter().enumerate() {
-        rig.check(case, |dst, src| Ok(dst.copy_from(src)?))?;
+        rig.check(case, |dst, src| Ok(dst.copy_with(src, options)?))?;
         let seconds = if on_cpu {
-            pool.install(|| time(&mut rig, &Device::Cpu, case))
+            pool.install(|| time(&mut rig, &Device::Cpu, case, options))
         } else {
-            time(&mut rig, &device, case)
+            time(&mut rig, &device, case, options)
         }?;
         let speed = score::floor_bytes(case) as f64 / seconds;
         let row = Row {
@@ -136,7 +151,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn time(rig: &mut Rig, device: &Device, case: &Case) -> Result<f64> {
+fn time(rig: &mut Rig, device: &Device, case: &Case, options: Options) -> Result<f64> {
     let (mut dst, src) = rig.views(case)?;
-    device.time(case.bytes(), || Ok(dst.copy_from(&src)?))
+    device.time(case.bytes(), || Ok(dst.copy_with(&src, options)?))
 }

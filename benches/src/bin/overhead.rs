@@ -43,10 +43,11 @@ fn main() -> Result<()> {
     )?;
     let function = module.get_function("direct_16")?.to_raw();
     let ([blocks, threads, shared], addresses) = (trial.grid(), [src.as_ptr(), dst.as_ptr()]);
-    let arguments: [*const c_void; 3] = [
+    let arguments: [*const c_void; 4] = [
         (&raw const addresses[0]).cast(),
         (&raw const addresses[1]).cast(),
         trial.params().as_ptr().cast(),
+        std::ptr::from_ref(&restride::Cache::Normal).cast(),
     ];
 
     let time = |call: &mut dyn FnMut(usize) -> Result<()>| -> Result<f64> {

@@ -1,4 +1,4 @@
-//! Rebuilds the PTX that `restride` embeds. With `--clippy`, lints the device code instead.
+//! Rebuilds the PTX that `restride` embeds. With `--clippy`, lints all device code instead.
 
 use std::error::Error;
 use std::fs;
@@ -9,11 +9,21 @@ use restride_builder::{Builder, split_entries};
 fn main() -> Result<(), Box<dyn Error>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let work_dir = root.join("target/ptx");
+    let lints = std::env::args().any(|arg| arg == "--clippy");
+    for other in [
+        "tests/kernels",
+        "benches/kernels",
+        "examples/kernel/kernels",
+    ] {
+        if lints {
+            Builder::new(root.join(other)).sm(80).clippy(&work_dir)?;
+        }
+    }
     for sm in [75, 80] {
         let builder = Builder::new(root.join("crates/kernels"))
             .sm(sm)
             .feature("entries");
-        if std::env::args().any(|arg| arg == "--clippy") {
+        if lints {
             builder.clippy(&work_dir)?;
             continue;
         }

@@ -2,19 +2,23 @@
 //!
 //! It needs the `rust-src` component and nothing from NVIDIA.
 
+mod sources;
 mod split;
 
 use std::ffi::OsString;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fmt, fs, io};
 
 pub use split::split_entries;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
+/// Lets a crate define kernels without naming an unstable feature itself.
+const ENTRY_POINTS: &str = "-Zcrate-attr=feature(abi_ptx)";
 
 /// Why a build failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The standard library's source is not installed.
@@ -26,9 +30,21 @@ pub enum Error {
     /// The kernel crate did not compile. This holds what cargo printed.
     #[error("the kernel crate did not compile:\n{0}")]
     Compile(String),
+    /// [`Builder::build`] was called outside a build script.
+    #[error(
+        "`Builder::build` is for build scripts, which have OUT_DIR set; elsewhere use `compile`"
+    )]
+    NoOutDir,
     /// A tool could not be run, or a file could not be read or written.
     #[error("{0}: {1}")]
     Io(PathBuf, #[source] io::Error),
+}
+
+// A build script's `main` prints its error with `Debug`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 fn io_error(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
@@ -38,13 +54,12 @@ fn io_error(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
 /// The settings of one kernel build.
 ///
 /// ```no_run
-/// let ptx = restride_builder::Builder::new("kernels")
-///     .sm(80)
-///     .compile("target/ptx")?;
-/// assert!(ptx.contains(".entry"));
+/// // In build.rs:
+/// restride_builder::Builder::new("kernels").sm(80).build("kernels.ptx")?;
+/// // In the program: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"))
 /// # Ok::<(), restride_builder::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Builder {
     crate_dir: PathBuf,
     sm: u32,
@@ -73,19 +88,29 @@ impl Builder {
         self
     }
 
+    /// From a build script, writes the PTX to the file `name` in `OUT_DIR`, and
+    /// has cargo run the script again when any of its sources change.
+    pub fn build(&self, name: &str) -> Result<(), Error> {
+        let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or(Error::NoOutDir)?);
+        let work_dir = out_dir.join(format!("{name}.build"));
+        let ptx = self.compile(&work_dir)?;
+        for source in sources::list(&self.work_dir(&work_dir)?.join(TARGET).join("release"))? {
+            println!("cargo::rerun-if-changed={}", source.display());
+        }
+        fs::write(out_dir.join(name), ptx).map_err(io_error(out_dir.join(name)))
+    }
+
     /// Compiles the crate, with build products under `work_dir`, and returns its PTX.
     pub fn compile(&self, work_dir: impl AsRef<Path>) -> Result<String, Error> {
         let work_dir = self.work_dir(work_dir.as_ref())?;
-        // Cargo skips a fresh crate, so each set of features keeps its own file.
-        let ptx = work_dir.join(format!(
-            "kernels+{}.ptx",
-            self.features.join("+").replace('/', "-")
-        ));
+        // Cargo skips a fresh crate, so each crate and set of features keeps its own file.
+        let settings = BuildHasherDefault::<DefaultHasher>::new().hash_one(self);
+        let ptx = work_dir.join(format!("{settings:x}.ptx"));
         let mut emit = OsString::from("--emit=asm=");
         emit.push(&ptx);
         run(self
             .cargo("rustc", &work_dir)?
-            .args(["--crate-type=staticlib", "--"])
+            .args(["--crate-type=staticlib", "--", ENTRY_POINTS])
             .arg(emit))?;
         fs::read_to_string(&ptx).map_err(io_error(&ptx))
     }
@@ -93,7 +118,13 @@ impl Builder {
     /// Runs clippy on the crate as device code, with warnings denied.
     pub fn clippy(&self, work_dir: impl AsRef<Path>) -> Result<(), Error> {
         let work_dir = self.work_dir(work_dir.as_ref())?;
-        run(self.cargo("clippy", &work_dir)?.args(["--", "-Dwarnings"])).map(drop)
+        run(self.cargo("clippy", &work_dir)?.args([
+            "--",
+            ENTRY_POINTS,
+            "-Dwarnings",
+            "-Aunused-features",
+        ]))
+        .map(drop)
     }
 
     fn work_dir(&self, parent: &Path) -> Result<PathBuf, Error> {

@@ -39,6 +39,14 @@ pub enum Error {
     /// The host cannot address this memory.
     #[error("expected memory that the host can access, found {0}; copy it to the host first")]
     NotOnHost(Memory),
+    /// A GPU cannot address this memory.
+    #[error("expected memory that GPU {expected} can access, found {found}")]
+    NotOnDevice {
+        /// The GPU's ordinal.
+        expected: u32,
+        /// Where the elements lie.
+        found: Memory,
+    },
     /// The driver says that elements are not, or not all, where their label puts them.
     #[error("expected the elements to lie in {expected}, found {found}")]
     Mislabelled {

@@ -38,6 +38,7 @@ pub use copy::{Destination, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use memory::Memory;
+pub use restride_layout::launch::Cache;
 pub use restride_layout::{
     Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order, Slice, s,
 };

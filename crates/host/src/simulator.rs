@@ -44,11 +44,13 @@ pub(crate) fn run<T: Element>(
         raw.base.wrapping_offset(span.start) as u64..raw.base.wrapping_offset(span.end) as u64
     };
     let params = bytemuck::cast_slice(&launch.params);
-    sim::Launch::new(launch.blocks, launch.threads)
-        .shared_bytes(launch.shared_bytes)
-        .reads(span(&src.raw))
-        .writes(span(&dst.raw))
-        // SAFETY: the launch was planned for these views, which are on the host.
-        .run(|| unsafe { copy::run_thread(launch.kernel().name, from as u64, to as u64, params) });
+    let mut grid =
+        sim::Launch::new(launch.blocks, launch.threads).shared_bytes(launch.shared_bytes);
+    // SAFETY: the launch was planned for these views, which are on the host.
+    unsafe {
+        grid.reads(span(&src.raw));
+        grid.writes(span(&dst.raw));
+        grid.run(|| copy::run_thread(launch.kernel().name, from as u64, to as u64, params));
+    }
     Ok(())
 }

@@ -1,16 +1,21 @@
 //! The simulator catches each kind of fault that it promises to.
 
 use restride_kernels::arch::*;
+use restride_kernels::hint::{NC, PLAIN, Policy, Priority};
 use restride_kernels::sim::Launch;
+use restride_kernels::{GlobalPtr, GlobalPtrMut, Layout};
 
-/// Runs two threads that may read 16 bytes from the given address.
+/// Runs two threads that may read 16 bytes from the given address, and write 16 from 32 on.
 fn run(kernel: impl Fn(u64, u32)) {
-    let data = [0u128; 2];
-    let base = data.as_ptr() as u64;
-    Launch::new(1, 2)
-        .shared_bytes(32)
-        .reads(base..base + 16)
-        .run(|| kernel(base, shared_base()));
+    let mut data = [0u128; 3];
+    let base = data.as_mut_ptr() as u64;
+    let mut launch = Launch::new(1, 2).shared_bytes(32);
+    // SAFETY: both ranges lie in `data`.
+    unsafe {
+        launch.reads(base..base + 16);
+        launch.writes(base + 32..base + 48);
+    }
+    launch.run(|| kernel(base, shared_base()));
 }
 
 macro_rules! faults {
@@ -25,9 +30,10 @@ macro_rules! faults {
 }
 
 faults! {
-    misaligned_global: "misaligned global" |global, _| load_global::<4>(global + 2);
-    read_past_the_end: "out of bounds" |global, _| load_global::<1>(global + 16);
-    write_to_the_source: "global write" |global, _| store_global::<4>(global, [0; 4]);
+    misaligned_global: "misaligned global" |global, _| GlobalPtr::<u32>::new(global + 2).load(PLAIN);
+    read_past_the_end: "out of bounds" |global, _| GlobalPtr::<u8>::new(global + 16).load(PLAIN);
+    write_to_the_source: "global write" |global, _| GlobalPtrMut::new(global).store(0, PLAIN);
+    stale_read: "non-coherent" |global, _| GlobalPtr::<u8>::new(global + 32).load(NC);
     misaligned_shared: "misaligned shared" |_, shared| store_shared::<8>(shared + 4, [0; 4]);
     shared_past_the_end: "out of bounds" |_, shared| store_shared::<1>(shared + 32, [0; 4]);
     unwritten_shared: "nothing wrote" |_, shared| load_shared::<4>(shared);
@@ -37,7 +43,7 @@ faults! {
         load_shared::<4>(shared)
     };
     missing_wait: "nothing wrote" |global, shared| {
-        fetch_chunk(shared + 16 * thread_index(), global);
+        fetch_chunk(shared + 16 * thread_index(), global, Policy::new(Priority::EvictFirst));
         sync_block();
         load_shared::<4>(shared)
     };
@@ -54,5 +60,21 @@ fn a_barrier_publishes_shared_writes() {
             load_shared::<4>(shared + 4 * (1 - thread_index()))[0],
             8 - thread_index()
         );
+    });
+}
+
+#[test]
+#[should_panic(expected = "index [1, 2] is out of bounds for shape [2, 2]")]
+fn views_check_their_indices() {
+    let mut launch = Launch::new(1, 1);
+    let view = launch
+        .view(&[7u8; 8], &Layout::c(&[2, 2], 1).unwrap())
+        .unwrap();
+    launch.run(|| {
+        assert_eq!(
+            (view.get([1, 1], NC), view.get([2, 0], NC)),
+            (Some(7), None)
+        );
+        view.load([1, 2], NC);
     });
 }

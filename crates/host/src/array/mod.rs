@@ -164,7 +164,7 @@ impl<T: Element> Array<T> {
 
     /// Overwrites every element from `src`. See [`ViewMut::copy_from`].
     #[inline]
-    pub fn copy_from(&mut self, src: &impl Source<T>) -> Result<()> {
+    pub fn copy_from(&mut self, src: &impl Source<Element = T>) -> Result<()> {
         self.copy_with(src, Options::new())
     }
 
@@ -172,7 +172,7 @@ impl<T: Element> Array<T> {
     #[inline]
     pub fn copy_with<'o>(
         &mut self,
-        src: &impl Source<T>,
+        src: &impl Source<Element = T>,
         options: impl Into<Options<'o>>,
     ) -> Result<()> {
         crate::copy::copy(self.side(), src.operand(), &options.into())

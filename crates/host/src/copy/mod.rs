@@ -34,7 +34,7 @@ impl<T: Element> ViewMut<'_, T> {
     /// # Ok::<(), restride::Error>(())
     /// ```
     #[inline]
-    pub fn copy_from(&mut self, src: &impl Source<T>) -> Result<()> {
+    pub fn copy_from(&mut self, src: &impl Source<Element = T>) -> Result<()> {
         self.copy_with(src, Options::new())
     }
 
@@ -42,7 +42,7 @@ impl<T: Element> ViewMut<'_, T> {
     #[inline]
     pub fn copy_with<'o>(
         &mut self,
-        src: &impl Source<T>,
+        src: &impl Source<Element = T>,
         options: impl Into<Options<'o>>,
     ) -> Result<()> {
         copy(self.side(), src.operand(), &options.into())

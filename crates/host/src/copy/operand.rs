@@ -5,10 +5,13 @@ use crate::{Array, Element, SharedArray, View, ViewMut};
 
 /// What a copy can read: any view or array. Other crates' types come in through
 /// [`View::of`].
-pub trait Source<T: Element>: sealed::Sealed {}
+pub trait Source: sealed::Sealed {
+    /// The type of an element, or [`Dyn`](crate::Dyn).
+    type Element: Element;
+}
 
 /// What a copy can write: a [`ViewMut`] or an [`Array`].
-pub trait Destination<T: Element>: Source<T> {}
+pub trait Destination: Source {}
 
 pub(crate) mod sealed {
     #[expect(private_interfaces, reason = "other crates cannot name this trait")]
@@ -19,7 +22,9 @@ pub(crate) mod sealed {
 
 macro_rules! sources {
     ($($type:ty),*) => {$(
-        impl<T: Element> Source<T> for $type {}
+        impl<T: Element> Source for $type {
+            type Element = T;
+        }
 
         #[expect(private_interfaces, reason = "other crates cannot name this trait")]
         impl<T: Element> sealed::Sealed for $type {
@@ -32,5 +37,5 @@ macro_rules! sources {
 }
 sources!(View<'_, T>, ViewMut<'_, T>, Array<T>, SharedArray<T>);
 
-impl<T: Element> Destination<T> for ViewMut<'_, T> {}
-impl<T: Element> Destination<T> for Array<T> {}
+impl<T: Element> Destination for ViewMut<'_, T> {}
+impl<T: Element> Destination for Array<T> {}

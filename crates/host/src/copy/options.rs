@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use crate::Cache;
 #[cfg(feature = "cuda")]
 use crate::cuda::Stream;
 
@@ -10,6 +11,7 @@ use crate::cuda::Stream;
 pub struct Options<'a> {
     #[cfg(feature = "cuda")]
     pub(crate) stream: Option<&'a Stream>,
+    pub(crate) cache: Cache,
     borrow: PhantomData<&'a ()>,
 }
 
@@ -17,6 +19,20 @@ impl Options<'_> {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets what a GPU copy leaves in the L2 cache.
+    ///
+    /// ```
+    /// use restride::{Array, Cache, Options, Place};
+    ///
+    /// let mut dst = Array::zeros(&[2], Place::Host)?;
+    /// dst.copy_with(&Array::from_vec(vec![1, 2], &[2])?, Options::new().cache(Cache::Streaming))?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn cache(mut self, cache: Cache) -> Self {
+        self.cache = cache;
+        self
     }
 }
 

@@ -37,7 +37,10 @@ pub struct Plan {
 
 impl Plan {
     /// Plans `dst.copy_from(src)`, and copies nothing.
-    pub fn new<T: Element>(dst: &impl Destination<T>, src: &impl Source<T>) -> Result<Self> {
+    pub fn new<T: Element>(
+        dst: &impl Destination<Element = T>,
+        src: &impl Source<Element = T>,
+    ) -> Result<Self> {
         let (dst, src) = (dst.operand().raw, src.operand().raw);
         check_dtype(dst.dtype, src.dtype)?;
         let copy = Canonical::new(&dst.layout, &src.layout)?;
@@ -57,8 +60,8 @@ impl Plan {
     #[inline]
     pub fn run<T: Element>(
         &self,
-        dst: &mut impl Destination<T>,
-        src: &impl Source<T>,
+        dst: &mut impl Destination<Element = T>,
+        src: &impl Source<Element = T>,
     ) -> Result<()> {
         self.run_with(dst, src, Options::new())
     }
@@ -67,8 +70,8 @@ impl Plan {
     #[inline]
     pub fn run_with<'o, T: Element>(
         &self,
-        dst: &mut impl Destination<T>,
-        src: &impl Source<T>,
+        dst: &mut impl Destination<Element = T>,
+        src: &impl Source<Element = T>,
         options: impl Into<Options<'o>>,
     ) -> Result<()> {
         self.run_sides(dst.operand(), src.operand(), &options.into())

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::driver::call;
+use super::order::guarded;
 use super::stream::Stream;
 use super::{launch, staged};
 use crate::copy::through_temporary;
 use crate::plan::Canonical;
 use crate::plan::gpu::{Launch, Phases};
-use crate::view::{Access, Guard, Raw, Side};
+use crate::view::{Guard, Raw, Side};
 use crate::{Error, Memory, Options, Place, Result};
 
 /// The one launch that does `copy`, unless a side is out of the GPU's reach.
@@ -65,9 +66,7 @@ pub(crate) fn copy(
                 stream.raw()
             ))
         };
-        guarded(src.guard, Access::Read, stream, || {
-            guarded(dst.guard, Access::Write, stream, queue)
-        })?;
+        guarded(dst.guard, src.guard, stream, queue)?;
         return if pageable {
             stream.synchronize()
         } else {
@@ -90,33 +89,8 @@ pub(crate) fn copy(
     let entered = stream.gpu.enter()?;
     // SAFETY: the launch is for these views, which the GPU can address, and
     // `guarded` keeps them alive and free of races until it is done.
-    let queue = || unsafe { launch::queue(launch, to, from, stream, &entered) };
-    guarded(src.guard, Access::Read, stream, || {
-        guarded(dst.guard, Access::Write, stream, queue)
-    })
-}
-
-/// Runs `queue`, which queues work on `stream` that uses memory under `guard`.
-#[inline]
-pub(crate) fn guarded<R>(
-    guard: Guard,
-    access: Access,
-    stream: &Stream,
-    queue: impl FnOnce() -> Result<R>,
-) -> Result<R> {
-    match guard {
-        Guard::Caller => queue(),
-        Guard::Borrowed(_) => {
-            stream.check_not_capturing("cannot use borrowed memory")?;
-            let queued = queue();
-            stream.synchronize().and(queued)
-        }
-        Guard::Queued(handle) => stream.splice(&handle.lend(), queue),
-        Guard::Tracked(tracker) => {
-            let queued = tracker.begin(stream, access).and_then(|()| queue());
-            tracker.end(stream, access).and(queued)
-        }
-    }
+    let queue = || unsafe { launch::queue(launch, to, from, options.cache, stream, &entered) };
+    guarded(dst.guard, src.guard, stream, queue)
 }
 
 impl<'a> Side<'a> {

@@ -53,16 +53,18 @@ pub(super) unsafe fn queue(
     launch: &Launch,
     dst: *mut u8,
     src: *const u8,
+    cache: crate::Cache,
     stream: &Stream,
     entered: &Entered,
 ) -> Result<()> {
     let function = stream.gpu.function(launch.kernel, entered)?;
-    let mut args: [*mut c_void; 3] = [
+    let mut args: [*mut c_void; 4] = [
         (&raw const src).cast_mut().cast(),
         (&raw const dst).cast_mut().cast(),
         launch.params.as_ptr().cast_mut().cast(),
+        (&raw const cache).cast_mut().cast(),
     ];
-    // SAFETY: these are the kernel's three arguments, which the driver copies.
+    // SAFETY: these are the kernel's arguments, which the driver copies.
     unsafe {
         call!(cuLaunchKernel(
             function,

@@ -186,16 +186,19 @@ impl Stream {
     /// after the work there now, and before the work to come.
     #[inline]
     pub fn splice<R>(&self, other: &Self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
-        if self == other {
-            return queue();
-        }
         self.wait_for(other)?;
         let queued = queue();
+        self.hand_back(other).and(queued)
+    }
+
+    /// Puts later work on `other` after what has been queued here.
+    #[inline]
+    pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
         // Captured work is not queued. Whoever replays the graph orders it.
-        if self.is_capturing() == other.is_capturing() {
-            other.wait_for(self).or_else(|_| self.synchronize())?;
+        if self == other || self.is_capturing() != other.is_capturing() {
+            return Ok(());
         }
-        queued
+        other.wait_for(self).or_else(|_| self.synchronize())
     }
 
     pub(crate) fn wait_event(&self, event: &Event) -> Result<()> {

@@ -5,11 +5,18 @@
 
 #[cfg(target_arch = "nvptx64")]
 mod ptx;
+mod qualifiers;
+
 #[cfg(target_arch = "nvptx64")]
 use ptx as target;
 #[cfg(all(target_arch = "nvptx64", feature = "entries"))]
 pub(crate) use ptx::load_argument;
+#[cfg(all(target_arch = "nvptx64", feature = "panic-handler"))]
+pub(crate) use ptx::trap;
+pub(crate) use qualifiers::{Operator, Qualifiers};
+pub(crate) use target::{fraction_policy, out_of_bounds, range_policy};
 
+use crate::hint::{LoadHint, Policy, Prefetch, StoreHint};
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::sim::intrinsics as target;
 
@@ -26,6 +33,30 @@ pub fn thread_index() -> u32 {
 #[inline(always)]
 pub fn block_index() -> u32 {
     target::block_index()
+}
+
+/// The threads in a block, along x.
+#[inline(always)]
+pub fn block_size() -> u32 {
+    target::block_size()
+}
+
+/// The blocks in the grid, along x.
+#[inline(always)]
+pub fn grid_size() -> u32 {
+    target::grid_size()
+}
+
+/// This thread's share of `0..len`, so that a grid of any size covers it once.
+#[inline(always)]
+pub fn grid_range(len: usize) -> impl Iterator<Item = usize> {
+    let threads = block_size() as usize;
+    let mut next = block_index() as usize * threads + thread_index() as usize;
+    core::iter::from_fn(move || {
+        let index = next;
+        next += grid_size() as usize * threads;
+        (index < len).then_some(index)
+    })
 }
 
 /// The address of the block's dynamic shared memory, a multiple of 128.
@@ -49,20 +80,31 @@ pub unsafe fn sync_block() {
 /// # Safety
 /// `address` must be aligned to `BYTES` and readable for as many.
 #[inline(always)]
-pub unsafe fn load_global<const BYTES: usize>(address: u64) -> Word {
+pub(crate) unsafe fn load_global<const BYTES: usize>(address: u64, hint: impl LoadHint) -> Word {
     // SAFETY: the caller's duty.
-    unsafe { target::load_global::<BYTES>(address) }
+    unsafe { target::load_global::<BYTES, _>(address, hint) }
 }
 
 /// Writes global memory.
 ///
 /// # Safety
-/// `address` must be aligned to `BYTES` and writable for as many, and no other
-/// thread may use those bytes.
+/// `address` must be aligned to `BYTES` and writable for as many.
 #[inline(always)]
-pub unsafe fn store_global<const BYTES: usize>(address: u64, word: Word) {
+pub(crate) unsafe fn store_global<const BYTES: usize>(
+    address: u64,
+    word: Word,
+    hint: impl StoreHint,
+) {
     // SAFETY: the caller's duty.
-    unsafe { target::store_global::<BYTES>(address, word) }
+    unsafe { target::store_global::<BYTES, _>(address, word, hint) }
+}
+
+/// # Safety
+/// `address` must be valid.
+#[inline(always)]
+pub(crate) unsafe fn prefetch(address: u64, to: Prefetch) {
+    // SAFETY: the caller's duty.
+    unsafe { target::prefetch(address, to) }
 }
 
 /// Reads shared memory.
@@ -72,6 +114,7 @@ pub unsafe fn store_global<const BYTES: usize>(address: u64, word: Word) {
 /// barrier.
 #[inline(always)]
 pub unsafe fn load_shared<const BYTES: usize>(shared: u32) -> Word {
+    const { assert!(BYTES.is_power_of_two() && BYTES <= 16) };
     // SAFETY: the caller's duty.
     unsafe { target::load_shared::<BYTES>(shared) }
 }
@@ -83,6 +126,7 @@ pub unsafe fn load_shared<const BYTES: usize>(shared: u32) -> Word {
 /// the same two barriers.
 #[inline(always)]
 pub unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
+    const { assert!(BYTES.is_power_of_two() && BYTES <= 16) };
     // SAFETY: the caller's duty.
     unsafe { target::store_shared::<BYTES>(shared, word) }
 }
@@ -90,12 +134,12 @@ pub unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
 /// Starts to copy 16 bytes from global to shared memory.
 ///
 /// # Safety
-/// As for [`load_global`] and [`store_shared`]. The bytes count as written only
-/// after [`finish_fetches`].
+/// `address` must be aligned and readable, and `shared` as for [`store_shared`].
+/// The bytes count as written only after [`finish_fetches`].
 #[inline(always)]
-pub unsafe fn fetch_chunk(shared: u32, address: u64) {
+pub unsafe fn fetch_chunk(shared: u32, address: u64, policy: Policy) {
     // SAFETY: the caller's duty.
-    unsafe { target::fetch_chunk(shared, address) }
+    unsafe { target::fetch_chunk(shared, address, policy.bits()) }
 }
 
 /// Waits for this thread's [`fetch_chunk`] calls.

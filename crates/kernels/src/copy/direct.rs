@@ -2,7 +2,7 @@
 
 use restride_layout::launch::DirectParams;
 
-use super::Params;
+use super::{Ends, Params};
 use crate::arch;
 
 /// Moves up to `SLOTS` words of `WORD` bytes for each thread.
@@ -11,8 +11,7 @@ use crate::arch;
 /// See the contract in the parent module.
 #[inline(always)]
 pub(super) unsafe fn copy<const WORD: usize, const RANK: usize, const SLOTS: usize>(
-    src: u64,
-    dst: u64,
+    ends: Ends,
     params: Params<DirectParams<RANK>>,
     block: u32,
 ) {
@@ -25,10 +24,10 @@ pub(super) unsafe fn copy<const WORD: usize, const RANK: usize, const SLOTS: usi
             if ($slot == 0 || $slot < params.slots.min(SLOTS as u32)) && index < params.words.count() {
                 let [from, to] = params.offsets(&params.words, index);
                 // SAFETY: the walk maps each index below its count to a source word.
-                let word = unsafe { arch::load_global::<WORD>(src.wrapping_add_signed(from)) };
+                let word = unsafe { ends.load::<WORD>(ends.src.wrapping_add_signed(from)) };
                 slots!($($later)*);
                 // SAFETY: and to a destination word, which no other index shares.
-                unsafe { arch::store_global::<WORD>(dst.wrapping_add_signed(to), word) };
+                unsafe { ends.store::<WORD>(ends.dst.wrapping_add_signed(to), word) };
             }
         )?};
     }

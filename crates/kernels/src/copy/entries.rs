@@ -3,7 +3,7 @@
 use restride_layout::for_each_kernel;
 use restride_layout::launch::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, TileParams};
 
-use super::{Params, direct, tile};
+use super::{Ends, Params, direct, tile};
 use crate::arch;
 
 type Direct = DirectParams<DIRECT_RANK>;
@@ -26,7 +26,7 @@ macro_rules! body {
 macro_rules! entries {
     ($(($name:ident, $family:ident, $word:literal, $store:literal))*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "ptx-kernel" fn $name(src: u64, dst: u64, params: $family) {
+        unsafe extern "ptx-kernel" fn $name(src: u64, dst: u64, params: $family, cache: u32) {
             let address: u32;
             // SAFETY: the instruction gives the third argument's address, and
             // the host launches only what the planner made.
@@ -37,7 +37,7 @@ macro_rules! entries {
                     options(pure, nomem, nostack),
                 );
                 let params = Params::in_argument(&params, address);
-                body!($family, $word, $store)(src, dst, params, arch::block_index())
+                body!($family, $word, $store)(Ends::new(src, dst, cache), params, arch::block_index())
             }
         }
     )*};
@@ -55,7 +55,7 @@ macro_rules! entries {
                 $(stringify!($name) => {
                     let params = Params::<$family>::in_memory(bytemuck::from_bytes(params));
                     // SAFETY: the caller's duty.
-                    unsafe { body!($family, $word, $store)(src, dst, params, arch::block_index()) }
+                    unsafe { body!($family, $word, $store)(Ends::new(src, dst, 0), params, arch::block_index()) }
                 })*
                 _ => unreachable!("{name} is not in the catalog"),
             }
@@ -64,10 +64,3 @@ macro_rules! entries {
 }
 
 for_each_kernel!(entries);
-
-#[cfg(target_arch = "nvptx64")]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    // SAFETY: ends the launch with an error.
-    unsafe { core::arch::nvptx::trap() }
-}

@@ -6,10 +6,11 @@
 //! not overlap and whose addresses have the alignment that it was told.
 
 mod direct;
+mod ends;
 mod entries;
 mod params;
 mod tile;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use entries::run_thread;
-use params::Params;
+use {ends::Ends, params::Params};

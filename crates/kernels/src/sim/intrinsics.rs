@@ -5,9 +5,10 @@ use std::ptr;
 
 use corosensei::Yielder;
 
-use super::Launch;
+use super::Grid;
 use super::memory::{Shared, Touch, check_global};
-use crate::arch::Word;
+use crate::arch::{Qualifiers, Word};
+use crate::hint::{PLAIN, Prefetch, Priority, Rest};
 
 thread_local! {
     static BLOCK: RefCell<Option<Block>> = const { RefCell::new(None) };
@@ -15,7 +16,7 @@ thread_local! {
 
 /// The block that this OS thread is simulating.
 pub(super) struct Block {
-    launch: Launch,
+    launch: Grid,
     index: u32,
     now: Touch,
     shared: Shared,
@@ -39,7 +40,7 @@ impl Drop for Running {
 }
 
 impl Block {
-    pub(super) fn enter(launch: &Launch, index: u32) -> Running {
+    pub(super) fn enter(launch: &Grid, index: u32) -> Running {
         let thread = Thread {
             barrier: ptr::null(),
             in_flight: Vec::new(),
@@ -95,6 +96,33 @@ pub(crate) fn block_index() -> u32 {
     with_block(|block| block.index)
 }
 
+pub(crate) fn block_size() -> u32 {
+    with_block(|block| block.launch.threads)
+}
+
+pub(crate) fn grid_size() -> u32 {
+    with_block(|block| block.launch.blocks)
+}
+
+#[cold]
+#[track_caller]
+pub(crate) fn out_of_bounds<const N: usize>(index: [usize; N], shape: [usize; N]) -> ! {
+    panic!("index {index:?} is out of bounds for shape {shape:?}")
+}
+
+/// There is no cache to simulate.
+pub(crate) fn fraction_policy(_: Priority, _: Rest, _: f32) -> u64 {
+    0
+}
+
+pub(crate) fn range_policy(_: Priority, _: Rest, _: u64, _: u32, _: u32) -> u64 {
+    0
+}
+
+pub(crate) unsafe fn prefetch(address: u64, _: Prefetch) {
+    with_block(|block| check_global("prefetch", &block.launch.readable, address, 1));
+}
+
 pub(crate) fn shared_base() -> u32 {
     Shared::BASE
 }
@@ -105,8 +133,19 @@ pub(crate) unsafe fn sync_block() {
     unsafe { &*barrier }.suspend(());
 }
 
-pub(crate) unsafe fn load_global<const BYTES: usize>(address: u64) -> Word {
-    with_block(|block| check_global("read", &block.launch.readable, address, BYTES));
+pub(crate) unsafe fn load_global<const BYTES: usize, H: Qualifiers>(address: u64, _: H) -> Word {
+    with_block(|block| {
+        check_global("read", &block.launch.readable, address, BYTES);
+        assert!(
+            !(H::NC
+                && block
+                    .launch
+                    .writable
+                    .iter()
+                    .any(|range| range.contains(&address))),
+            "non-coherent read of writable memory at {address:#x}"
+        );
+    });
     let mut word: Word = [0; 4];
     // SAFETY: the caller vouches for the address, and a word holds `BYTES`.
     unsafe {
@@ -119,7 +158,11 @@ pub(crate) unsafe fn load_global<const BYTES: usize>(address: u64) -> Word {
     word
 }
 
-pub(crate) unsafe fn store_global<const BYTES: usize>(address: u64, word: Word) {
+pub(crate) unsafe fn store_global<const BYTES: usize, H: Qualifiers>(
+    address: u64,
+    word: Word,
+    _: H,
+) {
     with_block(|block| check_global("write", &block.launch.writable, address, BYTES));
     // SAFETY: the caller vouches for the address, and a word holds `BYTES`.
     unsafe { ptr::copy_nonoverlapping(word.as_ptr().cast(), address as *mut u8, BYTES.min(16)) };
@@ -133,9 +176,9 @@ pub(crate) unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
     with_block(|block| block.shared.store(block.now, shared, BYTES, word));
 }
 
-pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64) {
+pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64, _: u64) {
     // SAFETY: the caller vouches for the address.
-    let chunk = unsafe { load_global::<16>(address) };
+    let chunk = unsafe { load_global::<16, _>(address, PLAIN) };
     with_block(|block| block.thread().in_flight.push((shared, chunk)));
 }
 

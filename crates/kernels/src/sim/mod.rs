@@ -2,19 +2,24 @@
 //!
 //! Blocks run one after another. Within a block each thread is a coroutine that
 //! runs to its next barrier. The run panics on an access that is misaligned or
-//! out of bounds, on a read of shared memory that nothing wrote, on a race in
+//! out of bounds, on an `nc` load from writable memory, on a read of shared memory that nothing wrote, on a race in
 //! shared memory, and on a barrier that some thread does not reach.
 
 pub(crate) mod intrinsics;
 mod memory;
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::ops::Range;
 
+use bytemuck::Pod;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
 use intrinsics::Block;
+use restride_layout::{FixedLayout, Layout, Result};
+
+use crate::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
 
 const STACK_BYTES: usize = 256 << 10;
 
@@ -23,22 +28,15 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The shape of a simulated launch, and the global memory that it may touch.
-///
-/// ```
-/// use restride_kernels::{arch, sim::Launch};
-///
-/// let mut out = [0u32; 64];
-/// let base = out.as_mut_ptr() as u64;
-/// Launch::new(2, 32).writes(base..base + 256).run(|| {
-///     let index = arch::block_index() * 32 + arch::thread_index();
-///     // SAFETY: each thread has an element of its own.
-///     unsafe { arch::store_global::<4>(base + 4 * u64::from(index), [index, 0, 0, 0]) }
-/// });
-/// assert_eq!(out[63], 63);
-/// ```
+/// A simulated launch, with the memory that it may touch. See the crate's example.
+#[derive(Debug)]
+pub struct Launch<'a> {
+    grid: Grid,
+    borrow: PhantomData<&'a ()>,
+}
+
 #[derive(Clone, Debug)]
-pub struct Launch {
+struct Grid {
     blocks: u32,
     threads: u32,
     shared_bytes: u32,
@@ -46,47 +44,112 @@ pub struct Launch {
     writable: Vec<Range<u64>>,
 }
 
-impl Launch {
+/// `layout` at rank `N`, if it addresses aligned elements of `data`, and their addresses.
+fn place<T, const N: usize>(
+    data: *const [T],
+    layout: &Layout,
+) -> Result<(FixedLayout<N>, Range<u64>)> {
+    assert_eq!(
+        layout.item_size(),
+        size_of::<T>(),
+        "the layout is for another type"
+    );
+    let (start, bytes) = (data.expose_provenance(), data.len() * size_of::<T>());
+    layout.check_fits(bytes)?;
+    let aligned = layout.is_empty() || layout.alignment(start) >= align_of::<T>();
+    assert!(aligned, "the layout {layout} misaligns its elements");
+    Ok((layout.try_into()?, start as u64..(start + bytes) as u64))
+}
+
+impl<'a> Launch<'a> {
     /// A grid of `blocks` blocks of `threads` threads that may touch no memory.
     pub fn new(blocks: u32, threads: u32) -> Self {
-        Self {
+        let grid = Grid {
             blocks,
             threads,
             shared_bytes: 0,
             readable: Vec::new(),
             writable: Vec::new(),
+        };
+        Self {
+            grid,
+            borrow: PhantomData,
         }
     }
 
     /// Gives each block this much dynamic shared memory.
     pub fn shared_bytes(mut self, bytes: u32) -> Self {
-        self.shared_bytes = bytes;
+        self.grid.shared_bytes = bytes;
         self
+    }
+
+    /// Lets the kernel read `data`, and returns its view under `layout`.
+    ///
+    /// # Panics
+    /// If the layout's elements have another size than `T`, or are misaligned.
+    pub fn view<T: Pod, const N: usize>(
+        &mut self,
+        data: &'a [T],
+        layout: &Layout,
+    ) -> Result<DeviceView<'a, T, N>> {
+        let (layout, addresses) = place(data, layout)?;
+        // SAFETY: the elements lie in `data`, which this launch borrows.
+        unsafe {
+            self.reads(addresses.clone());
+            Ok(DeviceView::from_raw(
+                GlobalPtr::new(addresses.start),
+                layout,
+            ))
+        }
+    }
+
+    /// [`Launch::view`], for writing too.
+    pub fn view_mut<T: Pod, const N: usize>(
+        &mut self,
+        data: &'a mut [T],
+        layout: &Layout,
+    ) -> Result<DeviceViewMut<'a, T, N>> {
+        let (layout, addresses) = place(&raw mut *data, layout)?;
+        // SAFETY: the elements lie in `data`, which this launch borrows.
+        unsafe {
+            self.writes(addresses.clone());
+            Ok(DeviceViewMut::from_raw(
+                GlobalPtrMut::new(addresses.start),
+                layout,
+            ))
+        }
     }
 
     /// Lets the kernel read these addresses.
-    pub fn reads(mut self, addresses: Range<u64>) -> Self {
-        self.readable.push(addresses);
-        self
+    ///
+    /// # Safety
+    /// What it reads of them must be host memory that nothing else writes during a run.
+    pub unsafe fn reads(&mut self, addresses: Range<u64>) {
+        self.grid.readable.push(addresses);
     }
 
-    /// Lets the kernel write these addresses.
-    pub fn writes(mut self, addresses: Range<u64>) -> Self {
-        self.writable.push(addresses);
-        self
+    /// Lets the kernel read and write these addresses.
+    ///
+    /// # Safety
+    /// What it uses of them must be host memory that nothing else uses during a run.
+    pub unsafe fn writes(&mut self, addresses: Range<u64>) {
+        self.grid.readable.push(addresses.clone());
+        self.grid.writable.push(addresses);
     }
 
     /// Calls `kernel` once for every thread.
     ///
     /// # Panics
     /// On any fault that the module lists, and if `kernel` panics.
-    pub fn run(&self, kernel: impl Fn()) {
-        for index in 0..self.blocks {
-            let _running = Block::enter(self, index);
-            self.run_block(&kernel);
+    pub fn run(&mut self, kernel: impl Fn()) {
+        for index in 0..self.grid.blocks {
+            let _running = Block::enter(&self.grid, index);
+            self.grid.run_block(&kernel);
         }
     }
+}
 
+impl Grid {
     fn run_block(&self, kernel: &dyn Fn()) {
         let mut threads: Vec<_> = (0..self.threads)
             .map(|_| {

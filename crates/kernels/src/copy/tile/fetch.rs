@@ -4,7 +4,8 @@ use restride_layout::launch::{CHUNK, Cut, ROW_ENTRY, TileParams};
 
 use super::{Stretch, Tile, halves, joined, share};
 use crate::arch;
-use crate::copy::Params;
+use crate::copy::{Ends, Params};
+use crate::hint::PLAIN;
 
 const CHUNK_64: u64 = CHUNK as u64;
 
@@ -90,7 +91,7 @@ unsafe fn move_part<const WORD: usize>(
         let mut word = [0; 4];
         if from <= at && at < to {
             // SAFETY: inside the span, whose ends are whole words.
-            word = unsafe { arch::load_global::<WORD>(address + u64::from(at)) };
+            word = unsafe { arch::load_global::<WORD>(address + u64::from(at), PLAIN) };
         }
         super::store::pack::<WORD>(&mut chunk, index, word);
     }
@@ -103,7 +104,7 @@ unsafe fn move_part<const WORD: usize>(
 /// # Safety
 /// A barrier must separate this from [`list_rows`].
 #[inline(always)]
-pub(super) unsafe fn start(params: Params<TileParams>) {
+pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
     share(params, params.fetch.items, |item| {
         let (row, mut chunk) = params.fetch.place(item);
         // SAFETY: every row has an entry.
@@ -118,6 +119,7 @@ pub(super) unsafe fn start(params: Params<TileParams>) {
                 arch::fetch_chunk(
                     params.swizzle.apply(offset + skip),
                     joined(low, high) + u64::from(skip),
+                    ends.read,
                 );
             }
             chunk += params.fetch.stride;

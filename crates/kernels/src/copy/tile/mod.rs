@@ -11,7 +11,7 @@ mod store;
 use restride_layout::launch::{CHUNK, Cut, TileParams};
 
 use crate::arch;
-use crate::copy::Params;
+use crate::copy::{Ends, Params};
 
 /// Where this block's tile lies.
 struct Tile {
@@ -75,11 +75,11 @@ fn joined(low: u32, high: u32) -> u64 {
 /// See the contract in the parent module.
 #[inline(always)]
 pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
-    src: u64,
-    dst: u64,
+    ends: Ends,
     params: Params<TileParams>,
     block: u32,
 ) {
+    let Ends { src, dst, .. } = ends;
     let [from, to] = params.offsets(&params.tiles, block);
     let first = src.wrapping_add_signed(from);
     let tile = Tile {
@@ -98,16 +98,16 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
     unsafe {
         fetch::list_rows::<WORD>(params, &tile, span);
         arch::sync_block();
-        fetch::start(params);
+        fetch::start(params, &ends);
         store::list_rows::<WORD, STORE>(params, &tile);
         store::list_positions::<WORD, STORE>(params, &tile);
         arch::finish_fetches();
         arch::sync_block();
         if STORE == WORD {
-            store::words::<WORD>(params);
+            store::words::<WORD>(params, &ends);
         } else {
-            store::packed::<WORD, STORE>(params);
-            store::edges::<WORD, STORE>(params, &tile);
+            store::packed::<WORD, STORE>(params, &ends);
+            store::edges::<WORD, STORE>(params, &ends, &tile);
         }
     }
 }

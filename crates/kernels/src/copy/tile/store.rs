@@ -4,7 +4,7 @@ use restride_layout::launch::{CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, 
 
 use super::{Tile, halves, joined, share};
 use crate::arch::{self, Word};
-use crate::copy::Params;
+use crate::copy::{Ends, Params};
 
 /// One destination row. The tile owns its positions `start..end`.
 struct Row {
@@ -152,6 +152,7 @@ pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Wor
 #[inline(always)]
 unsafe fn one_word<const WORD: usize, const STORE: usize>(
     params: Params<TileParams>,
+    ends: &Ends,
     row: &Row,
     position: u32,
 ) {
@@ -172,7 +173,7 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
             )
         };
         let word = arch::load_shared::<WORD>(params.swizzle.apply(base.wrapping_add(shared)));
-        arch::store_global::<WORD>(row.address.wrapping_add_signed(dst), word);
+        ends.store::<WORD>(row.address.wrapping_add_signed(dst), word);
     }
 }
 
@@ -181,7 +182,7 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
 /// # Safety
 /// The data and tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>) {
+pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: &Ends) {
     share(params, params.store.items, |item| {
         let (row, piece) = params.store.place(item);
         // SAFETY: the caller's duty.
@@ -189,7 +190,7 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>) {
         let mut position = row.start + piece;
         while position < row.end {
             // SAFETY: the position is owned, and has one work item.
-            unsafe { one_word::<WORD, WORD>(params, &row, position) };
+            unsafe { one_word::<WORD, WORD>(params, ends, &row, position) };
             position += params.store.stride;
         }
     });
@@ -200,7 +201,10 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>) {
 /// # Safety
 /// The data and tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(params: Params<TileParams>) {
+pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
+    params: Params<TileParams>,
+    ends: &Ends,
+) {
     let count = STORE / WORD;
     // A thread mostly meets the same table entries again, so it keeps them.
     let mut kept_from = u32::MAX;
@@ -234,7 +238,7 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(params: Param
             let address = row.address + u64::from(position * WORD as u32);
             // SAFETY: the positions are owned and adjacent, start on a multiple
             // of `STORE`, and have one work item.
-            unsafe { arch::store_global::<STORE>(address, packed) };
+            unsafe { ends.store::<STORE>(address, packed) };
             position += params.store.stride * count as u32;
         }
     });
@@ -247,6 +251,7 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(params: Param
 #[inline(always)]
 pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
     params: Params<TileParams>,
+    ends: &Ends,
     tile: &Tile,
 ) {
     let inside =
@@ -265,7 +270,7 @@ pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
         let position = from + item % count;
         if position < to {
             // SAFETY: the position is owned, and `packed` leaves it out.
-            unsafe { one_word::<WORD, STORE>(params, &row, position) };
+            unsafe { one_word::<WORD, STORE>(params, ends, &row, position) };
         }
     });
 }

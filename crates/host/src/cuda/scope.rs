@@ -1,0 +1,114 @@
+//! Lends views to the caller's own kernels.
+
+use std::cell::RefCell;
+
+use bytemuck::Pod;
+use restride_kernels::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
+
+use super::stream::Stream;
+use crate::view::{Access, Guard, Side};
+use crate::{Destination, Error, FixedLayout, Memory, Result, Source};
+
+/// Makes kernel arguments of views and arrays. See [`Stream::scope`].
+pub struct Scope<'env> {
+    stream: &'env Stream,
+    lent: RefCell<Vec<(Guard<'env>, Access)>>,
+}
+
+impl Stream {
+    /// Lends views to kernels that `launch` queues on this stream.
+    ///
+    /// Those kernels come after the queued work on the lent memory, and its later
+    /// uses and its release come after them, just as for a copy.
+    ///
+    /// ```no_run
+    /// use restride::cuda::cust::{self, launch, module::Module};
+    /// use restride::{Array, cuda::Stream};
+    /// # fn run(module: &Module, queue: std::sync::Arc<cust::stream::Stream>) -> Result<(), Box<dyn std::error::Error>> {
+    /// let stream = Stream::from_cust(queue.clone(), 0)?;
+    /// let src = Array::<f32>::zeros(&[1000], &stream)?.flip(0)?;
+    /// let mut dst = Array::<f32>::zeros(&[1000], &stream)?;
+    /// stream.scope(|scope| {
+    ///     let (src, dst) = (scope.read::<f32, 1>(&src)?, scope.write::<f32, 1>(&mut dst)?);
+    ///     // SAFETY: the kernel takes these two types.
+    ///     Ok(unsafe { launch!(module.double<<<4, 256, 0, queue>>>(src, dst)) }?)
+    /// })
+    /// # }
+    /// ```
+    pub fn scope<'env, R, E: From<Error>>(
+        &'env self,
+        launch: impl FnOnce(&Scope<'env>) -> Result<R, E>,
+    ) -> Result<R, E> {
+        let _entered = self.gpu.enter()?;
+        let mut scope = Scope::new(self);
+        let result = launch(&scope);
+        let ended = scope.end();
+        result.and_then(|value| Ok(ended.map(|()| value)?))
+    }
+}
+
+impl<'env> Scope<'env> {
+    pub(super) fn new(stream: &'env Stream) -> Self {
+        Self {
+            stream,
+            lent: RefCell::default(),
+        }
+    }
+
+    /// Checks that these are aligned elements of type `T` and rank `N` that the
+    /// stream's GPU can access, and lends them for reading.
+    pub fn read<'s, T: Pod, const N: usize>(
+        &'s self,
+        src: &'env impl Source,
+    ) -> Result<DeviceView<'s, T, N>> {
+        let (base, layout) = self.lend::<T, N>(src.operand(), Access::Read)?;
+        // SAFETY: `lend` has checked the elements, which stay borrowed.
+        Ok(unsafe { DeviceView::from_raw(GlobalPtr::new(base), layout) })
+    }
+
+    /// [`Scope::read`], for writing too.
+    pub fn write<'s, T: Pod, const N: usize>(
+        &'s self,
+        dst: &'env mut impl Destination,
+    ) -> Result<DeviceViewMut<'s, T, N>> {
+        let dst: &'env _ = dst;
+        let (base, layout) = self.lend::<T, N>(dst.operand(), Access::Write)?;
+        // SAFETY: `lend` has checked the elements, which stay borrowed.
+        Ok(unsafe { DeviceViewMut::from_raw(GlobalPtrMut::new(base), layout) })
+    }
+
+    fn lend<T: Pod, const N: usize>(
+        &self,
+        side: Side<'env>,
+        access: Access,
+    ) -> Result<(u64, FixedLayout<N>)> {
+        let layout = side.fixed_layout::<T, N>()?;
+        let (expected, found) = (self.stream.device(), side.raw.memory);
+        if !matches!(found, Memory::Pinned | Memory::Managed) && found != Memory::Device(expected) {
+            return Err(Error::NotOnDevice { expected, found });
+        }
+        self.begin(side.guard, access)?;
+        Ok((side.raw.base as u64, layout))
+    }
+
+    /// Readies the stream for work on memory, until the scope ends.
+    pub(super) fn begin(&self, guard: Guard<'env>, access: Access) -> Result<()> {
+        self.lent.borrow_mut().push((guard, access));
+        guard.begin(self.stream, access)
+    }
+
+    pub(super) fn end(&mut self) -> Result<()> {
+        let mut result = Ok(());
+        for (guard, access) in self.lent.get_mut().drain(..) {
+            result = result.and(guard.end(self.stream, access));
+        }
+        result
+    }
+}
+
+/// For a panic after a launch.
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        _ = self.end();
+    }
+}
