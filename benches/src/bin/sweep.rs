@@ -32,16 +32,26 @@ fn shapes() -> Vec<Method> {
     }
     for store in [16, 8, 4, 2, 1] {
         for src_run in [32, 64, 128, 256, 512, 1024] {
-            for kib in [4, 8, 16, 24, 32] {
+            for (kib, threads) in [
+                (2, 64),
+                (4, 64),
+                (4, 128),
+                (8, 64),
+                (8, 128),
+                (16, 128),
+                (16, 256),
+                (32, 128),
+                (32, 256),
+            ] {
                 let recipe = Recipe {
                     src_run,
                     bytes: kib << 10,
                     store,
                     seam: 1,
                     order: Order::Destination,
-                    threads: if kib > 8 { 256 } else { 128 },
+                    threads,
                 };
-                methods.extend([1, 32, 64].map(|seam| Method::Tile(Recipe { seam, ..recipe })));
+                methods.extend([1, 32].map(|seam| Method::Tile(Recipe { seam, ..recipe })));
             }
         }
     }
@@ -56,6 +66,7 @@ fn variations(method: Method) -> Vec<Method> {
     let threads = [64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe });
     orders
         .into_iter()
+        .chain([64, 128].map(|seam| Recipe { seam, ..recipe }))
         .chain(threads)
         .map(Method::Tile)
         .collect()

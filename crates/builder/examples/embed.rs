@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             Builder::new(root.join(other)).sm(80).clippy(&work_dir)?;
         }
     }
-    for sm in [75, 80] {
+    for sm in [75, 80, 90] {
         let builder = Builder::new(root.join("crates/kernels"))
             .sm(sm)
             .feature("entries");

@@ -44,8 +44,9 @@ pub(crate) fn run<T: Element>(
         raw.base.wrapping_offset(span.start) as u64..raw.base.wrapping_offset(span.end) as u64
     };
     let params = bytemuck::cast_slice(&launch.params);
-    let mut grid =
-        sim::Launch::new(launch.blocks, launch.threads).shared_bytes(launch.shared_bytes);
+    let mut grid = sim::Launch::new(launch.blocks, launch.threads)
+        .shared_bytes(launch.shared_bytes)
+        .early();
     // SAFETY: the launch was planned for these views, which are on the host.
     unsafe {
         grid.reads(span(&src.raw));

@@ -71,7 +71,7 @@ pub(crate) fn check(call: &'static str, code: u32) -> Result<()> {
 }
 
 #[cold]
-fn error(call: &'static str, code: u32) -> Error {
+pub(super) fn error(call: &'static str, code: u32) -> Error {
     unsafe extern "C" {
         #[allow(clashing_extern_declarations)]
         fn cuGetErrorString(code: u32, text: *mut *const std::ffi::c_char) -> u32;

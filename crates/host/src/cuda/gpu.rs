@@ -1,21 +1,25 @@
 //! One GPU: its primary context and the kernels loaded in it.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use restride_layout::for_each_kernel;
 use restride_layout::launch::KERNELS;
 
-use super::driver::{ask, beside_capture, call, check, code, sys};
+use super::driver::{ask, beside_capture, call, code, error, sys};
+use super::launch::LaunchEx;
 use crate::Result;
+
+const TARGETS: [i32; 3] = [75, 80, 90];
 
 macro_rules! embed {
     ($(($name:ident, $($rest:tt)*))*) => {
-        /// For each kernel, its PTX for sm_75 and for sm_80.
-        const PTX: &[[&str; 2]] = &[$([
+        /// For each kernel, its PTX for each of [`TARGETS`].
+        const PTX: &[[&str; TARGETS.len()]] = &[$([
             concat!(include_str!(concat!("../../ptx/sm_75/", stringify!($name), ".ptx")), "\0"),
             concat!(include_str!(concat!("../../ptx/sm_80/", stringify!($name), ".ptx")), "\0"),
+            concat!(include_str!(concat!("../../ptx/sm_90/", stringify!($name), ".ptx")), "\0"),
         ]),*];
     };
 }
@@ -27,6 +31,8 @@ pub(crate) struct Gpu {
     pub(crate) context: sys::CUcontext,
     /// Which of a kernel's modules to load.
     variant: usize,
+    /// Set if those modules can start before the kernel ahead of them ends.
+    pub(super) launch_early: Option<LaunchEx>,
     functions: [OnceLock<sys::CUfunction>; KERNELS.len()],
 }
 
@@ -49,7 +55,8 @@ impl Gpu {
 
     fn open(ordinal: u32) -> Result<Self> {
         use sys::CUdevice_attribute::*;
-        // SAFETY: these calls take plain values, and the driver checks them.
+        // SAFETY: these calls take plain values, and the driver checks them. The
+        // address that it gives is null or that of the function named.
         unsafe {
             call!(cuInit(0))?;
             let device = ask!(cuDeviceGet(i32::try_from(ordinal).unwrap_or(-1)))?;
@@ -61,18 +68,30 @@ impl Gpu {
                 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
                 device
             ))?;
-            if (major, minor) < (7, 5) {
-                check(
-                    "cuModuleLoadData",
-                    sys::CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU as u32,
-                )?;
+            // The variable lets a newer GPU test the code for older ones.
+            let limit = std::env::var("RESTRIDE_SM")
+                .ok()
+                .and_then(|sm| sm.parse().ok());
+            let sm = (10 * major + minor).min(limit.unwrap_or(i32::MAX));
+            let Some(variant) = TARGETS.iter().rposition(|&target| target <= sm) else {
+                let code = sys::CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU as u32;
+                return Err(error("cuModuleLoadData", code));
+            };
+            // Older drivers cannot capture such a launch in a graph.
+            let mut launch_early = std::ptr::null_mut();
+            if sm >= 90 && ask!(cuDriverGetVersion())? >= 12030 {
+                call!(cuGetProcAddress(
+                    c"cuLaunchKernelEx".as_ptr(),
+                    &raw mut launch_early,
+                    12000,
+                    0
+                ))?;
             }
-            // The switch lets a newer GPU test the code for older ones.
-            let oldest = major < 8 || std::env::var_os("RESTRIDE_FORCE_SM75").is_some();
             Ok(Self {
                 ordinal,
                 context: ask!(cuDevicePrimaryCtxRetain(device))?,
-                variant: usize::from(!oldest),
+                variant,
+                launch_early: std::mem::transmute::<*mut c_void, Option<LaunchEx>>(launch_early),
                 functions: [const { OnceLock::new() }; KERNELS.len()],
             })
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use quick_cache::Equivalent;
 use quick_cache::sync::Cache;
 
-use super::driver::call;
+use super::driver::{call, check, sys};
 use super::gpu::Entered;
 use super::stream::Stream;
 use crate::Result;
@@ -43,6 +43,24 @@ pub(super) fn find(copy: &Canonical, phases: Phases) -> Result<Arc<Launch>> {
     Ok(launch)
 }
 
+/// The driver's `CUlaunchConfig`, which is newer than `cust`.
+#[repr(C)]
+pub(super) struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: *const [u64; 9],
+    attribute_count: u32,
+}
+
+/// `cuLaunchKernelEx`.
+pub(super) type LaunchEx =
+    unsafe extern "C" fn(*const Config, sys::CUfunction, *mut *mut c_void, *mut *mut c_void) -> u32;
+
+/// The launch attribute `PROGRAMMATIC_STREAM_SERIALIZATION`, set to 1.
+const EARLY: [u64; 9] = [6, 1, 0, 0, 0, 0, 0, 0, 0];
+
 /// Queues `launch` between two first units.
 ///
 /// # Safety
@@ -58,26 +76,59 @@ pub(super) unsafe fn queue(
     entered: &Entered,
 ) -> Result<()> {
     let function = stream.gpu.function(launch.kernel, entered)?;
-    let mut args: [*mut c_void; 4] = [
+    let arguments = &mut [
         (&raw const src).cast_mut().cast(),
         (&raw const dst).cast_mut().cast(),
         launch.params.as_ptr().cast_mut().cast(),
         (&raw const cache).cast_mut().cast(),
     ];
-    // SAFETY: these are the kernel's arguments, which the driver copies.
+    let grid = [launch.blocks, launch.threads, launch.shared_bytes];
+    // SAFETY: these are the kernel's arguments, and the rest is the caller's duty.
+    unsafe { start(function, grid, arguments, stream) }
+}
+
+/// Queues a copy kernel with so many blocks, threads and shared bytes.
+///
+/// Where it can, the kernel does its setup while the one before it ends.
+///
+/// # Safety
+/// The kernel's contract must hold for `arguments`, which the driver copies.
+#[inline]
+pub(super) unsafe fn start(
+    function: sys::CUfunction,
+    [blocks, threads, shared_bytes]: [u32; 3],
+    arguments: &mut [*mut c_void],
+    stream: &Stream,
+) -> Result<()> {
+    let (arguments, none) = (arguments.as_mut_ptr(), ptr::null_mut());
+    let config = Config {
+        grid: [blocks, 1, 1],
+        block: [threads, 1, 1],
+        shared_bytes,
+        stream: stream.raw(),
+        attributes: &EARLY,
+        attribute_count: 1,
+    };
+    // SAFETY: the caller's duty. Every copy kernel waits for earlier ones itself.
     unsafe {
-        call!(cuLaunchKernel(
-            function,
-            launch.blocks,
-            1,
-            1,
-            launch.threads,
-            1,
-            1,
-            launch.shared_bytes,
-            stream.raw(),
-            args.as_mut_ptr(),
-            ptr::null_mut(),
-        ))
+        match stream.gpu.launch_early {
+            Some(launch) => check(
+                "cuLaunchKernelEx",
+                launch(&config, function, arguments, none),
+            ),
+            None => call!(cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared_bytes,
+                stream.raw(),
+                arguments,
+                none
+            )),
+        }
     }
 }

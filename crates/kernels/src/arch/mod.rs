@@ -9,10 +9,10 @@ mod qualifiers;
 
 #[cfg(target_arch = "nvptx64")]
 use ptx as target;
-#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
-pub(crate) use ptx::load_argument;
 #[cfg(all(target_arch = "nvptx64", feature = "panic-handler"))]
 pub(crate) use ptx::trap;
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+pub(crate) use ptx::{admit_next_kernel, load_argument};
 pub(crate) use qualifiers::{Operator, Qualifiers};
 pub(crate) use target::{fraction_policy, out_of_bounds, range_policy};
 
@@ -73,6 +73,13 @@ pub fn shared_base() -> u32 {
 pub unsafe fn sync_block() {
     // SAFETY: the caller's duty.
     unsafe { target::sync_block() }
+}
+
+/// Waits until the kernels before this one are done. One that is launched with
+/// programmatic stream serialisation must do so before it uses global memory.
+#[inline(always)]
+pub fn wait_for_earlier_kernels() {
+    target::wait_for_earlier_kernels();
 }
 
 /// Reads global memory.

@@ -179,6 +179,23 @@ pub(super) fn finish_fetches() {
 }
 
 #[inline(always)]
+#[cfg(feature = "entries")]
+pub(crate) fn admit_next_kernel() {
+    if cfg!(target_feature = "sm_90") {
+        // SAFETY: a kernel that starts early waits for this one before it uses memory.
+        unsafe { asm!("griddepcontrol.launch_dependents;", options(nostack)) }
+    }
+}
+
+#[inline(always)]
+pub(super) fn wait_for_earlier_kernels() {
+    if cfg!(target_feature = "sm_90") {
+        // SAFETY: only waits.
+        unsafe { asm!("griddepcontrol.wait;", options(nostack)) }
+    }
+}
+
+#[inline(always)]
 pub(super) unsafe fn prefetch(address: u64, to: Prefetch) {
     macro_rules! to {
         ($level:literal) => {

@@ -23,6 +23,9 @@ pub(super) unsafe fn copy<const WORD: usize, const RANK: usize, const SLOTS: usi
             let index = first + $slot * params.threads;
             if ($slot == 0 || $slot < params.slots.min(SLOTS as u32)) && index < params.words.count() {
                 let [from, to] = params.offsets(&params.words, index);
+                if $slot == 0 {
+                    arch::wait_for_earlier_kernels();
+                }
                 // SAFETY: the walk maps each index below its count to a source word.
                 let word = unsafe { ends.load::<WORD>(ends.src.wrapping_add_signed(from)) };
                 slots!($($later)*);

@@ -27,6 +27,7 @@ macro_rules! entries {
     ($(($name:ident, $family:ident, $word:literal, $store:literal))*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $name(src: u64, dst: u64, params: $family, cache: u32) {
+            arch::admit_next_kernel();
             let address: u32;
             // SAFETY: the instruction gives the third argument's address, and
             // the host launches only what the planner made.

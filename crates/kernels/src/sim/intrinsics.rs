@@ -28,6 +28,8 @@ struct Thread {
     barrier: *const Yielder<(), ()>,
     /// Chunks that were fetched and not yet waited for.
     in_flight: Vec<(u32, Word)>,
+    /// Whether earlier kernels may still be running.
+    early: bool,
 }
 
 /// Ends the block when dropped, also in a panic.
@@ -44,6 +46,7 @@ impl Block {
         let thread = Thread {
             barrier: ptr::null(),
             in_flight: Vec::new(),
+            early: launch.early,
         };
         BLOCK.with_borrow_mut(|block| {
             assert!(block.is_none(), "a simulated kernel cannot launch another");
@@ -123,6 +126,10 @@ pub(crate) unsafe fn prefetch(address: u64, _: Prefetch) {
     with_block(|block| check_global("prefetch", &block.launch.readable, address, 1));
 }
 
+pub(crate) fn wait_for_earlier_kernels() {
+    with_block(|block| block.thread().early = false);
+}
+
 pub(crate) fn shared_base() -> u32 {
     Shared::BASE
 }
@@ -135,6 +142,10 @@ pub(crate) unsafe fn sync_block() {
 
 pub(crate) unsafe fn load_global<const BYTES: usize, H: Qualifiers>(address: u64, _: H) -> Word {
     with_block(|block| {
+        assert!(
+            !block.thread().early,
+            "read before earlier kernels are done"
+        );
         check_global("read", &block.launch.readable, address, BYTES);
         assert!(
             !(H::NC
@@ -163,7 +174,13 @@ pub(crate) unsafe fn store_global<const BYTES: usize, H: Qualifiers>(
     word: Word,
     _: H,
 ) {
-    with_block(|block| check_global("write", &block.launch.writable, address, BYTES));
+    with_block(|block| {
+        assert!(
+            !block.thread().early,
+            "write before earlier kernels are done"
+        );
+        check_global("write", &block.launch.writable, address, BYTES);
+    });
     // SAFETY: the caller vouches for the address, and a word holds `BYTES`.
     unsafe { ptr::copy_nonoverlapping(word.as_ptr().cast(), address as *mut u8, BYTES.min(16)) };
 }

@@ -40,6 +40,7 @@ struct Grid {
     blocks: u32,
     threads: u32,
     shared_bytes: u32,
+    early: bool,
     readable: Vec<Range<u64>>,
     writable: Vec<Range<u64>>,
 }
@@ -68,6 +69,7 @@ impl<'a> Launch<'a> {
             blocks,
             threads,
             shared_bytes: 0,
+            early: false,
             readable: Vec::new(),
             writable: Vec::new(),
         };
@@ -80,6 +82,13 @@ impl<'a> Launch<'a> {
     /// Gives each block this much dynamic shared memory.
     pub fn shared_bytes(mut self, bytes: u32) -> Self {
         self.grid.shared_bytes = bytes;
+        self
+    }
+
+    /// Has each thread start before earlier kernels are done. See
+    /// [`wait_for_earlier_kernels`](crate::arch::wait_for_earlier_kernels).
+    pub fn early(mut self) -> Self {
+        self.grid.early = true;
         self
     }
 

@@ -86,6 +86,7 @@ unsafe fn move_part<const WORD: usize>(
     let from = span[0].saturating_sub(address) as u32;
     let to = (span[1] - address).min(CHUNK_64) as u32;
     let mut chunk = [0; 4];
+    arch::wait_for_earlier_kernels();
     for index in 0..CHUNK as usize / WORD {
         let at = (index * WORD) as u32;
         let mut word = [0; 4];

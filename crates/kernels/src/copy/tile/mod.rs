@@ -98,6 +98,7 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
     unsafe {
         fetch::list_rows::<WORD>(params, &tile, span);
         arch::sync_block();
+        arch::wait_for_earlier_kernels();
         fetch::start(params, &ends);
         store::list_rows::<WORD, STORE>(params, &tile);
         store::list_positions::<WORD, STORE>(params, &tile);
