@@ -17,9 +17,9 @@ pub struct Choice {
     /// The seed of the first generated case
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The size of a generated case, in KiB
-    #[arg(long, default_value_t = 200 << 10)]
-    kib: usize,
+    /// The sizes that generated cases take in turn, in KiB
+    #[arg(long, default_value = "204800", value_delimiter = ',')]
+    kib: Vec<usize>,
     /// Keeps the cases whose names contain one of these
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
     only: Vec<String>,
@@ -33,10 +33,10 @@ impl Choice {
             let loaded = Case::load(path).map_err(anyhow::Error::from_boxed);
             cases.extend(loaded.with_context(|| format!("reading {}", path.display()))?);
         }
-        cases.extend(
-            (0..self.generate)
-                .map(|at| generate::realistic(self.seed.wrapping_add(at), self.kib << 10)),
-        );
+        for (at, kib) in (0..self.generate).zip(self.kib.iter().cycle()) {
+            let seed = self.seed.wrapping_add(at);
+            cases.push(generate::realistic(seed, kib << 10).named(&format!("seed-{seed}@{kib}")));
+        }
         if self.cases.is_empty() && self.generate == 0 {
             cases = built_in();
         }

@@ -73,8 +73,13 @@ impl Gpu {
         Ok(f64::from(millis) / 1e3)
     }
 
-    /// The same with the calls captured in a graph, so that the host's pace does not count.
-    pub fn time_replayed(&self, runs: u32, mut queue: impl FnMut() -> Result<()>) -> Result<f64> {
+    /// The median of [`Gpu::time`] with the calls in a graph, so that the host's pace does not count.
+    pub fn time_replayed(
+        &self,
+        runs: u32,
+        samples: u32,
+        mut queue: impl FnMut() -> Result<()>,
+    ) -> Result<f64> {
         let (mut graph, mut replay) = (null_mut(), null_mut());
         queue()?;
         // SAFETY: what `queue` uses outlives this call, and so every replay.
@@ -86,8 +91,8 @@ impl Gpu {
             let captured = (0..runs).try_for_each(|_| queue());
             check(sys::cuStreamEndCapture(self.raw(), &raw mut graph)).and(captured)?;
             check(sys::cuGraphInstantiateWithFlags(&raw mut replay, graph, 0))?;
-            let times =
-                (0..3).map(|_| self.time(2, || check(sys::cuGraphLaunch(replay, self.raw()))));
+            let times = (0..samples)
+                .map(|_| self.time(2, || check(sys::cuGraphLaunch(replay, self.raw()))));
             let time = median(times.collect::<Result<_>>()?);
             check(sys::cuGraphExecDestroy(replay))?;
             check(sys::cuGraphDestroy(graph))?;

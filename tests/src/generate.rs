@@ -133,6 +133,7 @@ pub fn method(rng: &mut Rng) -> Method {
         bytes: rng.random_range(256..512) << rng.random_range(0..7),
         store: KERNELS.choose(rng).map_or(16, |kernel| kernel.store),
         seam: *[1, 32, 32, 64].choose(rng).unwrap_or(&1),
+        sector_edges: rng.random(),
         order: *[Order::Destination, Order::Source, Order::Balanced]
             .choose(rng)
             .unwrap_or(&Order::Source),

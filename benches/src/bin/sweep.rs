@@ -7,10 +7,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use rand::{RngExt, SeedableRng};
 use restride::Options;
 use restride::tuning::{Method, Order, Recipe, Trial};
 use restride_bench::gpu::Gpu;
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
+use restride_tests::generate::Rng;
 
 /// Times every way to run each case on a GPU.
 #[derive(Parser)]
@@ -20,56 +22,51 @@ struct Args {
     /// Writes every timing to this file
     #[arg(long, value_name = "OUT")]
     csv: PathBuf,
-    /// Times graph replays, as cases that fit the cache need
-    #[arg(long)]
-    replay: bool,
+    /// The random methods to time for each case
+    #[arg(long, default_value_t = 100)]
+    samples: usize,
 }
 
-fn shapes() -> Vec<Method> {
-    let mut methods = Vec::new();
-    for threads in [128, 256, 512] {
-        methods.extend([1, 2, 4].map(|slots| Method::Direct(threads, slots)));
-    }
-    for store in [16, 8, 4, 2, 1] {
-        for src_run in [32, 64, 128, 256, 512, 1024] {
-            for (kib, threads) in [
-                (2, 64),
-                (4, 64),
-                (4, 128),
-                (8, 64),
-                (8, 128),
-                (16, 128),
-                (16, 256),
-                (32, 128),
-                (32, 256),
-            ] {
-                let recipe = Recipe {
-                    src_run,
-                    bytes: kib << 10,
-                    store,
-                    seam: 1,
-                    order: Order::Destination,
-                    threads,
-                };
-                methods.extend([1, 32].map(|seam| Method::Tile(Recipe { seam, ..recipe })));
-            }
-        }
-    }
-    methods
+/// Every direct launch, then a random sample of tiles.
+fn methods(rng: &mut Rng) -> impl Iterator<Item = Method> {
+    let direct =
+        [128, 256, 512].map(|threads| [1, 2, 4].map(|slots| Method::Direct(threads, slots)));
+    let tiles = std::iter::repeat_with(|| {
+        let bytes = [1, 2, 4, 4, 8, 8, 12, 16, 16, 24, 32, 32, 40][rng.random_range(0..13)] << 10;
+        Method::Tile(Recipe {
+            src_run: 32 << rng.random_range(0..7),
+            bytes,
+            store: [16, 16, 16, 16, 16, 8, 8, 4, 2, 1][rng.random_range(0..10)],
+            seam: [1, 32, 32, 64][rng.random_range(0..4)],
+            sector_edges: rng.random_bool(0.7),
+            order: [Order::Destination, Order::Source, Order::Balanced][rng.random_range(0..3)],
+            threads: ((bytes as u32).next_power_of_two() >> rng.random_range(4..9)).clamp(64, 512),
+        })
+    });
+    direct.into_iter().flatten().chain(tiles.take(2000))
 }
 
-fn variations(method: Method) -> Vec<Method> {
+/// The methods that differ from this one in one choice.
+fn neighbours(method: Method) -> Vec<Method> {
     let Method::Tile(recipe) = method else {
         return Vec::new();
     };
-    let orders = [Order::Source, Order::Balanced].map(|order| Recipe { order, ..recipe });
-    let threads = [64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe });
-    orders
-        .into_iter()
-        .chain([64, 128].map(|seam| Recipe { seam, ..recipe }))
-        .chain(threads)
-        .map(Method::Tile)
-        .collect()
+    let mut recipes = vec![Recipe {
+        sector_edges: !recipe.sector_edges,
+        ..recipe
+    }];
+    recipes.extend(
+        [Order::Destination, Order::Source, Order::Balanced]
+            .map(|order| Recipe { order, ..recipe }),
+    );
+    recipes.extend([64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe }));
+    recipes.extend([1, 32, 64].map(|seam| Recipe { seam, ..recipe }));
+    recipes.extend([16, 8].map(|store| Recipe { store, ..recipe }));
+    recipes.extend(
+        [recipe.src_run / 2, recipe.src_run * 2].map(|src_run| Recipe { src_run, ..recipe }),
+    );
+    recipes.extend([recipe.bytes / 2, recipe.bytes * 2].map(|bytes| Recipe { bytes, ..recipe }));
+    recipes.into_iter().map(Method::Tile).collect()
 }
 
 fn main() -> Result<()> {
@@ -82,9 +79,10 @@ fn main() -> Result<()> {
         unreachable!()
     };
     let mut csv = BufWriter::new(File::create(&args.csv)?);
-    let mut scores = Vec::new();
+    let (mut scores, rng) = (Vec::new(), &mut Rng::seed_from_u64(0));
     for case in &cases {
         let floor = score::floor_bytes(case) as f64 / dense;
+        let small = case.bytes() < 48 << 20;
         let (mut dst, src) = rig.views(case)?;
         let (mut seen, mut best) = (HashSet::new(), f64::MAX);
         let mut time = |method: Option<Method>| -> Result<Option<f64>> {
@@ -95,12 +93,12 @@ fn main() -> Result<()> {
                 return Ok(None);
             }
             let mut run = || Ok(trial.run(&mut dst, &src, Options::new())?);
-            let mut seconds = if args.replay {
-                gpu.time_replayed(8, &mut run)
+            let mut seconds = if small {
+                gpu.time_replayed(8, 1, &mut run)
             } else {
                 gpu.time(1, &mut run)
             }?;
-            if !args.replay && seconds < 1.1 * best {
+            if !small && seconds < 1.04 * best {
                 seconds = gpu.time(3, &mut run)?;
             }
             best = best.min(seconds);
@@ -115,22 +113,23 @@ fn main() -> Result<()> {
         };
         let planned = time(None)?.unwrap_or(0.0);
         let mut timed = Vec::new();
-        let mut try_all = |methods: Vec<Method>, timed: &mut Vec<(f64, Method)>| -> Result<()> {
-            for method in methods {
+        for method in methods(rng) {
+            if timed.len() < args.samples {
                 timed.extend(time(Some(method))?.map(|score| (score, method)));
             }
+        }
+        for _ in 0..2 {
             timed.sort_by(|a, b| b.0.total_cmp(&a.0));
-            Ok(())
-        };
-        try_all(shapes(), &mut timed)?;
-        try_all(
-            timed
+            let near: Vec<_> = timed
                 .iter()
-                .take(4)
-                .flat_map(|&(_, method)| variations(method))
-                .collect(),
-            &mut timed,
-        )?;
+                .take(2)
+                .flat_map(|&(_, method)| neighbours(method))
+                .collect();
+            for method in near {
+                timed.extend(time(Some(method))?.map(|score| (score, method)));
+            }
+        }
+        timed.sort_by(|a, b| b.0.total_cmp(&a.0));
         if let Some((score, method)) = timed.first() {
             println!(
                 "{:24} planned {planned:.3} best {score:.3} {method:?}",

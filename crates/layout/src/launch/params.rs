@@ -55,8 +55,8 @@ unsafe impl<const N: usize> Pod for DirectParams<N> {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Cut {
-    /// The axis's whole extent.
-    pub extent: u64,
+    /// The axis's whole extent, low half first.
+    pub extent: [u32; 2],
     /// Tile index to the tile's number along this axis.
     pub tile: Digit,
     /// Source row to its coordinate on this axis; zero if rows run along it.
@@ -67,8 +67,6 @@ pub struct Cut {
     pub reach: u32,
     /// The source stride if source rows run along this axis, else zero.
     pub run_stride: i32,
-    /// Unused; fills the block.
-    pub spare: u32,
 }
 
 /// An exclusive-or that spreads the chunks of a tile over shared memory's banks.
@@ -142,7 +140,7 @@ impl Lanes {
     }
 }
 
-/// [`TileParams::edges`]: some row starts or ends off a store boundary.
+/// [`TileParams::edges`]: some row starts or ends off a boundary of the edge mask.
 pub const EDGES_AT_ENDS: u32 = 1;
 /// [`TileParams::edges`]: so do the seams between tiles.
 pub const EDGES_AT_SEAMS: u32 = 2;
@@ -184,6 +182,10 @@ pub struct TileParams {
     pub table_len: u32,
     /// Seams between tiles move up to addresses with these bits clear.
     pub seam_mask: u32,
+    /// A row's edges end at addresses with these bits clear.
+    pub edge_mask: u32,
+    /// 1 if the lanes that fetch a row start at a whole sector, else 0.
+    pub fetch_lead: u32,
     /// Where rows need single-word stores: zero, or one of the `EDGES_` values.
     pub edges: u32,
     /// The shared offset of the source row table.

@@ -27,14 +27,20 @@ struct Tile {
 struct Stretch {
     start: u64,
     len: u32,
+    /// Whether it has neither end of the axis.
+    inside: bool,
 }
 
 impl Stretch {
     #[inline(always)]
     fn of(cut: &Cut, tile: u32) -> Self {
         let start = u64::from(cut.tile.of(tile)) * u64::from(cut.step);
-        let len = (cut.extent - start).min(u64::from(cut.reach)) as u32;
-        Self { start, len }
+        let left = joined(cut.extent[0], cut.extent[1]) - start;
+        Self {
+            start,
+            len: left.min(u64::from(cut.reach)) as u32,
+            inside: start != 0 && left > u64::from(cut.reach),
+        }
     }
 }
 
@@ -100,7 +106,7 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
         arch::sync_block();
         arch::wait_for_earlier_kernels();
         fetch::start(params, &ends);
-        store::list_rows::<WORD, STORE>(params, &tile);
+        store::list_rows::<WORD>(params, &tile);
         store::list_positions::<WORD, STORE>(params, &tile);
         arch::finish_fetches();
         arch::sync_block();
@@ -108,7 +114,7 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
             store::words::<WORD>(params, &ends);
         } else {
             store::packed::<WORD, STORE>(params, &ends);
-            store::edges::<WORD, STORE>(params, &ends, &tile);
         }
+        store::edges::<WORD, STORE>(params, &ends, &tile);
     }
 }

@@ -13,12 +13,18 @@ struct Row {
     /// The shared address of position zero.
     shared: u32,
     start: u32,
-    /// The first position that starts a full-width store.
+    /// The first position past its leading edge.
     aligned: u32,
     end: u32,
 }
 
 impl Row {
+    /// The first position of its trailing edge.
+    #[inline(always)]
+    fn tail<const WORD: usize>(&self, params: Params<TileParams>) -> u32 {
+        self.end - ((self.end - self.aligned) & (params.edge_mask / WORD as u32))
+    }
+
     /// # Safety
     /// A barrier must separate this from [`list_rows`].
     #[inline(always)]
@@ -45,10 +51,7 @@ impl Row {
 /// # Safety
 /// `tile` must come from `params`.
 #[inline(always)]
-pub(super) unsafe fn list_rows<const WORD: usize, const STORE: usize>(
-    params: Params<TileParams>,
-    tile: &Tile,
-) {
+pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, tile: &Tile) {
     share(params, params.dst_rows.count(), |row| {
         let [dst, shared] = params.offsets(&params.dst_rows, row);
         let address = tile.dst.wrapping_add_signed(dst);
@@ -65,7 +68,7 @@ pub(super) unsafe fn list_rows<const WORD: usize, const STORE: usize>(
             0 => 0,
             _ => round_up(0, params.seam_mask).min(end),
         };
-        let aligned = round_up(start, STORE as u32 - 1).min(end);
+        let aligned = round_up(start, params.edge_mask).min(end);
         let [low, high] = halves(address);
         let shared = tile.shared.wrapping_add(shared as u32);
         let entry = [low, high, shared | start << 16, aligned | end << 16];
@@ -177,7 +180,7 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
     }
 }
 
-/// Stores every owned position as a word of its own, so rows may have gaps.
+/// Stores what lies between the edges of each row word by word, so rows may have gaps.
 ///
 /// # Safety
 /// The data and tables must be complete.
@@ -187,8 +190,8 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: 
         let (row, piece) = params.store.place(item);
         // SAFETY: the caller's duty.
         let row = unsafe { Row::read(params, row) };
-        let mut position = row.start + piece;
-        while position < row.end {
+        let (mut position, tail) = (row.aligned + piece, row.tail::<WORD>(params));
+        while position < tail {
             // SAFETY: the position is owned, and has one work item.
             unsafe { one_word::<WORD, WORD>(params, ends, &row, position) };
             position += params.store.stride;
@@ -196,7 +199,7 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: 
     });
 }
 
-/// Stores the aligned part of each gapless row, `STORE` bytes at a time.
+/// Stores what lies between the edges of each gapless row, `STORE` bytes at a time.
 ///
 /// # Safety
 /// The data and tables must be complete.
@@ -214,7 +217,8 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
         // SAFETY: the caller's duty.
         let row = unsafe { Row::read(params, row) };
         let mut position = row.aligned + piece * count as u32;
-        while position + count as u32 <= row.end {
+        let tail = row.tail::<WORD>(params);
+        while position < tail {
             let (base, _, rest) = locate(params, &row, position);
             if rest != kept_from {
                 kept_from = rest;
@@ -244,7 +248,10 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
     });
 }
 
-/// Stores the words before and after what [`packed`] stores of each row.
+/// Stores the edges of each row, word by word.
+///
+/// Each write to part of a sector is dear. So an edge goes in one instruction,
+/// along with the next row's if the two share a sector.
 ///
 /// # Safety
 /// The data and tables must be complete.
@@ -254,22 +261,31 @@ pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
     ends: &Ends,
     tile: &Tile,
 ) {
-    let inside =
-        tile.along.start != 0 && tile.along.start + u64::from(tile.along.len) < params.along.extent;
-    if params.edges == 0 || (inside && params.edges != EDGES_AT_SEAMS) {
+    if params.edges == 0 || (tile.along.inside && params.edges != EDGES_AT_SEAMS) {
         return;
     }
-    let count = (STORE / WORD) as u32;
-    share(params, params.dst_rows.count() * 2 * count, |item| {
+    let (rows, last_lane) = (params.dst_rows.count(), params.edge_mask / WORD as u32);
+    let shift = last_lane.count_ones();
+    share(params, (rows + 1) << shift, |item| {
+        let (next, lane) = (item >> shift, item & last_lane);
         // SAFETY: the caller's duty.
-        let row = unsafe { Row::read(params, item / (2 * count)) };
-        let (from, to) = match item & count {
-            0 => (row.start, row.aligned),
-            _ => (row.end - (row.end - row.aligned) % count, row.end),
+        let [before, after] = unsafe {
+            [
+                Row::read(params, next.max(1) - 1),
+                Row::read(params, next.min(rows - 1)),
+            ]
         };
-        let position = from + item % count;
-        if position < to {
-            // SAFETY: the position is owned, and `packed` leaves it out.
+        let tail = before.tail::<WORD>(params) + lane;
+        let mut has_tail = next != 0 && tail < before.end;
+        let mut has_head = next != rows && after.aligned + lane > after.start + last_lane;
+        while has_tail || has_head {
+            let mut row = Row { ..after };
+            let mut position = (after.aligned + lane).wrapping_sub(last_lane + 1);
+            if has_tail {
+                (row.address, row.shared, position) = (before.address, before.shared, tail);
+            }
+            (has_tail, has_head) = (false, has_head && has_tail);
+            // SAFETY: the position is owned, and lies in an edge that has one lane for it.
             unsafe { one_word::<WORD, STORE>(params, ends, &row, position) };
         }
     });

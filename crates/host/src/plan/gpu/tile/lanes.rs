@@ -11,6 +11,8 @@ pub(super) struct Work {
     pub(super) rows: u32,
     pub(super) pieces: u32,
     pub(super) threads: u32,
+    /// The pieces in a sector, which must go to adjacent lanes of one warp.
+    pub(super) together: u32,
     /// A thread reloads its table entries unless it steps by a multiple of this.
     pub(super) period: u32,
 }
@@ -19,9 +21,8 @@ impl Work {
     /// The best deal with `width` adjacent lanes on a row, and the steps that
     /// its busiest thread takes.
     pub(super) fn deal(self, width: u32) -> (Lanes, f32) {
-        let most = (2 * self.threads)
-            .div_ceil(width * self.rows)
-            .min(self.pieces.div_ceil(width));
+        let most = self.pieces.div_ceil(width);
+        let in_phase = self.period / gcd(self.period, width);
         let steps = |groups: u32| {
             let rounds = (width * self.rows * groups).div_ceil(self.threads);
             let each = self.pieces.div_ceil(width * groups);
@@ -32,7 +33,13 @@ impl Work {
             };
             rounds as f32 * (0.3 + each as f32 + 0.4 * reloads as f32)
         };
-        let options = (1..=most).map(|groups| (groups, steps(groups)));
+        // Groups that fill one or two rounds of threads, with or without reloads.
+        let fills =
+            [1, 2].map(|rounds| (rounds * self.threads / (width * self.rows)).clamp(1, most));
+        let options = fills
+            .into_iter()
+            .flat_map(|groups| [groups, (groups / in_phase).max(1) * in_phase]);
+        let options = options.map(|groups| (groups.min(most), steps(groups.min(most))));
         let (groups, steps) = options
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .unwrap_or((1, 0.0));
@@ -40,15 +47,21 @@ impl Work {
     }
 }
 
+fn gcd(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
 /// Sets the store lanes and the swizzle, and returns the bank conflicts that remain.
 pub(super) fn choose(params: &mut TileParams, work: Work, word: usize, store: usize) -> f32 {
     let count = (store / word) as u32;
     let line = (128 / store as u32).min(WARP as u32);
-    let widths = [work.pieces, WARP as u32, 16, 8, 4, work.period];
+    let pieces = work.pieces.next_multiple_of(work.together);
+    let widths = [pieces, WARP as u32, 16, 8, 4, work.together, work.period];
+    let widths =
+        widths.map(|width| (width / gcd(width, work.together) * work.together).min(pieces));
     let mut best = (f32::MAX, 0.0);
     for (at, &width) in widths.iter().enumerate() {
-        let narrow = width < work.pieces && width * 4 < line;
-        if narrow || width > work.pieces.min(work.threads) || widths[..at].contains(&width) {
+        if width > work.threads || widths[..at].contains(&width) {
             continue;
         }
         let (lanes, steps) = work.deal(width);
@@ -63,6 +76,9 @@ pub(super) fn choose(params: &mut TileParams, work: Work, word: usize, store: us
             let reads = 4.0 * scattered + count as f32 * conflicts * (word as f32 / 4.0).max(1.0);
             steps * (issue.max(reads) + 0.3 * issue.min(reads) + 4.0 * (scattered - 1.0))
         };
+        if time(Swizzle::NONE, 1.0) >= best.0 {
+            continue;
+        }
         let gathers = [0, count - 1].map(|place| first_gather(params, &lanes, word, count, place));
         for swizzle in [Swizzle::NONE]
             .into_iter()
@@ -110,17 +126,16 @@ fn conflicts(offsets: &[u32; WARP], swizzle: Swizzle, word: usize) -> f32 {
     let together = BANKS * 4 / cell as usize;
     let mut passes = 0;
     for group in offsets.chunks(together) {
-        let mut seen = [[0u32; WARP]; BANKS];
-        let mut counts = [0usize; BANKS];
+        // Lanes that share a cell are all but always the bank's last two.
+        let mut last = [u32::MAX; BANKS];
+        let mut counts = [0u8; BANKS];
         for &offset in group {
             let cell = swizzle.apply(offset) >> cell.ilog2();
             let bank = cell as usize & (together - 1);
-            if !seen[bank][..counts[bank]].contains(&cell) {
-                seen[bank][counts[bank]] = cell;
-                counts[bank] += 1;
-            }
+            counts[bank] += u8::from(last[bank] != cell);
+            last[bank] = cell;
         }
-        passes += counts.into_iter().max().unwrap_or(0);
+        passes += usize::from(counts.into_iter().max().unwrap_or(0));
     }
     (passes * together) as f32 / WARP as f32
 }

@@ -34,6 +34,8 @@ pub struct Recipe {
     pub store: usize,
     /// Seams between tiles move to multiples of this; 1 leaves them be.
     pub seam: usize,
+    /// Whether a row's edges reach to whole sectors, rather than whole stores.
+    pub sector_edges: bool,
     /// The order of the tiles.
     pub order: Order,
     /// Threads in a block.
@@ -83,6 +85,7 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
                         bytes,
                         store,
                         seam,
+                        sector_edges: true,
                         order: Order::Destination,
                         threads: 256,
                     };

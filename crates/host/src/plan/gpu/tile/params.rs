@@ -8,7 +8,7 @@ use restride_layout::launch::{
 
 use super::lanes::{self, Work};
 use super::{Draft, Summary};
-use crate::plan::gpu::words::power_dividing;
+use crate::plan::gpu::words::{SECTOR, power_dividing};
 use crate::plan::gpu::{Launch, Why, Words, boxed, find_kernel};
 
 /// Returns `None` if a walk has too many axes or the grid too many blocks.
@@ -29,7 +29,10 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
     let src_row_axes: Axes<usize> = (0..spans.len()).filter(|&at| !placed[at].in_run).collect();
     // Rows that a warp writes together then lie close in shared memory.
     let mut dst_row_axes: Axes<usize> = (shape.along + 1..spans.len()).collect();
-    dst_row_axes.sort_unstable_by_key(|&at| (placed[at].stride.abs(), at));
+    // Whole rows with edges stay in order, since neighbours may share a sector.
+    if rows.edges == 0 || !spans[shape.along].is_whole() {
+        dst_row_axes.sort_unstable_by_key(|&at| (placed[at].stride.abs(), at));
+    }
 
     let tiles = Walk::new(tile_axes.iter().map(|&at| {
         let step = spans[at].step as i64;
@@ -40,7 +43,8 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
     }))
     .filter(|tiles| tiles.count() < Divisor::LIMIT)?;
     let cut = |at: Option<usize>| Cut {
-        extent: at.map_or(1, |at| spans[at].axis.extent as u64),
+        extent: [0, 32]
+            .map(|shift| (at.map_or(1, |at| spans[at].axis.extent as u64) >> shift) as u32),
         tile: digit(&tile_axes, at, |at| spans[at].tiles()),
         src_row: digit(&src_row_axes, at, |at| placed[at].reach),
         step: at.map_or(1, |at| spans[at].step as u32),
@@ -48,7 +52,6 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         run_stride: at
             .filter(|&at| placed[at].in_run)
             .map_or(0, |at| placed[at].stride as i32),
-        spare: 0,
     };
     let uncut = (0..spans.len())
         .filter(|&at| placed[at].in_run && at != shape.along && Some(at) != shape.across);
@@ -85,6 +88,8 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         period_shared: placed[shape.along].stride as u32,
         table_len: rows.table_len as u32,
         seam_mask: rows.seam_mask as u32,
+        edge_mask: rows.edge_mask as u32,
+        fetch_lead: u32::from(leads(draft)),
         edges: rows.edges,
         src_table: rows.src_table as u32,
         dst_table: rows.dst_table as u32,
@@ -117,6 +122,11 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         rows: rows.dst_rows as u32,
         pieces: dst_run.div_ceil(recipe.store) as u32,
         threads: recipe.threads,
+        together: if shape.gapless {
+            (SECTOR / recipe.store) as u32
+        } else {
+            1
+        },
         period: if count == 1 {
             1
         } else {
@@ -155,25 +165,26 @@ fn digit(axes: &[usize], of: Option<usize>, extent: impl Fn(usize) -> usize) -> 
     }
 }
 
+/// Whether source rows are long enough to gain from lanes that start at a whole sector.
+fn leads(draft: &Draft) -> bool {
+    draft.rows.src_run > CHUNK as usize
+}
+
 fn fetch_lanes(draft: &Draft) -> Lanes {
-    let chunk = CHUNK as usize;
-    let pieces =
-        (draft.rows.src_run + chunk.saturating_sub(draft.rows.src_align)).div_ceil(chunk) as u32;
+    let (rows, chunk) = (&draft.rows, CHUNK as usize);
+    let grain = if leads(draft) { SECTOR } else { chunk };
+    let together = (grain / chunk) as u32;
+    let grains = (rows.src_run + grain.saturating_sub(rows.src_align)).div_ceil(grain);
     let work = Work {
-        rows: draft.rows.src_rows as u32,
-        pieces,
+        rows: rows.src_rows as u32,
+        pieces: grains as u32 * together,
         threads: draft.recipe.threads,
+        together,
         period: 1,
     };
-    // Chunks of one sector must go in one instruction, or it is fetched twice.
-    let whole_lines = pieces.is_multiple_of(8) && draft.rows.src_align >= 32;
-    let widths = [
-        pieces.min(work.threads),
-        if whole_lines { 8 } else { pieces.min(32) },
-        pieces.min(32),
-    ];
-    let deals = widths.into_iter().map(|width| work.deal(width));
-    deals
-        .min_by(|a, b| a.1.total_cmp(&b.1))
-        .map_or(Lanes::zeroed(), |(lanes, _)| lanes)
+    let whole_lines = work.pieces.is_multiple_of(8) && rows.src_align >= SECTOR;
+    let widths = [work.threads, if whole_lines { 8 } else { 32 }, 32];
+    let deals = widths.map(|width| work.deal(width.min(work.pieces)));
+    let best = deals.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
+    best.map_or(Lanes::zeroed(), |(lanes, _)| lanes)
 }

@@ -40,6 +40,7 @@ pub(super) struct Rows {
     /// What divides the addresses of the true ends of every destination row.
     pub(super) end_align: usize,
     pub(super) seam_mask: usize,
+    pub(super) edge_mask: usize,
     pub(super) edges: u32,
     /// Whether the position table can stop after `inner` positions.
     pub(super) periodic: bool,
@@ -75,6 +76,17 @@ impl Rows {
             0
         };
 
+        let edge = match (shape.gapless, recipe.sector_edges) {
+            (false, _) => 1,
+            (true, false) => recipe.store,
+            (true, true) => SECTOR,
+        };
+        let edges = match edge {
+            edge if dst_align.max(recipe.seam) < edge => EDGES_AT_SEAMS,
+            edge if end_align < edge => EDGES_AT_ENDS,
+            _ => 0,
+        };
+
         let placed = shape.spans.iter().map(|span| Placed {
             reach: span.step,
             ..Placed::default()
@@ -91,11 +103,8 @@ impl Rows {
             dst_align,
             end_align,
             seam_mask: recipe.seam - 1,
-            edges: match recipe.store {
-                store if dst_align.max(recipe.seam) < store => EDGES_AT_SEAMS,
-                store if end_align < store => EDGES_AT_ENDS,
-                _ => 0,
-            },
+            edge_mask: if edges == 0 { 0 } else { edge - 1 },
+            edges,
             periodic: true,
             table_len: 0,
             origin: 0,
