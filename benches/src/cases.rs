@@ -23,6 +23,9 @@ pub struct Choice {
     /// Keeps the cases whose names contain one of these
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
     only: Vec<String>,
+    /// Also writes the cases to this file, as `peers.py` needs
+    #[arg(long, value_name = "OUT")]
+    save_cases: Option<PathBuf>,
 }
 
 impl Choice {
@@ -44,6 +47,9 @@ impl Choice {
             self.only.is_empty() || self.only.iter().any(|text| case.name.contains(text))
         });
         ensure!(!cases.is_empty(), "no case is left to run");
+        if let Some(path) = &self.save_cases {
+            Case::save(&cases, path).map_err(anyhow::Error::from_boxed)?;
+        }
         Ok(cases)
     }
 }

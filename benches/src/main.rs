@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use restride::{Cache, Options};
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
-use restride_tests::Case;
 use serde::Serialize;
 
 /// Checks and times one-shot copies. A score of 1 is the speed of a dense copy.
@@ -23,6 +22,10 @@ struct Args {
     /// The cache policy of GPU copies
     #[arg(long, value_parser = policy, default_value = "normal")]
     cache: Cache,
+    /// Scores against a dense copy of each case's own size, by graph replay on a
+    /// GPU, as cases that fit a cache need
+    #[arg(long)]
+    same_size: bool,
     /// Also writes the results to this file
     #[arg(long, value_name = "OUT")]
     json: Option<PathBuf>,
@@ -101,17 +104,30 @@ fn main() -> Result<()> {
     let mut rows = Vec::new();
     for (at, case) in cases.iter().enumerate() {
         rig.check(case, |dst, src| Ok(dst.copy_with(src, options)?))?;
-        let seconds = if on_cpu {
-            pool.install(|| time(&mut rig, &Device::Cpu, case, options))
+        let floor = score::floor_bytes(case);
+        let measure = |rig: &mut Rig, device: &Device| -> Result<(f64, f64)> {
+            let (mut dst, src) = rig.views(case)?;
+            let copy = || Ok(dst.copy_with(&src, options)?);
+            if !args.same_size {
+                return Ok((device.time(case.bytes(), copy)?, floor as f64 / dense));
+            }
+            let seconds = device.time_small(case.bytes(), copy)?;
+            Ok((
+                seconds,
+                device.time_small(floor / 2, || rig.dense_copy(device, floor / 2))?,
+            ))
+        };
+        let (seconds, least) = if on_cpu {
+            pool.install(|| measure(&mut rig, &Device::Cpu))
         } else {
-            time(&mut rig, &device, case, options)
+            measure(&mut rig, &device)
         }?;
-        let speed = score::floor_bytes(case) as f64 / seconds;
+        let speed = floor as f64 / seconds;
         let row = Row {
             name: case.name.clone(),
             seconds,
             gb_per_second: speed / 1e9,
-            score: speed / dense,
+            score: least / seconds,
         };
         println!(
             "[{:3}/{}] {:24} {:10.1} us {:8.1} GB/s  {:.3}",
@@ -149,9 +165,4 @@ fn main() -> Result<()> {
             .with_context(|| format!("writing {}", path.display()))?;
     }
     Ok(())
-}
-
-fn time(rig: &mut Rig, device: &Device, case: &Case, options: Options) -> Result<f64> {
-    let (mut dst, src) = rig.views(case)?;
-    device.time(case.bytes(), || Ok(dst.copy_with(&src, options)?))
 }

@@ -45,6 +45,15 @@ impl Device {
         };
         Ok(median((0..5).map(|_| once()).collect::<Result<_>>()?))
     }
+
+    /// The same for work that may be quicker than its launch.
+    pub fn time_small(&self, bytes: usize, work: impl FnMut() -> Result<()>) -> Result<f64> {
+        match self {
+            Self::Cpu => self.time(bytes, work),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(gpu) => gpu.time_replayed(32, 3, work),
+        }
+    }
 }
 
 /// Random operands on a device.

@@ -125,6 +125,20 @@ impl Case {
         Ok(cases)
     }
 
+    /// Writes cases as [`Case::load`] reads them. Their figures must be whole elements.
+    pub fn save(cases: &[Self], path: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let mut cases = cases.to_vec();
+        for case in &mut cases {
+            for side in [&mut case.src, &mut case.dst] {
+                for figure in side.strides.iter_mut().chain([&mut side.offset]) {
+                    *figure /= case.itemsize as isize;
+                }
+                side.len /= case.itemsize;
+            }
+        }
+        Ok(std::fs::write(path, serde_json::to_vec(&cases)?)?)
+    }
+
     /// The bytes that it writes.
     pub fn bytes(&self) -> usize {
         self.shape.iter().product::<usize>() * self.itemsize

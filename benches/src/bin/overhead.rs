@@ -1,4 +1,5 @@
 //! The host's time for one small GPU copy, beside a bare launch of the same kernel.
+//! It needs sm_90 or later.
 
 use std::ffi::c_void;
 use std::time::Instant;
@@ -15,6 +16,15 @@ use restride_bench::median;
 const CALLS: usize = 200;
 const ROUNDS: usize = 400;
 const SHAPE: [usize; 3] = [8, 16, 12];
+
+unsafe extern "C" {
+    fn cuLaunchKernelEx(
+        config: *const [u64; 7],
+        function: sys::CUfunction,
+        arguments: *const *const c_void,
+        extra: *const c_void,
+    ) -> sys::CUresult;
+}
 
 /// A permuted view whose outer stride no other `pad` gives.
 fn permuted(buffer: &Array<f32>, pad: usize) -> Result<View<'_, f32>> {
@@ -38,7 +48,7 @@ fn main() -> Result<()> {
         "unexpected plan: {trial}"
     );
     let module = Module::from_ptx(
-        include_str!("../../../crates/host/ptx/sm_80/direct_16.ptx"),
+        include_str!("../../../crates/host/ptx/sm_90/direct_16.ptx"),
         &[],
     )?;
     let function = module.get_function("direct_16")?.to_raw();
@@ -48,6 +58,19 @@ fn main() -> Result<()> {
         (&raw const addresses[1]).cast(),
         trial.params().as_ptr().cast(),
         std::ptr::from_ref(&restride::Cache::Normal).cast(),
+    ];
+
+    // A `CUlaunchConfig` that lets the kernel start early, as the library's does.
+    let early = [6u64, 1, 0, 0, 0, 0, 0, 0, 0];
+    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+    let config = [
+        pair(blocks, 1),
+        pair(1, threads),
+        pair(1, 1),
+        pair(shared, 0),
+        gpu.raw() as u64,
+        early.as_ptr() as u64,
+        1,
     ];
 
     let time = |call: &mut dyn FnMut(usize) -> Result<()>| -> Result<f64> {
@@ -62,19 +85,11 @@ fn main() -> Result<()> {
         let fresh = fresh.collect::<Result<Vec<_>>>()?;
         // SAFETY: this is the launch that the library planned for these arrays.
         let bare = time(&mut |_| unsafe {
-            let (arguments, none) = (arguments.as_ptr() as _, std::ptr::null_mut());
-            check(sys::cuLaunchKernel(
+            check(cuLaunchKernelEx(
+                &config,
                 function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared,
-                gpu.raw(),
-                arguments,
-                none,
+                arguments.as_ptr(),
+                std::ptr::null(),
             ))
         })?;
         rounds.push([

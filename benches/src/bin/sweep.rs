@@ -22,6 +22,9 @@ struct Args {
     /// Writes every timing to this file
     #[arg(long, value_name = "OUT")]
     csv: PathBuf,
+    /// Adds the terms of the cost model to the file, as `fit.py` needs
+    #[arg(long)]
+    terms: bool,
     /// The random methods to time for each case
     #[arg(long, default_value_t = 100)]
     samples: usize,
@@ -39,11 +42,12 @@ fn methods(rng: &mut Rng) -> impl Iterator<Item = Method> {
             store: [16, 16, 16, 16, 16, 8, 8, 4, 2, 1][rng.random_range(0..10)],
             seam: [1, 32, 32, 64][rng.random_range(0..4)],
             sector_edges: rng.random_bool(0.7),
+            repeats: [1, 1, 2, 4, 8, 16][rng.random_range(0..6)],
             order: [Order::Destination, Order::Source, Order::Balanced][rng.random_range(0..3)],
             threads: ((bytes as u32).next_power_of_two() >> rng.random_range(4..9)).clamp(64, 512),
         })
     });
-    direct.into_iter().flatten().chain(tiles.take(2000))
+    direct.into_iter().flatten().chain(tiles.take(5000))
 }
 
 /// The methods that differ from this one in one choice.
@@ -61,6 +65,7 @@ fn neighbours(method: Method) -> Vec<Method> {
     );
     recipes.extend([64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe }));
     recipes.extend([1, 32, 64].map(|seam| Recipe { seam, ..recipe }));
+    recipes.extend([1, 4, 8, 16].map(|repeats| Recipe { repeats, ..recipe }));
     recipes.extend([16, 8].map(|store| Recipe { store, ..recipe }));
     recipes.extend(
         [recipe.src_run / 2, recipe.src_run * 2].map(|src_run| Recipe { src_run, ..recipe }),
@@ -104,10 +109,11 @@ fn main() -> Result<()> {
             best = best.min(seconds);
             writeln!(
                 csv,
-                "{};{:.4};{:.3};{method:?}",
+                "{};{:.4};{:.3};{method:?};{}",
                 case.name,
                 floor / seconds,
-                seconds * 1e6
+                seconds * 1e6,
+                if args.terms { trial.demand() } else { "" }
             )?;
             Ok(Some(floor / seconds))
         };

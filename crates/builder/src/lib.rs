@@ -30,6 +30,9 @@ pub enum Error {
     /// The kernel crate did not compile. This holds what cargo printed.
     #[error("the kernel crate did not compile:\n{0}")]
     Compile(String),
+    /// The target is older than the intrinsics allow.
+    #[error("kernels need sm_75 or later, not sm_{0}")]
+    OldTarget(u32),
     /// [`Builder::build`] was called outside a build script.
     #[error(
         "`Builder::build` is for build scripts, which have OUT_DIR set; elsewhere use `compile`"
@@ -133,8 +136,14 @@ impl Builder {
 
     fn cargo(&self, verb: &str, work_dir: &Path) -> Result<Command, Error> {
         check_rust_src()?;
-        // ISA 7.8 has all that restride's intrinsics use, and targets up to sm_90.
-        let isa = if self.sm <= 90 { "+ptx78" } else { "+ptx87" };
+        // The oldest ISA that has the target and all that restride's intrinsics use.
+        let isa = match self.sm {
+            ..75 => return Err(Error::OldTarget(self.sm)),
+            75..=90 => "+ptx78",
+            100 | 101 | 120 => "+ptx87",
+            110 => "+ptx90",
+            _ => "+ptx88",
+        };
         let flags = format!("-Ctarget-cpu=sm_{}\x1f-Ctarget-feature={isa}", self.sm);
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo
@@ -151,6 +160,8 @@ impl Builder {
             .arg("--target-dir")
             .arg(work_dir)
             .arg(format!("--features={}", self.features.join(",")))
+            // A folder shared with the outer build would wait for its lock for ever.
+            .env("CARGO_BUILD_BUILD_DIR", work_dir)
             .env("RUSTC_BOOTSTRAP", "1")
             // This form wins over flags that were meant for the host.
             .env("CARGO_ENCODED_RUSTFLAGS", flags)

@@ -16,7 +16,7 @@ use crate::Error;
 /// ```
 /// use restride::DType;
 /// assert_eq!(DType::of::<f32>(), DType::F32);
-/// assert_eq!(DType::of::<[u8; 3]>().to_string(), "uint8x3");
+/// assert_eq!(DType::of::<[f32; 3]>().to_string(), "float32x3");
 /// assert_eq!("complex64".parse(), Ok(DType::COMPLEX64));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -59,12 +59,23 @@ macro_rules! scalars {
                 pub const $name: Self = Self::new($code, 8 * size_of::<$type>() as u8, size_of::<$type>());
             )*
 
-            /// The type of `T`. Any type without a constant here is so many bytes.
+            /// The type of `T`. Arrays of 2, 3, 4 or 8 of the types here have that
+            /// many lanes, and any other type is so many bytes.
             #[inline]
             pub fn of<T: Pod>() -> Self {
-                $(if TypeId::of::<T>() == TypeId::of::<$type>() {
-                    return Self::$name;
+                let is = |other: TypeId| TypeId::of::<T>() == other;
+                $(if is(TypeId::of::<$type>())
+                    || is(TypeId::of::<[$type; 2]>())
+                    || is(TypeId::of::<[$type; 3]>())
+                    || is(TypeId::of::<[$type; 4]>())
+                    || is(TypeId::of::<[$type; 8]>())
+                {
+                    return Self { size: size_of::<T>(), ..Self::$name };
                 })*
+                if is(TypeId::of::<usize>()) || is(TypeId::of::<isize>()) {
+                    let code = u8::from(is(TypeId::of::<usize>()));
+                    return Self::new(code, usize::BITS as u8, size_of::<T>());
+                }
                 Self::bytes(size_of::<T>())
             }
         }

@@ -18,6 +18,7 @@ use crate::{Element, Result, View, ViewMut};
 pub struct Trial {
     copy: Canonical,
     launch: Launch,
+    demand: String,
 }
 
 impl Trial {
@@ -34,11 +35,18 @@ impl Trial {
         };
         let (to, from) = copy.start(dst.raw.first(), src.raw.first());
         let phases = Phases::of(to, from);
+        let mut demand = String::new();
         let launch = match method {
-            Some(method) => Launch::by(&Words::new(&copy, phases), method),
+            Some(method) => Launch::by(&Words::new(&copy, phases), method, &mut |asked| {
+                demand = format!("{asked:?}")
+            }),
             None => Some(Launch::new(&copy, phases)?),
         };
-        Ok(launch.map(|launch| Self { copy, launch }))
+        Ok(launch.map(|launch| Self {
+            copy,
+            launch,
+            demand,
+        }))
     }
 
     /// The kernel that it runs.
@@ -49,6 +57,11 @@ impl Trial {
     /// The kernel's parameter block, which tells trials apart.
     pub fn params(&self) -> &[u64] {
         &self.launch.params
+    }
+
+    /// The terms of the cost model, if a method was given.
+    pub fn demand(&self) -> &str {
+        &self.demand
     }
 
     /// Its blocks, their threads and their shared bytes.

@@ -199,7 +199,7 @@ pub(crate) fn scalar(value: &Bound<PyAny>, dtype: DType) -> PyResult<Vec<u8>> {
     );
     convert!(f16 = f16::from_f64, bf16 = bf16::from_f64);
     match dtype {
-        DType::BOOL => Ok(vec![value.is_truthy()?.into()]),
+        DType::BOOL => Ok(vec![u8::from(value.extract::<f64>()? != 0.0)]),
         _ => Err(PyTypeError::new_err(format!(
             "no Python number converts to {dtype}; copy from a tensor of that type"
         ))),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 use restride::{DType, Memory, Order, Place, SharedArray};
 
 use crate::copy::{Operand, copy};
@@ -175,6 +175,35 @@ impl Array {
         first.ok_or_else(|| PyTypeError::new_err("an array of rank 0 has no length"))
     }
 
+    /// Elements are not Python values, so there is nothing to test or search for.
+    fn __bool__(&self) -> PyResult<bool> {
+        Err(PyTypeError::new_err(
+            "an array has no truth value; use `numpy.from_dlpack`",
+        ))
+    }
+
+    fn __contains__(&self, _value: &Bound<PyAny>) -> PyResult<bool> {
+        self.__bool__()
+    }
+
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        this: &Bound<'py, Self>,
+        dtype: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let view = this
+            .py()
+            .import("numpy")?
+            .call_method1("from_dlpack", (this,))?;
+        let view = if copy == Some(true) {
+            view.call_method0("copy")?
+        } else {
+            view
+        };
+        view.call_method1("__array__", (dtype,))
+    }
+
     fn __getitem__(&self, key: &Bound<PyAny>) -> Result<Self> {
         Ok(self.with(self.elements.slice(&arguments::key(key)?)?))
     }
@@ -300,20 +329,27 @@ impl Array {
         export::pair(export::label(self.elements.memory()))
     }
 
-    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, **options))]
     fn __dlpack__<'py>(
         &self,
         py: Python<'py>,
         stream: Option<&Bound<'py, PyAny>>,
         max_version: Option<(u32, u32)>,
         dl_device: Option<(u32, i32)>,
-        copy: Option<bool>,
+        options: Option<&Bound<PyDict>>,
     ) -> Result<Bound<'py, PyAny>> {
+        let copy = options.map_or(Ok(None), |options| options.get_item("copy"))?;
+        if options.map_or(0, |options| options.len()) > usize::from(copy.is_some()) {
+            Err(PyTypeError::new_err(
+                "__dlpack__ got an unexpected keyword argument",
+            ))?;
+        }
         let request = export::Request {
             stream,
             max_version,
             device: dl_device,
-            copy,
+            names_copy: copy.is_some(),
+            copy: copy.map_or(Ok(None), |copy| copy.extract())?,
         };
         export::export(py, self, &request)
     }

@@ -18,10 +18,6 @@ pub(crate) const LONG: usize = 128 << 10;
 pub(crate) struct Operand<'py> {
     pub(crate) elements: Elements,
     /// The tensor that lends the elements, if one does.
-    #[cfg_attr(
-        not(feature = "cuda"),
-        expect(dead_code, reason = "held for its memory")
-    )]
     pub(crate) lender: Option<Bound<'py, PyAny>>,
     #[cfg_attr(
         not(feature = "cuda"),
@@ -76,7 +72,7 @@ impl Elements {
         }
     }
 
-    /// [`Operand::check_writable`] must have passed.
+    /// [`Operand::prepare_write`] must have passed.
     pub(crate) fn view_mut(&self) -> restride::Result<ViewMut<'_>> {
         // SAFETY: as above. The memory is writable, and Python code keeps its own
         // threads from racing, as with NumPy.
@@ -117,7 +113,12 @@ impl<'py> Operand<'py> {
             }
             // Queued work on other memory needs an owner to keep it alive.
             if let Memory::Host | Memory::Device(_) = description.memory {
-                torch::check_resolved(object, description.dtype)?;
+                torch::check(
+                    object,
+                    description.base,
+                    &description.layout,
+                    description.dtype,
+                )?;
                 let on_host = description.memory == Memory::Host;
                 return Ok(Self {
                     work: if on_host {
@@ -141,13 +142,22 @@ impl<'py> Operand<'py> {
         })
     }
 
-    fn check_writable(&self) -> PyResult<()> {
-        match &self.elements {
-            Elements::Held(array) if let Some(why) = array.read_only => Err(PyValueError::new_err(
-                format!("the destination is read-only: {why}"),
-            )),
-            _ => Ok(()),
+    fn prepare_write(&self, py: Python) -> PyResult<()> {
+        let Elements::Held(array) = &self.elements else {
+            return self.lender.iter().try_for_each(torch::note_write);
+        };
+        if let Some(why) = array.read_only {
+            return Err(PyValueError::new_err(format!(
+                "the destination is read-only: {why}"
+            )));
         }
+        let origin = array
+            .origin
+            .iter()
+            .filter(|origin| origin.producer.framework == Framework::Torch);
+        origin
+            .into_iter()
+            .try_for_each(|origin| torch::note_write(origin.object.bind(py)))
     }
 }
 
@@ -187,7 +197,7 @@ pub(crate) fn copyto(
 }
 
 pub(crate) fn copy(py: Python, dst: &Operand, src: &Operand, stream: Option<usize>) -> Result<()> {
-    dst.check_writable()?;
+    dst.prepare_write(py)?;
     let (to, from) = (&dst.elements, &src.elements);
     run(py, &[dst, src], stream, |options| {
         to.view_mut()?.copy_with(&from.view()?, options)

@@ -17,6 +17,8 @@ pub(crate) struct Request<'a, 'py> {
     pub(crate) max_version: Option<(u32, u32)>,
     pub(crate) device: Option<(u32, i32)>,
     pub(crate) copy: Option<bool>,
+    /// Whether `copy` was given at all, as NumPy and CuPy always do.
+    pub(crate) names_copy: bool,
 }
 
 /// Pinned memory goes out as plain host memory, the one label that every framework takes.
@@ -50,19 +52,6 @@ pub(crate) fn export<'py>(
         }
         None => label(memory),
     };
-    let in_place = target == memory || target == label(memory);
-    if !in_place && request.copy == Some(false) {
-        Err(PyBufferError::new_err(format!(
-            "exporting {memory} as {target} needs a copy"
-        )))?;
-    }
-    let copied = !in_place || request.copy == Some(true);
-    let array = &if copied {
-        array.copied(py, Order::C, target)?
-    } else {
-        array.clone()
-    };
-
     let versioned = request
         .max_version
         .is_some_and(|(major, _)| major >= DLPACK_MAJOR_VERSION);
@@ -71,12 +60,27 @@ pub(crate) fn export<'py>(
         .byte_strides()
         .iter()
         .any(|&stride| stride < 0);
-    // An old consumer, or a bare capsule, may turn out to be PyTorch.
-    if flipped && (!versioned || torch::is_importing(py)?) {
-        Err(PyBufferError::new_err(
-            "the array has a negative stride, which this consumer may not survive; export its `copy()`",
-        ))?;
+    let obstacle = if target != memory && target != label(memory) {
+        Some("it is on another device")
+    } else if !versioned && array.read_only.is_some() {
+        Some("the legacy struct cannot mark it as read-only")
+    } else if flipped && (!request.names_copy || torch::is_importing(py)?) {
+        // PyTorch aborts on those, and a bare capsule may be meant for it.
+        Some("this consumer may not survive a negative stride")
+    } else {
+        None
+    };
+    if let (Some(obstacle), Some(false)) = (obstacle, request.copy) {
+        Err(PyBufferError::new_err(format!(
+            "exporting the array needs a copy, because {obstacle}"
+        )))?;
     }
+    let copied = obstacle.is_some() || request.copy == Some(true);
+    let array = &if copied {
+        array.copied(py, Order::C, target)?
+    } else {
+        array.clone()
+    };
     let device = dlpack::device(target);
     if !versioned {
         let tensor = tensor::<DLManagedTensor>(py, array, device, request)?;

@@ -9,6 +9,7 @@ use restride::{Memory, Options, Place};
 use crate::array::Array;
 use crate::copy::{Operand, Work, detach_if};
 use crate::error::Result;
+use crate::import::keep_alive;
 use crate::{arguments, torch};
 
 /// The stream with this handle on this GPU, for the length of one call.
@@ -71,9 +72,12 @@ pub(crate) fn run(
             others.push(other);
         }
     }
+    let mut unrecorded = Vec::new();
     for operand in operands {
-        if let (Some(tensor), Work::On(_)) = (&operand.lender, operand.work) {
-            torch::record_stream(tensor, own)?;
+        if let (Some(tensor), Work::On(current)) = (&operand.lender, operand.work)
+            && !(current == handle && torch::record_stream(tensor, own)?)
+        {
+            unrecorded.push(tensor);
         }
     }
 
@@ -82,7 +86,7 @@ pub(crate) fn run(
     let unordered = memories().any(|memory| memory == Memory::Pinned)
         || operands.iter().any(|operand| operand.work == Work::Unknown);
     let (all_host, any_host) = (memories().all(on_host), memories().any(on_host));
-    Ok(detach_if(py, long || any_host || unordered, || {
+    let queued = detach_if(py, long || any_host || unordered, || {
         if all_host {
             own.synchronize()?;
             return work(Options::new());
@@ -96,7 +100,11 @@ pub(crate) fn run(
             own.synchronize()?;
         }
         Ok(())
-    })?)
+    });
+    for tensor in unrecorded {
+        keep_alive(tensor, own)?;
+    }
+    Ok(queued?)
 }
 
 fn splice(

@@ -31,8 +31,17 @@ pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
         return Ok(array.get().clone());
     }
     let producer = Producer::of(x)?;
+    let is_torch = producer.framework == Framework::Torch;
+    let learns = is_torch && torch::requires_grad(x)?;
+    // An alias keeps the storage, even if the tensor is given another.
+    let x = &if is_torch {
+        x.call_method0(intern!(x.py(), "detach"))?
+    } else {
+        x.clone()
+    };
     let (tensor, stream) = take(x, &producer)?;
-    let mut read_only = match (&tensor, producer.framework) {
+    let read_only = match (&tensor, producer.framework) {
+        _ if learns => Some("it requires a gradient; write to its `detach()`"),
         (_, Framework::Jax) => Some("JAX arrays are immutable"),
         (ImportedDlpack::Legacy(_), Framework::Other) => {
             Some("a legacy DLPack tensor cannot say that it is writable")
@@ -42,11 +51,8 @@ pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
         _ => None,
     };
     let elements = adopt(tensor, stream)?;
-    if producer.framework == Framework::Torch {
-        torch::check_resolved(x, elements.dtype())?;
-        if torch::requires_grad(x)? {
-            read_only = Some("it requires a gradient; write to its `detach()`");
-        }
+    if is_torch {
+        torch::check(x, elements.as_ptr(), elements.layout(), elements.dtype())?;
     }
     let object = x.clone().unbind();
     Ok(Array {
@@ -107,14 +113,26 @@ fn take(object: &Bound<PyAny>, producer: &Producer) -> PyResult<(ImportedDlpack,
     }
     let version = intern!(py, "max_version");
     options.set_item(version, (DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION))?;
+    options.set_item(intern!(py, "copy"), py.None())?;
     let capsule = export.call((), Some(&options)).or_else(|error| {
         if !error.is_instance_of::<PyTypeError>(py) {
             return Err(error);
         }
         options.del_item(version)?;
+        options.del_item(intern!(py, "copy"))?;
         export.call((), Some(&options))
     })?;
     Ok((open(capsule.cast::<PyCapsule>()?)?, stream))
+}
+
+/// Keeps the memory of `object` until the work that is now queued on `stream` is done.
+#[cfg(feature = "cuda")]
+pub(crate) fn keep_alive(object: &Bound<PyAny>, stream: &restride::cuda::Stream) -> Result<()> {
+    let alias = object.call_method0(intern!(object.py(), "detach"))?;
+    let (tensor, _) = take(&alias, &*Producer::of(&alias)?)?;
+    let array = adopt(tensor, Some((stream.as_raw() as usize, stream.device())))?;
+    object.py().detach(|| drop(array));
+    Ok(())
 }
 
 fn adopt(tensor: ImportedDlpack, _stream: Named) -> Result<SharedArray> {

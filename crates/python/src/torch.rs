@@ -3,12 +3,31 @@
 use pyo3::exceptions::PyBufferError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use restride::DType;
+use pyo3::sync::PyOnceLock;
+use restride::{DType, Layout};
 
-/// Refuses a tensor whose memory holds other values than it shows. PyTorch
-/// exports those silently.
-pub(crate) fn check_resolved(tensor: &Bound<PyAny>, dtype: DType) -> PyResult<()> {
+use crate::producer::Producer;
+
+/// Refuses a tensor whose memory is missing, or holds other values than it
+/// shows. PyTorch exports those silently.
+pub(crate) fn check(
+    tensor: &Bound<PyAny>,
+    first: *const u8,
+    layout: &Layout,
+    dtype: DType,
+) -> PyResult<()> {
     let py = tensor.py();
+    // With no storage, the address is just the tensor's offset, and so is low.
+    if (first as u64) < 1 << 40 && !layout.is_empty() {
+        let offset: usize = tensor
+            .call_method0(intern!(py, "storage_offset"))?
+            .extract()?;
+        if first as usize == offset.wrapping_mul(dtype.size()) {
+            return Err(PyBufferError::new_err(
+                "the tensor has no storage of its own",
+            ));
+        }
+    }
     let complex = [DType::COMPLEX32, DType::COMPLEX64, DType::COMPLEX128].contains(&dtype);
     let lazy = if tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()? {
         "neg"
@@ -27,6 +46,21 @@ pub(crate) fn requires_grad(tensor: &Bound<PyAny>) -> PyResult<bool> {
     tensor
         .getattr(intern!(tensor.py(), "requires_grad"))?
         .is_truthy()
+}
+
+/// Tells autograd of a write, so that it refuses to use values that it saved before.
+pub(crate) fn note_write(tensor: &Bound<PyAny>) -> PyResult<()> {
+    static INCREMENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    // The public wrapper costs a tenth of a small copy. Versions with no
+    // exchange table have another private form, and are slower anyway.
+    let increment = INCREMENT.get_or_try_init(tensor.py(), || {
+        let (module, name) = match Producer::of(tensor)?.exchange {
+            Some(_) => ("torch._C", "_increment_version"),
+            None => ("torch.autograd.graph", "increment_version"),
+        };
+        tensor.py().import(module)?.getattr(name).map(Bound::unbind)
+    })?;
+    increment.call1(tensor.py(), ((tensor,),)).map(drop)
 }
 
 /// The current stream of the tensor's GPU.
@@ -83,9 +117,10 @@ mod recording {
             .unwrap_or_else(|error| error.into_inner())
     }
 
-    /// Has PyTorch's allocator wait for `stream` before it reuses the tensor's
-    /// memory. That holds until the memory is freed, so repeats are skipped.
-    pub(crate) fn record_stream(tensor: &Bound<PyAny>, stream: &Stream) -> PyResult<()> {
+    /// Has PyTorch's allocator wait for `stream`, its current one, before it
+    /// reuses the tensor's memory. That holds until the memory is freed, so
+    /// repeats are skipped. Returns false if the memory is not that allocator's.
+    pub(crate) fn record_stream(tensor: &Bound<PyAny>, stream: &Stream) -> PyResult<bool> {
         let py = tensor.py();
         let name = (stream.as_raw() as usize, stream.device());
         let storage = tensor.call_method0(intern!(py, "untyped_storage"))?;
@@ -97,30 +132,31 @@ mod recording {
                 .upgrade()
                 .is_some_and(|known| known.is(&storage))
         {
-            return Ok(());
+            return Ok(true);
         }
-        tensor.call_method1(intern!(py, "record_stream"), (stream_object(py, name)?,))?;
+        if !storage
+            .call_method0(intern!(py, "resizable"))?
+            .is_truthy()?
+        {
+            return Ok(false);
+        }
+        tensor.call_method1(
+            intern!(py, "record_stream"),
+            (stream_object(tensor, name)?,),
+        )?;
         let known = PyWeakrefReference::new(&storage)?.unbind();
         recent(py).recorded[place] = Some((known, name));
-        Ok(())
+        Ok(true)
     }
 
-    fn stream_object(py: Python<'_>, name: Name) -> PyResult<Bound<'_, PyAny>> {
+    fn stream_object<'py>(tensor: &Bound<'py, PyAny>, name: Name) -> PyResult<Bound<'py, PyAny>> {
+        let py = tensor.py();
         if let Some((object, known)) = &recent(py).stream
             && *known == name
         {
             return Ok(object.bind(py).clone());
         }
-        let (cuda, (handle, device)) = (py.import("torch.cuda")?, name);
-        let current = cuda.call_method1("current_stream", (device,))?;
-        // The allocator has nothing to do for a block's own stream, but knows
-        // that stream by PyTorch's own object alone.
-        let object = match handle {
-            // Both default streams are ordered with PyTorch's.
-            ..=2 => cuda.call_method1("default_stream", (device,))?,
-            _ if current.getattr("cuda_stream")?.eq(handle)? => current,
-            _ => cuda.call_method1("ExternalStream", (handle, device))?,
-        };
+        let object = super::current_stream(tensor)?;
         recent(py).stream = Some((object.clone().unbind(), name));
         Ok(object)
     }

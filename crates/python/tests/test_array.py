@@ -64,6 +64,8 @@ def test_views_match_numpy(view, expected):
         (lambda a: a.T.flatten(), ValueError),
         (lambda a: a.broadcast_to(2, 2, 3, 4, 5).fill(0), ValueError),
         (lambda a: a.fill(2**40), OverflowError),
+        (lambda a: restride.empty(2, "bool").fill([False]), TypeError),
+        (lambda a: 0 in a, TypeError),
         (lambda a: a.copy("K"), ValueError),
         (lambda a: len(a[0, 0, 0, 0]), TypeError),
         (lambda a: restride.empty(-1), ValueError),

@@ -64,6 +64,11 @@ def test_torchs_lazy_bits_and_gradients(device):
         restride.copyto(weights, plain)
     restride.copyto(plain, weights)
     assert plain.tolist() == [1, 1]
+    for dst in (plain, restride.from_dlpack(plain)):
+        loss = (weights * plain).sum()
+        restride.copyto(dst, weights)
+        with pytest.raises(RuntimeError, match="modified by an inplace"):
+            loss.backward()
 
 
 @pytest.mark.parametrize("name", ["jax-cpu", "jax-gpu"])

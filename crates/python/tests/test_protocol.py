@@ -17,8 +17,6 @@ def test_import_and_export_share_memory(name):
         values = noise(np.random.default_rng(0), (16, 24), dtype)
         ours = restride.from_dlpack(lib.put(values)).T
         assert (ours.dtype, ours.shape, ours.readonly) == (dtype, (24, 16), not lib.writable)
-        # JAX asks for the legacy struct, which cannot say that its own array is read-only.
-        ours = ours if lib.writable else ours.copy("F")
         back = lib.take(ours)
         np.testing.assert_array_equal(lib.get(back), values.T)
         assert not lib.writable or restride.from_dlpack(back).ptr == ours.ptr
@@ -28,10 +26,25 @@ def test_import_and_export_share_memory(name):
 def test_torch_survives_a_flipped_export(device):
     torch = need("torch", device == "cuda")
     flipped = restride.from_dlpack(torch.arange(4, device=device))[::-1]
-    for take in (torch.from_dlpack, torch.asarray, lambda x: torch.from_dlpack(x.__dlpack__())):
-        with pytest.raises(BufferError, match="negative stride"):
-            take(flipped)
-    assert torch.from_dlpack(flipped, copy=True).tolist() == [3, 2, 1, 0]
+    for take in (torch.from_dlpack, torch.asarray, lambda x: torch.from_dlpack(x, copy=True)):
+        assert take(flipped).tolist() == [3, 2, 1, 0]
+    for version in (None, (1, 0)):
+        assert torch.from_dlpack(flipped.__dlpack__(max_version=version)).tolist() == [3, 2, 1, 0]
+    with pytest.raises(BufferError, match="negative stride"):
+        torch.from_dlpack(flipped, copy=False)
+
+
+def test_torch_storage_is_checked_and_kept():
+    torch = need("torch")
+    layer = torch.nn.Linear(2048, 2048)
+    expected, weights = layer.weight.detach().numpy().copy(), restride.from_dlpack(layer.weight)
+    layer.half()
+    np.testing.assert_array_equal(weights, expected)
+    freed = torch.ones(9)[5:]
+    freed.untyped_storage().resize_(0)
+    for use in (restride.from_dlpack, lambda x: restride.copyto(torch.ones(4), x)):
+        with pytest.raises(BufferError, match="no storage"):
+            use(freed)
 
 
 class Old:
@@ -71,7 +84,7 @@ def test_export_arguments():
     values.flags.writeable = False
     assert not np.from_dlpack(restride.from_dlpack(values)).flags.writeable
     with pytest.raises(BufferError, match="read-only"):
-        restride.from_dlpack(values).__dlpack__()
+        restride.from_dlpack(values).__dlpack__(copy=False)
 
 
 def test_the_producer_lives_until_the_last_user_goes():

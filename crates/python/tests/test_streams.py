@@ -66,12 +66,16 @@ def test_two_producers_on_two_streams(torch, busy):
 
 
 @pytest.mark.parametrize("given", [False, True])
-@pytest.mark.parametrize("source", ["torch", "wrapped", "pinned", "cupy", "jax", "restride"])
+@pytest.mark.parametrize(
+    "source", ["torch", "wrapped", "adopted", "pinned", "cupy", "jax", "restride"]
+)
 def test_a_source_may_be_dropped_at_once(torch, source, given):
     def make(value):
         values = np.full((N, N), value, "f4")
         if source in ("cupy", "jax"):
             return need("cupy" if source == "cupy" else "jax.numpy").array(values)
+        if source == "adopted":
+            return torch.from_dlpack(need("cupy").array(values))
         if source == "restride":
             return restride.from_dlpack(values).copy(device="cuda")
         tensor = torch.from_numpy(values)
@@ -130,3 +134,13 @@ def test_the_host_reads_pinned_and_managed_memory_after_the_copy(torch):
         stall(torch, side.cuda_stream)
         restride.copyto(array, src.T, stream=side)
         assert (np.from_dlpack(array) == 1).all()
+
+
+def test_torch_outlives_a_borrowed_stream(torch):
+    cupy = need("cupy", gpu=True)
+    src, dst = full(torch, 1), cupy.zeros((N, N), "f4")
+    with cupy.cuda.Stream():
+        restride.copyto(dst, src)
+    del src
+    torch.cuda.empty_cache()
+    assert (dst.get() == 1).all()

@@ -79,7 +79,7 @@ kernel! {
             )*};
             (@with $priority:ident $rest:ident) => {
                 let (priority, rest) = (Priority::$priority, Rest::$rest);
-                let load = hint::NC.policy(Policy::range(src.pointer([0]), 4096, 64, priority, rest));
+                let load = hint::NC.policy(Policy::range(src.pointer([0]).address(), 4096, 64, priority, rest));
                 let store = hint::PLAIN.policy(Policy::fraction(0.5, priority, rest));
                 views.0.copy(load, store);
             };

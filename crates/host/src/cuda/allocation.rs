@@ -62,10 +62,11 @@ impl Drop for Allocation {
         beside_capture(|| unsafe {
             match self.memory {
                 Memory::Device(_) if self.stream.is_capturing() == Ok(false) => {
-                    if self.escaped {
-                        code!(cuCtxSynchronize());
+                    match self.escaped.then(|| code!(cuCtxSynchronize())) {
+                        None | Some(0) => code!(cuMemFreeAsync(self.address, self.stream.raw())),
+                        // The memory may still be in use.
+                        Some(failure) => failure,
                     }
-                    code!(cuMemFreeAsync(self.address, self.stream.raw()))
                 }
                 Memory::Device(_) | Memory::Managed => code!(cuMemFree_v2(self.address)),
                 _ => code!(cuMemFreeHost(self.address as *mut _)),

@@ -175,10 +175,12 @@ impl Stream {
         if self == other {
             return Ok(());
         }
-        match (self.is_capturing()?, other.is_capturing()?) {
-            (true, false) => Event::after(other)?.wait(),
-            (false, true) => Err(Error::Capturing("cannot wait for captured work")),
-            _ => self.wait_event(&Event::after(other)?),
+        match (self.capture()?, other.capture()?) {
+            (own, others) if own == others => self.wait_event(&Event::after(other)?),
+            (_, None) => Event::after(other)?.wait(),
+            _ => Err(Error::Capturing(
+                "cannot wait for work from outside its capture",
+            )),
         }
     }
 
@@ -195,7 +197,7 @@ impl Stream {
     #[inline]
     pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
         // Captured work is not queued. Whoever replays the graph orders it.
-        if self == other || self.is_capturing() != other.is_capturing() {
+        if self == other || self.capture() != other.capture() {
             return Ok(());
         }
         other.wait_for(self).or_else(|_| self.synchronize())
@@ -247,11 +249,22 @@ impl Stream {
 
     /// Whether the stream is capturing a graph.
     pub fn is_capturing(&self) -> Result<bool> {
+        Ok(self.capture()?.is_some())
+    }
+
+    /// The number of the capture that the stream is part of.
+    fn capture(&self) -> Result<Option<u64>> {
         let _entered = self.gpu.enter()?;
-        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let (mut status, mut id) = (sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, 0);
         // SAFETY: the handle is valid.
-        unsafe { call!(cuStreamIsCapturing(self.raw, &raw mut status)) }?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        unsafe {
+            call!(cuStreamGetCaptureInfo(
+                self.raw,
+                &raw mut status,
+                &raw mut id
+            ))
+        }?;
+        Ok((status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE).then_some(id))
     }
 
     pub(crate) fn check_not_capturing(&self, what: &'static str) -> Result<()> {

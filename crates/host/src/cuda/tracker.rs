@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::allocation::Allocation;
 use super::event::Event;
-use super::release::{Held, release_after};
+use super::release::{Held, release_after, retry_stuck};
 use super::stream::Stream;
 use crate::array::Owner;
 use crate::dlpack::Ready;
@@ -269,6 +269,9 @@ impl Drop for Tracker {
         let Some(mut held) = self.held.take() else {
             return;
         };
+        if self.home.is_none() && *self.summary.get_mut() == IDLE {
+            return;
+        }
         if let Some(home) = &self.home
             && let Some(allocation) = held.owner.downcast_mut::<Allocation>()
         {
@@ -280,6 +283,7 @@ impl Drop for Tracker {
                 return;
             }
         }
+        retry_stuck();
         let uses = std::mem::take(&mut *self.lock());
         release_after(held, uses.into_iter().map(|other| other.work).collect());
     }

@@ -47,7 +47,7 @@ pub fn grid_size() -> u32 {
     target::grid_size()
 }
 
-/// This thread's share of `0..len`, so that a grid of any size covers it once.
+/// This thread's share of `0..len`, so that a one-dimensional grid of any size covers it once.
 #[inline(always)]
 pub fn grid_range(len: usize) -> impl Iterator<Item = usize> {
     let threads = block_size() as usize;

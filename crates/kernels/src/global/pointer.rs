@@ -32,7 +32,7 @@ macro_rules! pointer {
 
         impl<T> $name<T> {
             /// # Safety
-            /// `address` must point to global memory.
+            /// `address` must point to global memory, as the type describes it.
             #[inline(always)]
             pub const unsafe fn new(address: u64) -> Self {
                 Self(address, PhantomData)

@@ -1,6 +1,6 @@
 //! Eviction from L2.
 
-use crate::{GlobalPtr, arch};
+use crate::arch;
 
 /// When a line leaves L2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,20 +69,14 @@ impl Policy {
         Self(arch::fraction_policy(priority, rest, fraction))
     }
 
-    /// The first `bytes` from `start` get `priority`, and the others up to
+    /// The first `bytes` from the address `start` get `priority`, and the others up to
     /// `total` get `rest`. `bytes` is clamped to `total`.
     #[inline(always)]
-    pub fn range<T>(
-        start: GlobalPtr<T>,
-        bytes: u32,
-        total: u32,
-        priority: Priority,
-        rest: Rest,
-    ) -> Self {
+    pub fn range(start: u64, bytes: u32, total: u32, priority: Priority, rest: Rest) -> Self {
         Self(arch::range_policy(
             priority,
             rest,
-            start.address(),
+            start,
             bytes.min(total),
             total,
         ))

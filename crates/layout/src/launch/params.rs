@@ -69,6 +69,22 @@ pub struct Cut {
     pub run_stride: i32,
 }
 
+/// A broadcast axis along which a block repeats each store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Repeat {
+    /// Its destination stride, a multiple of every store's size.
+    pub stride: i64,
+    /// From a tile's first store of a word to its last.
+    pub span: i64,
+    /// The same for the last tile along this axis.
+    pub last_span: i64,
+    /// Tile index to the tile's number along this axis.
+    pub pass: Digit,
+    /// The number of the last tile.
+    pub last_pass: u32,
+}
+
 /// An exclusive-or that spreads the chunks of a tile over shared memory's banks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
@@ -158,6 +174,8 @@ pub struct TileParams {
     pub src_span: [i64; 2],
     /// The destination offset from one period of positions to the next.
     pub period_dst: i64,
+    /// Where stores repeat.
+    pub repeat: Repeat,
     /// The axis that ends a destination row.
     pub along: Cut,
     /// The other axis that is cut. It counts rows in the destination.
@@ -217,4 +235,4 @@ pub struct TileParams {
 
 // Launches copy their parameters, so size is latency.
 const _: () = assert!(size_of::<DirectParams<DIRECT_RANK>>() == 160);
-const _: () = assert!(size_of::<TileParams>() <= 1700);
+const _: () = assert!(size_of::<TileParams>() <= 1750);

@@ -1,44 +1,108 @@
 //! Plans for the direct kernel.
 
+use restride_layout::Axes;
 use restride_layout::launch::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Family, Walk};
 
-use super::{Launch, Why, Words, boxed, find_kernel};
+use super::cost::{Cost, Demand, Runs, Witness, when};
+use super::words::{SECTOR, power_dividing};
+use super::{Launch, Words, boxed, find_kernel};
 
-/// Up to this many words, one wave of threads does the copy, and latency is all that counts.
-const FEW_WORDS: usize = 1 << 16;
+/// The best threads to a block and words to a thread, with their cost.
+pub(super) fn choose(words: &Words) -> ((u32, u32), Cost) {
+    let access = Access::new(words);
+    let priced = [(256, 1), (512, 1), (512, 2), (256, 4)]
+        .map(|shape| (shape, access.cost(words, shape, &mut |_| ())));
+    let best = priced
+        .into_iter()
+        .min_by(|a, b| a.1.total.total_cmp(&b.1.total));
+    best.unwrap_or(priced[0])
+}
 
-/// Why the direct kernel is best for `words`, if it is.
-pub(super) fn reason(words: &Words) -> Option<&'static str> {
-    let first = words.axes[0];
-    if words.bytes / words.word <= FEW_WORDS {
-        return Some("the copy is too small to repay a tile's setup");
+/// How words in destination order lie in memory.
+struct Access {
+    /// The runs that one warp reads and writes.
+    warp: [Runs; 2],
+    /// The runs that a block or two read.
+    block: Runs,
+    aligned: [usize; 2],
+}
+
+impl Access {
+    fn new(words: &Words) -> Self {
+        let mut extents = Axes::new();
+        let mut runs = |count: f32| {
+            let mut left = count;
+            extents.clear();
+            extents.extend(words.axes.iter().map(|axis| {
+                let extent = (axis.extent as f32).min(left);
+                left /= extent;
+                extent
+            }));
+            words.runs(&extents)
+        };
+        let outer = words.axes[1..].iter();
+        let starts = outer.fold([words.phases.src, words.phases.dst], |[src, dst], axis| {
+            [src | axis.src as usize, dst | axis.dst as usize]
+        });
+        Self {
+            warp: runs(32.0),
+            block: runs(1024.0)[0],
+            aligned: starts.map(|bits| power_dividing(bits, SECTOR)),
+        }
     }
-    let wide = words.word == 16 && first.src == 16 && first.dst == 16 && first.extent >= 32;
-    wide.then_some("both sides have long runs of wide words")
+
+    fn cost(&self, words: &Words, (threads, slots): (u32, u32), witness: Witness) -> Cost {
+        let deep = words.axes.len() > DIRECT_RANK;
+        let (threads, slots) = (threads as f32, if deep { 1.0 } else { slots as f32 });
+        let count = (words.bytes / words.word) as f32;
+        let ([read, written], [src, dst], warps) = (self.warp, words.whole, count / 32.0);
+        let slack = 32.0 - (self.aligned[0] as f32).min(self.block.bytes);
+        let fetched = self.block.count * (self.block.bytes + slack) * count / 1024.0;
+        let again = (fetched - src.total()).max(0.0);
+        let footprint = src.total() + dst.total();
+        let partial = when(written.bytes % 32.0 != 0.0 || self.aligned[1] < SECTOR);
+        let terms = words.axes.len().saturating_sub(2) as f32;
+        let demand = Demand {
+            memory: &[
+                (3.31e-4, footprint),
+                (2.88e-4, again),
+                (2.97e-5, again * when(footprint > 4e7)),
+                (1.03e-2, warps * written.count * partial),
+                (1.89e-3, warps * written.count),
+            ],
+            issue: &[
+                (9.13e-4, count),
+                (6.63e-4, count / slots),
+                (4.40e-4, count * terms),
+                (5.47e-4, warps * read.count),
+            ],
+            latency: &[
+                (3.52e2, 1.0),
+                (2.07e2, slots),
+                (2.89e1, slots * terms),
+                (1.63e0, slots * read.count),
+            ],
+            blocks: count / (threads * slots),
+            resident: 2048.0 / threads,
+            footprint,
+        };
+        demand.cost(witness)
+    }
 }
 
-/// Threads to a block and words to a thread.
-pub(super) fn shape(words: &Words) -> (u32, u32) {
-    let slots = words.bytes / words.word / (4 * FEW_WORDS);
-    (
-        128,
-        slots.clamp(1, (16 / words.word).min(DIRECT_SLOTS)) as u32,
-    )
+pub(super) fn cost(words: &Words, shape: (u32, u32), witness: Witness) -> Cost {
+    Access::new(words).cost(words, shape, witness)
 }
 
-pub(super) fn plan(
-    words: &Words,
-    (threads, slots): (u32, u32),
-    why: &'static str,
-) -> Option<Launch> {
+pub(super) fn plan(words: &Words, (threads, slots): (u32, u32), cost: Cost) -> Option<Launch> {
     with_room::<DIRECT_RANK>(
         words,
         Family::Direct,
         threads,
         slots.min(DIRECT_SLOTS as u32),
-        why,
+        cost,
     )
-    .or_else(|| with_room::<DEEP_RANK>(words, Family::Deep, threads, 1, why))
+    .or_else(|| with_room::<DEEP_RANK>(words, Family::Deep, threads, 1, cost))
 }
 
 fn with_room<const RANK: usize>(
@@ -46,7 +110,7 @@ fn with_room<const RANK: usize>(
     family: Family,
     threads: u32,
     slots: u32,
-    why: &'static str,
+    cost: Cost,
 ) -> Option<Launch> {
     let axes = words
         .axes
@@ -64,6 +128,7 @@ fn with_room<const RANK: usize>(
         shared_bytes: 0,
         params: boxed(&params),
         phases: words.phases,
-        why: Why::Direct(why),
+        tile: None,
+        cost,
     })
 }

@@ -1,5 +1,6 @@
 //! Picks a GPU kernel for a canonical copy and works out its parameters.
 
+mod cost;
 mod direct;
 pub(crate) mod tile;
 mod words;
@@ -13,6 +14,7 @@ pub(crate) use words::{Phases, Words};
 
 use super::Canonical;
 use crate::{Error, Result};
+use cost::Cost;
 
 /// One way to run a copy: what the planner chooses between.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,25 +36,18 @@ pub(crate) struct Launch {
     pub(crate) params: Box<[u64]>,
     /// The alignment that it was planned for.
     pub(crate) phases: Phases,
-    pub(crate) why: Why,
-}
-
-/// What a plan prints about its choice.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Why {
-    Direct(&'static str),
-    Tile(Box<tile::Summary>),
+    tile: Option<Box<tile::Summary>>,
+    cost: Cost,
 }
 
 impl Launch {
     /// Plans `copy` for first units with these address phases.
     pub(crate) fn new(copy: &Canonical, phases: Phases) -> Result<Self> {
         let words = Words::new(copy, phases);
-        let direct = |why| direct::plan(&words, direct::shape(&words), why);
-        direct::reason(&words)
-            .and_then(direct)
-            .or_else(|| tile::plan(&words))
-            .or_else(|| direct("no tile fits"))
+        let (shape, cost) = direct::choose(&words);
+        tile::plan(&words, cost.total)
+            .or_else(|| direct::plan(&words, shape, cost))
+            .or_else(|| tile::plan(&words, f32::INFINITY))
             .ok_or(Error::TooLarge {
                 bytes: copy.bytes(),
                 rank: copy.axes.len(),
@@ -60,12 +55,13 @@ impl Launch {
     }
 
     /// Plans `words` by a given method, if that can do it.
-    pub(crate) fn by(words: &Words, method: Method) -> Option<Self> {
+    pub(crate) fn by(words: &Words, method: Method, witness: cost::Witness) -> Option<Self> {
         match method {
             Method::Direct(threads, slots) => {
-                direct::plan(words, (threads, slots), "it was asked for")
+                let shape = (threads, slots);
+                direct::plan(words, shape, direct::cost(words, shape, witness))
             }
-            Method::Tile(recipe) => tile::plan_by(words, recipe),
+            Method::Tile(recipe) => tile::plan_by(words, recipe, witness),
         }
     }
 
@@ -92,13 +88,14 @@ impl fmt::Display for Launch {
             "on the GPU with {}: {}-byte words, {}-byte stores, {} blocks of {} threads",
             kernel.name, kernel.word, kernel.store, self.blocks, self.threads
         )?;
-        match &self.why {
-            Why::Direct(why) => write!(f, "straight from source to destination, because {why}"),
-            Why::Tile(summary) => write!(
+        match &self.tile {
+            None => writeln!(f, "straight from source to destination,")?,
+            Some(tile) => writeln!(
                 f,
-                "through {} bytes of shared memory, {summary}",
+                "through {} bytes of shared memory, {tile},",
                 self.shared_bytes
-            ),
+            )?,
         }
+        self.cost.fmt(f)
     }
 }

@@ -3,6 +3,7 @@
 use restride_layout::Axes;
 use restride_layout::launch::CHUNK;
 
+use super::cost::Runs;
 use crate::plan::{Axis, Canonical};
 
 /// The bytes in a cache line. No choice depends on address bits above it.
@@ -28,11 +29,19 @@ impl Phases {
 }
 
 /// There is at least one axis; a unit of several words is the first.
+#[derive(Clone)]
 pub(crate) struct Words {
     pub(crate) word: usize,
     pub(crate) axes: Axes<Axis>,
     pub(crate) phases: Phases,
+    /// The bytes that `axes` cover.
     pub(crate) bytes: usize,
+    /// A further axis, along which each store is repeated. Mostly its extent is 1.
+    pub(super) repeat: Axis,
+    /// The axes that move in the source, fastest first.
+    pub(super) by_source: Axes<u8>,
+    /// The runs of the source and of the destination.
+    pub(super) whole: [Runs; 2],
 }
 
 impl Words {
@@ -45,22 +54,91 @@ impl Words {
             strides as usize | copy.unit | phases.dst | phases.src,
             CHUNK as usize,
         );
-        let mut axes = Axes::new();
+        let mut words = Self {
+            word,
+            axes: Axes::new(),
+            phases,
+            bytes: copy.bytes(),
+            repeat: Axis {
+                extent: 1,
+                src: 0,
+                dst: 0,
+            },
+            by_source: Axes::new(),
+            whole: [Runs::of(word, [].into_iter()); 2],
+        };
         if copy.unit > word || copy.axes.is_empty() {
             // Extents of 2 and more multiply to under 2^63, so there is room.
-            axes.push(Axis {
+            words.axes.push(Axis {
                 extent: copy.unit / word,
                 src: word as isize,
                 dst: word as isize,
             });
         }
-        axes.extend(copy.axes.iter().copied());
-        Self {
-            word,
-            axes,
-            phases,
-            bytes: copy.bytes(),
+        words.axes.extend(copy.axes.iter().copied());
+        words.survey();
+        words
+    }
+
+    fn survey(&mut self) {
+        let axes = &self.axes;
+        self.by_source = (0..axes.len() as u8)
+            .filter(|&at| axes[usize::from(at)].src != 0)
+            .collect();
+        (self.by_source).sort_unstable_by_key(|&at| (axes[usize::from(at)].src.unsigned_abs(), at));
+        self.whole = self.runs(
+            &axes
+                .iter()
+                .map(|axis| axis.extent as f32)
+                .collect::<Axes<_>>(),
+        );
+    }
+
+    /// The source and destination runs of a box with these extents.
+    pub(super) fn runs(&self, extents: &[f32]) -> [Runs; 2] {
+        let src = self.by_source.iter().map(|&at| usize::from(at));
+        let dst = self.axes.iter().zip(extents);
+        [
+            Runs::of(
+                self.word,
+                src.map(|at| (self.axes[at].src.unsigned_abs(), extents[at])),
+            ),
+            Runs::of(
+                self.word,
+                dst.map(|(axis, &extent)| (axis.dst as usize, extent)),
+            ),
+        ]
+    }
+
+    /// The same copy with a broadcast axis as its `repeat`, if one keeps stores
+    /// aligned and lies beyond the nearest cache lines.
+    pub(super) fn split_repeat(&self) -> Option<Self> {
+        let chunk = CHUNK as usize;
+        // Indices this far apart have one alignment.
+        let period = |axis: &Axis| chunk / power_dividing(axis.dst as usize, chunk);
+        let suits = |axis: &Axis| {
+            let far = axis.dst as usize >= 4 * LINE;
+            axis.src == 0
+                && far
+                && axis.extent > period(axis)
+                && axis.extent.is_multiple_of(period(axis))
+        };
+        let at = (1..self.axes.len()).filter(|&at| suits(&self.axes[at]));
+        let at = at.max_by_key(|&at| self.axes[at].extent / period(&self.axes[at]))?;
+        let (axis, period) = (self.axes[at], period(&self.axes[at]));
+        let mut split = self.clone();
+        split.repeat = Axis {
+            extent: axis.extent / period,
+            src: 0,
+            dst: axis.dst * period as isize,
+        };
+        split.bytes /= split.repeat.extent;
+        split.axes[at].extent = period;
+        if period == 1 {
+            split.axes.remove(at);
         }
+        split.survey();
+        Some(split)
     }
 
     /// The source's first byte and end, from its first word.

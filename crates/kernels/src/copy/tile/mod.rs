@@ -10,7 +10,7 @@ mod store;
 
 use restride_layout::launch::{CHUNK, Cut, TileParams};
 
-use crate::arch;
+use crate::arch::{self, Word};
 use crate::copy::{Ends, Params};
 
 /// Where this block's tile lies.
@@ -21,6 +21,8 @@ struct Tile {
     shared: u32,
     along: Stretch,
     across: Stretch,
+    /// From a word's first store to its last.
+    repeat_span: i64,
 }
 
 /// The part of a cut axis that a tile loads.
@@ -45,6 +47,29 @@ impl Stretch {
 }
 
 impl Tile {
+    /// Stores `word` at `address`, and at each of its repeats.
+    ///
+    /// # Safety
+    /// The tile must own the aligned bytes at `address`, and give them to this thread.
+    #[inline(always)]
+    unsafe fn store<const BYTES: usize>(
+        &self,
+        params: Params<TileParams>,
+        ends: &Ends,
+        mut address: u64,
+        word: Word,
+    ) {
+        // SAFETY: the caller's duty.
+        unsafe { ends.store::<BYTES>(address, word) };
+        // Comparing addresses keeps the loop from being unrolled, which costs registers.
+        let last = address.wrapping_add_signed(self.repeat_span);
+        while address != last {
+            address = address.wrapping_add_signed(params.repeat.stride);
+            // SAFETY: the tile owns the same bytes of each repeat.
+            unsafe { ends.store::<BYTES>(address, word) };
+        }
+    }
+
     /// What the axes folded into `along` add to the source and shared offsets
     /// at the tile's index `at` on it.
     #[inline(always)]
@@ -94,6 +119,11 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
         shared: params.origin + first as u32 % CHUNK,
         along: Stretch::of(&params.along, block),
         across: Stretch::of(&params.across, block),
+        repeat_span: match params.repeat.span {
+            0 => 0,
+            _ if params.repeat.pass.of(block) == params.repeat.last_pass => params.repeat.last_span,
+            span => span,
+        },
     };
     let span = [
         src.wrapping_add_signed(params.src_span[0]),
@@ -111,9 +141,9 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
         arch::finish_fetches();
         arch::sync_block();
         if STORE == WORD {
-            store::words::<WORD>(params, &ends);
+            store::words::<WORD>(params, &ends, &tile);
         } else {
-            store::packed::<WORD, STORE>(params, &ends);
+            store::packed::<WORD, STORE>(params, &ends, &tile);
         }
         store::edges::<WORD, STORE>(params, &ends, &tile);
     }

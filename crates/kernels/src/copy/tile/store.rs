@@ -156,6 +156,7 @@ pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Wor
 unsafe fn one_word<const WORD: usize, const STORE: usize>(
     params: Params<TileParams>,
     ends: &Ends,
+    tile: &Tile,
     row: &Row,
     position: u32,
 ) {
@@ -176,7 +177,7 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
             )
         };
         let word = arch::load_shared::<WORD>(params.swizzle.apply(base.wrapping_add(shared)));
-        ends.store::<WORD>(row.address.wrapping_add_signed(dst), word);
+        tile.store::<WORD>(params, ends, row.address.wrapping_add_signed(dst), word);
     }
 }
 
@@ -185,7 +186,11 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
 /// # Safety
 /// The data and tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: &Ends) {
+pub(super) unsafe fn words<const WORD: usize>(
+    params: Params<TileParams>,
+    ends: &Ends,
+    tile: &Tile,
+) {
     share(params, params.store.items, |item| {
         let (row, piece) = params.store.place(item);
         // SAFETY: the caller's duty.
@@ -193,7 +198,7 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: 
         let (mut position, tail) = (row.aligned + piece, row.tail::<WORD>(params));
         while position < tail {
             // SAFETY: the position is owned, and has one work item.
-            unsafe { one_word::<WORD, WORD>(params, ends, &row, position) };
+            unsafe { one_word::<WORD, WORD>(params, ends, tile, &row, position) };
             position += params.store.stride;
         }
     });
@@ -207,6 +212,7 @@ pub(super) unsafe fn words<const WORD: usize>(params: Params<TileParams>, ends: 
 pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
     params: Params<TileParams>,
     ends: &Ends,
+    tile: &Tile,
 ) {
     let count = STORE / WORD;
     // A thread mostly meets the same table entries again, so it keeps them.
@@ -242,7 +248,7 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
             let address = row.address + u64::from(position * WORD as u32);
             // SAFETY: the positions are owned and adjacent, start on a multiple
             // of `STORE`, and have one work item.
-            unsafe { ends.store::<STORE>(address, packed) };
+            unsafe { tile.store::<STORE>(params, ends, address, packed) };
             position += params.store.stride * count as u32;
         }
     });
@@ -286,7 +292,7 @@ pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
             }
             (has_tail, has_head) = (false, has_head && has_tail);
             // SAFETY: the position is owned, and lies in an edge that has one lane for it.
-            unsafe { one_word::<WORD, STORE>(params, ends, &row, position) };
+            unsafe { one_word::<WORD, STORE>(params, ends, tile, &row, position) };
         }
     });
 }

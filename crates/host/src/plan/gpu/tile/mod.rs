@@ -1,14 +1,15 @@
 //! Plans for the tile kernel.
 //!
 //! Each [`Recipe`] gives a box ([`shape`]), which gives rows on both sides
-//! ([`rows`]) and from them an estimate of the time ([`cost`]). The cheapest
+//! ([`rows`]) and from them an estimate of the time ([`demand`]). The cheapest that [`search`] finds
 //! becomes parameters ([`params`]), with work dealt out to lanes ([`lanes`]).
 
-mod cost;
+mod demand;
 mod lanes;
 mod order;
 mod params;
 mod rows;
+mod search;
 mod shape;
 
 use std::fmt;
@@ -17,9 +18,9 @@ use restride_layout::launch::{Family, KERNELS};
 
 pub use order::Order;
 
-use super::words::SECTOR;
+use super::cost::Witness;
+use super::words::power_dividing;
 use super::{Launch, Words};
-use cost::Cost;
 use rows::Rows;
 use shape::Shape;
 
@@ -36,6 +37,8 @@ pub struct Recipe {
     pub seam: usize,
     /// Whether a row's edges reach to whole sectors, rather than whole stores.
     pub sector_edges: bool,
+    /// How often a block stores each word along a broadcast axis.
+    pub repeats: usize,
     /// The order of the tiles.
     pub order: Order,
     /// Threads in a block.
@@ -51,59 +54,73 @@ pub(crate) fn stores(word: usize) -> impl Iterator<Item = usize> {
     kernels.map(|kernel| kernel.store)
 }
 
-/// A recipe, followed far enough to price it.
+/// No tile is quicker than this many nanoseconds.
+const LEAST: f32 = 2200.0;
+
+/// A recipe, followed far enough to price it. It is large, so a search reuses one.
 struct Draft {
     recipe: Recipe,
     shape: Shape,
     rows: Rows,
-    cost: Cost,
 }
 
 impl Draft {
-    fn new(words: &Words, recipe: Recipe) -> Option<Self> {
-        stores(words.word).find(|&store| store == recipe.store)?;
-        let shape = Shape::new(words, &recipe)?;
-        let rows = Rows::new(words, &shape, &recipe)?;
-        let cost = Cost::new(words, &shape, &rows, &recipe);
-        Some(Self {
+    fn new(recipe: Recipe) -> Self {
+        Self {
             recipe,
-            shape,
-            rows,
-            cost,
-        })
-    }
-}
-
-pub(super) fn plan(words: &Words) -> Option<Launch> {
-    let mut priced = Vec::new();
-    for store in stores(words.word) {
-        for src_run in [32, 64, 128, 256, 512, 2048] {
-            for bytes in [2 << 10, 8 << 10, 16 << 10, 32 << 10] {
-                for seam in [1, SECTOR] {
-                    let recipe = Recipe {
-                        src_run,
-                        bytes,
-                        store,
-                        seam,
-                        sector_edges: true,
-                        order: Order::Destination,
-                        threads: 256,
-                    };
-                    priced.extend(
-                        Draft::new(words, recipe).map(|draft| (draft.cost.total(), recipe)),
-                    );
-                }
-            }
+            shape: Shape::default(),
+            rows: Rows::default(),
         }
     }
-    priced.sort_by(|a, b| a.0.total_cmp(&b.0));
-    priced
-        .into_iter()
-        .find_map(|(_, recipe)| plan_by(words, recipe))
+
+    /// Returns `None` if the kernel cannot do the recipe.
+    fn follow(&mut self, words: &Words, recipe: Recipe) -> Option<()> {
+        self.recipe = recipe;
+        stores(words.word).find(|&store| store == recipe.store)?;
+        self.shape.grow(words, &recipe)?;
+        self.rows.lay_out(words, &self.shape, &recipe)
+    }
+
+    /// The positions after which the position table repeats.
+    fn table_period(&self) -> usize {
+        if self.rows.periodic {
+            self.shape.inner
+        } else {
+            1 << 16
+        }
+    }
+
+    /// The stores after which a thread meets the same table entries again.
+    fn period(&self, words: &Words) -> usize {
+        match self.recipe.store / words.word {
+            1 => 1,
+            count => self.table_period() / power_dividing(self.table_period(), count),
+        }
+    }
 }
 
-pub(super) fn plan_by(words: &Words, recipe: Recipe) -> Option<Launch> {
-    params::launch(words, &Draft::new(words, recipe)?)
+/// The best tiled launch, if its estimate is under `limit` nanoseconds.
+pub(super) fn plan(words: &Words, limit: f32) -> Option<Launch> {
+    if limit <= LEAST {
+        return None;
+    }
+    let found = search::recipes(words, words.split_repeat().as_ref());
+    let mut cheaper = found.iter().rev().take_while(|found| found.1 < limit);
+    cheaper.find_map(|found| plan_by(words, found.0, &mut |_| ()))
+}
+
+pub(super) fn plan_by(words: &Words, recipe: Recipe, witness: Witness) -> Option<Launch> {
+    let split;
+    let words = match recipe.repeats {
+        1 => words,
+        _ => {
+            split = words.split_repeat()?;
+            &split
+        }
+    };
+    let mut draft = Draft::new(recipe);
+    draft.follow(words, recipe)?;
+    params::launch(words, &draft, draft.cost(words, witness))
 }
 
 /// What a plan prints about its tiles.
@@ -116,7 +133,7 @@ pub(crate) struct Summary {
     halo: usize,
     conflicts: f32,
     order: Order,
-    pub(crate) cost: Cost,
+    repeats: usize,
 }
 
 impl fmt::Display for Summary {
@@ -133,10 +150,13 @@ impl fmt::Display for Summary {
                 self.halo
             )?;
         }
-        write!(
-            f,
-            "\nwith {:.1}-way bank conflicts, because that tile has the lowest estimate: {}",
-            self.conflicts, self.cost
-        )
+        if self.repeats > 1 {
+            write!(
+                f,
+                "\nstoring each word {} times along a broadcast axis",
+                self.repeats
+            )?;
+        }
+        write!(f, "\nwith {:.1}-way bank conflicts", self.conflicts)
     }
 }

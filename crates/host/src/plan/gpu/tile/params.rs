@@ -3,21 +3,21 @@
 use bytemuck::Zeroable;
 use restride_layout::Axes;
 use restride_layout::launch::{
-    CHUNK, Cut, Digit, Divisor, Family, Lanes, Swizzle, TileParams, Walk,
+    CHUNK, Cut, Digit, Divisor, Family, Lanes, Repeat, Swizzle, TileParams, Walk,
 };
 
 use super::lanes::{self, Work};
 use super::{Draft, Summary};
-use crate::plan::gpu::words::{SECTOR, power_dividing};
-use crate::plan::gpu::{Launch, Why, Words, boxed, find_kernel};
+use crate::plan::gpu::cost::Cost;
+use crate::plan::gpu::words::SECTOR;
+use crate::plan::gpu::{Launch, Words, boxed, find_kernel};
 
 /// Returns `None` if a walk has too many axes or the grid too many blocks.
-pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
+pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch> {
     let Draft {
         recipe,
         shape,
         rows,
-        cost,
     } = draft;
     let (spans, placed) = (&shape.spans, &rows.placed);
     let (src, dst) = (
@@ -34,19 +34,30 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         dst_row_axes.sort_unstable_by_key(|&at| (placed[at].stride.abs(), at));
     }
 
-    let tiles = Walk::new(tile_axes.iter().map(|&at| {
+    // Repeats of one source tile come together, while the cache has it.
+    let repeats = words
+        .repeat
+        .extent
+        .div_ceil(words.repeat.extent.div_ceil(recipe.repeats));
+    let passes = words.repeat.extent.div_ceil(repeats);
+    let pass = (
+        passes,
+        [0, (words.repeat.dst as i64).wrapping_mul(repeats as i64)],
+    );
+    let reach = |stores: usize| words.repeat.dst as i64 * (stores as i64 - 1);
+    let tiles = Walk::new([pass].into_iter().chain(tile_axes.iter().map(|&at| {
         let step = spans[at].step as i64;
         (
             spans[at].tiles(),
             [src(at).wrapping_mul(step), dst(at).wrapping_mul(step)],
         )
-    }))
+    })))
     .filter(|tiles| tiles.count() < Divisor::LIMIT)?;
     let cut = |at: Option<usize>| Cut {
         extent: [0, 32]
             .map(|shift| (at.map_or(1, |at| spans[at].axis.extent as u64) >> shift) as u32),
-        tile: digit(&tile_axes, at, |at| spans[at].tiles()),
-        src_row: digit(&src_row_axes, at, |at| placed[at].reach),
+        tile: digit(passes, &tile_axes, at, |at| spans[at].tiles()),
+        src_row: digit(1, &src_row_axes, at, |at| placed[at].reach),
         step: at.map_or(1, |at| spans[at].step as u32),
         reach: at.map_or(1, |at| placed[at].reach as u32),
         run_stride: at
@@ -67,15 +78,18 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
             linear = linear.wrapping_mul(axis.extent as i64);
             (axis.extent, [extra])
         });
-    let period = if rows.periodic {
-        shape.inner as u32
-    } else {
-        1 << 16
-    };
+    let period = draft.table_period() as u32;
 
     let mut params = TileParams {
         src_span: words.src_span(),
         period_dst: dst(shape.along),
+        repeat: Repeat {
+            stride: words.repeat.dst as i64,
+            pass: Digit::new(1, passes as u32),
+            span: reach(repeats),
+            last_pass: passes as u32 - 1,
+            last_span: reach(words.repeat.extent - (passes - 1) * repeats),
+        },
         along: cut(Some(shape.along)),
         across: cut(shape.across),
         threads: recipe.threads,
@@ -94,7 +108,7 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         src_table: rows.src_table as u32,
         dst_table: rows.dst_table as u32,
         position_table: rows.position_table as u32,
-        dst_row_across: digit(&dst_row_axes, shape.across, |at| spans[at].step),
+        dst_row_across: digit(1, &dst_row_axes, shape.across, |at| spans[at].step),
         swizzle: Swizzle::NONE,
         fetch: fetch_lanes(draft),
         store: Lanes::zeroed(),
@@ -117,7 +131,6 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         tiles,
     };
     let dst_run = shape.inner * spans[shape.along].step * words.word;
-    let count = recipe.store / words.word;
     let work = Work {
         rows: rows.dst_rows as u32,
         pieces: dst_run.div_ceil(recipe.store) as u32,
@@ -127,11 +140,7 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         } else {
             1
         },
-        period: if count == 1 {
-            1
-        } else {
-            period / power_dividing(period as usize, count) as u32
-        },
+        period: draft.period(words) as u32,
     };
     let conflicts = lanes::choose(&mut params, work, words.word, recipe.store);
     Some(Launch {
@@ -141,7 +150,8 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
         shared_bytes: rows.shared_bytes as u32,
         params: boxed(&params),
         phases: words.phases,
-        why: Why::Tile(Box::new(Summary {
+        cost,
+        tile: Some(Box::new(Summary {
             src_rows: rows.src_rows,
             src_run: rows.src_run,
             dst_rows: rows.dst_rows,
@@ -149,17 +159,22 @@ pub(super) fn launch(words: &Words, draft: &Draft) -> Option<Launch> {
             halo: placed[shape.along].reach - spans[shape.along].step,
             conflicts,
             order: recipe.order,
-            cost: *cost,
+            repeats,
         })),
     })
 }
 
-/// The coordinate of span `of` in a flat index over `axes`; always zero if it is not among them.
-fn digit(axes: &[usize], of: Option<usize>, extent: impl Fn(usize) -> usize) -> Digit {
+/// The coordinate of span `of` in a flat index over `faster` indices and then `axes`; always zero if it is not among them.
+fn digit(
+    faster: usize,
+    axes: &[usize],
+    of: Option<usize>,
+    extent: impl Fn(usize) -> usize,
+) -> Digit {
     match axes.iter().position(|&at| Some(at) == of) {
         Some(place) => {
             let below: usize = axes[..place].iter().map(|&at| extent(at)).product();
-            Digit::new(below as u32, extent(axes[place]) as u32)
+            Digit::new((faster * below) as u32, extent(axes[place]) as u32)
         }
         None => Digit::new(1, 1),
     }

@@ -26,6 +26,7 @@ pub(super) struct Placed {
     pub(super) in_run: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Rows {
     /// One for each span.
     pub(super) placed: Axes<Placed>,
@@ -53,8 +54,8 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    /// Returns `None` if the tile does not fit the kernel.
-    pub(super) fn new(words: &Words, shape: &Shape, recipe: &Recipe) -> Option<Self> {
+    /// Makes these the rows of `shape`. Returns `None` if the tile does not fit the kernel.
+    pub(super) fn lay_out(&mut self, words: &Words, shape: &Shape, recipe: &Recipe) -> Option<()> {
         let along = shape.spans[shape.along];
         let index_bytes = shape.inner * words.word;
         let starts = shape.spans[shape.along + 1..].iter();
@@ -91,55 +92,43 @@ impl Rows {
             reach: span.step,
             ..Placed::default()
         });
-        let mut rows = Self {
-            placed: placed.collect(),
-            src_rows: 1,
-            src_run: words.word,
-            src_align: LINE,
-            dst_rows: shape.spans[shape.along + 1..]
-                .iter()
-                .map(|span| span.step)
-                .product(),
-            dst_align,
-            end_align,
-            seam_mask: recipe.seam - 1,
-            edge_mask: if edges == 0 { 0 } else { edge - 1 },
-            edges,
-            periodic: true,
-            table_len: 0,
-            origin: 0,
-            src_table: 0,
-            dst_table: 0,
-            position_table: 0,
-            shared_bytes: 0,
-        };
+        self.placed.clear();
+        self.placed.extend(placed);
+        (self.src_rows, self.src_run) = (1, words.word);
+        self.dst_rows = shape.spans[shape.along + 1..]
+            .iter()
+            .map(|span| span.step)
+            .product();
+        (self.dst_align, self.end_align) = (dst_align, end_align);
+        self.seam_mask = recipe.seam - 1;
+        (self.edges, self.edge_mask) = (edges, if edges == 0 { 0 } else { edge - 1 });
         let reach = (along.step + halo).min(along.axis.extent);
-        rows.placed[shape.along].reach = reach;
-        let data_bytes = rows.place(words, shape)?;
+        self.placed[shape.along].reach = reach;
+        let data_bytes = self.place(words, shape)?;
 
         let positions = shape.inner * reach;
         let count = recipe.store / words.word;
-        rows.table_len = if rows.periodic {
+        self.table_len = if self.periodic {
             shape.inner + count - 1
         } else {
             positions
         };
-        rows.src_table = data_bytes.next_multiple_of(Swizzle::SPAN as usize);
-        rows.dst_table = rows.src_table + rows.src_rows * ROW_ENTRY as usize;
-        rows.position_table = rows.dst_table + rows.dst_rows * ROW_ENTRY as usize;
-        rows.shared_bytes =
-            rows.position_table + rows.table_len.next_multiple_of(count) * POSITION_ENTRY as usize;
+        self.src_table = data_bytes.next_multiple_of(Swizzle::SPAN as usize);
+        self.dst_table = self.src_table + self.src_rows * ROW_ENTRY as usize;
+        self.position_table = self.dst_table + self.dst_rows * ROW_ENTRY as usize;
+        self.shared_bytes =
+            self.position_table + self.table_len.next_multiple_of(count) * POSITION_ENTRY as usize;
 
         // The table holds destination offsets in 32 bits.
-        let listed = &shape.spans[..shape.along + usize::from(!rows.periodic)];
-        let offsets = listed.iter().zip(&rows.placed);
+        let listed = &shape.spans[..shape.along + usize::from(!self.periodic)];
+        let offsets = listed.iter().zip(&self.placed);
         let farthest: usize = offsets
             .map(|(span, placed)| (placed.reach - 1) * span.axis.dst as usize)
             .sum();
-        let fits = rows.shared_bytes <= MOST_SHARED
+        let fits = self.shared_bytes <= MOST_SHARED
             && positions <= MOST_POSITIONS
             && farthest <= u32::MAX as usize;
-        fits.then_some(rows)
+        fits.then_some(())
     }
 
     /// Gives each span its shared stride, and returns the bytes that the data takes.
@@ -149,7 +138,7 @@ impl Rows {
         for (span, placed) in shape.spans.iter().zip(&mut self.placed) {
             placed.in_run = span.axis.src == 0 || placed.reach == 1;
         }
-        for at in shape.source_order() {
+        for at in shape.by_source.iter().map(|&at| usize::from(at)) {
             let (stride, placed) = (shape.spans[at].axis.src, &mut self.placed[at]);
             let folded = at == shape.along && shape.folded > 1;
             if placed.in_run || folded || stride.unsigned_abs() >= self.src_run + SECTOR {

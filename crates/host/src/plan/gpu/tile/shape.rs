@@ -37,9 +37,12 @@ struct Limits {
 }
 
 /// A box in which at most two axes are cut.
+#[derive(Default)]
 pub(super) struct Shape {
     /// In destination order. Those before `along` are whole.
     pub(super) spans: Axes<Span>,
+    /// The spans that move in the source, fastest first.
+    pub(super) by_source: Axes<u8>,
     /// The span that ends a destination row.
     pub(super) along: usize,
     /// How many of the copy's axes `along` stands for. They follow each other
@@ -54,34 +57,30 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub(super) fn new(words: &Words, recipe: &Recipe) -> Option<Self> {
-        let mut shape = Self {
-            spans: words
-                .axes
-                .iter()
-                .map(|&axis| Span { axis, step: 1 })
-                .collect(),
-            along: 0,
-            folded: 1,
-            across: None,
-            inner: 1,
-            gapless: words.axes[0].dst == words.word as isize,
-        };
+    /// Makes this the box of `recipe`.
+    pub(super) fn grow(&mut self, words: &Words, recipe: &Recipe) -> Option<()> {
+        self.spans.clear();
+        self.spans
+            .extend(words.axes.iter().map(|&axis| Span { axis, step: 1 }));
+        self.by_source.clear();
+        self.by_source.extend(words.by_source.iter().copied());
+        (self.across, self.inner) = (None, 1);
+        self.gapless = words.axes[0].dst == words.word as isize;
         let packed = recipe.store > words.word;
-        if packed && !shape.gapless {
+        if packed && !self.gapless {
             return None;
         }
-        let run = shape.grow_source(words.word, recipe.src_run);
+        let run = self.grow_source(words.word, recipe.src_run);
         let most = Limits {
             // Each source row takes a sector's worth of room at least.
-            read: recipe.bytes * shape.volume() / run.max(SECTOR),
+            read: recipe.bytes * self.volume() / run.max(SECTOR),
             written: recipe.bytes / words.word,
         };
-        shape.grow_row(words.word, most, packed);
-        if shape.spans[shape.along].is_whole() {
-            shape.grow_rest(words.word, most);
+        self.grow_row(words.word, most, packed);
+        if self.spans[self.along].is_whole() {
+            self.grow_rest(words.word, most);
         }
-        Some(shape)
+        Some(())
     }
 
     /// The words in a whole tile.
@@ -89,20 +88,11 @@ impl Shape {
         self.spans.iter().map(|span| span.step).product()
     }
 
-    /// The spans that move in the source, fastest first.
-    pub(super) fn source_order(&self) -> Axes<usize> {
-        let mut order: Axes<usize> = (0..self.spans.len())
-            .filter(|&at| self.spans[at].axis.src != 0)
-            .collect();
-        order.sort_unstable_by_key(|&at| (self.spans[at].axis.src.unsigned_abs(), at));
-        order
-    }
-
     /// Takes the fastest source axes until they make a run of `target` bytes,
     /// and returns that run.
     fn grow_source(&mut self, word: usize, target: usize) -> usize {
         let mut run = word;
-        for at in self.source_order() {
+        for at in self.by_source.iter().map(|&at| usize::from(at)) {
             let span = &mut self.spans[at];
             let stride = span.axis.src.unsigned_abs();
             if run + word > target || stride >= run + SECTOR {
@@ -158,7 +148,14 @@ impl Shape {
                 at += count;
                 continue;
             }
-            self.spans.drain(at + 1..at + count);
+            if count > 1 {
+                self.spans.drain(at + 1..at + count);
+                let (first, gone) = (at as u8, count as u8 - 1);
+                self.by_source
+                    .retain(|other| !(first + 1..=first + gone).contains(other));
+                (self.by_source.iter_mut().filter(|other| **other > first))
+                    .for_each(|other| *other -= gone);
+            }
             self.across = self.across.map(|across| {
                 if across > at {
                     across + 1 - count

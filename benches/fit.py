@@ -1,0 +1,85 @@
+"""Fits the weights of the GPU planner's cost model to the output of `sweep --terms`.
+
+The formula mirrors `Demand::cost`. The new weights print in the order of their terms.
+"""
+
+import ast
+import re
+import sys
+
+import torch
+
+GROUPS = ("memory", "issue", "latency")
+STEPS = 400
+
+
+class Kernel:
+    """The trials of one kernel, with weights that start from those they were planned by."""
+
+    def __init__(self, demands: list[str]) -> None:
+        def field(demand: str, name: str) -> object:
+            return ast.literal_eval(re.findall(rf"{name}: (\[.*?\]|[^,}} ]+)", demand)[0])
+
+        def column(name: str) -> torch.Tensor:
+            return torch.tensor([field(demand, name) for demand in demands])
+
+        terms = {group: column(group) for group in GROUPS}
+        self.counts = {group: terms[group][..., 1] for group in GROUPS}
+        self.start = {group: terms[group][0, :, 0].log() for group in GROUPS}
+        self.logs = {group: self.start[group].clone().requires_grad_() for group in GROUPS}
+        self.blocks, self.resident = column("blocks"), column("resident")
+        self.uncached = (column("footprint") / (48 << 20) - 0.33).clamp(0, 1)
+
+    def nanoseconds(self) -> torch.Tensor:
+        memory, issue, latency = (self.counts[group] @ self.logs[group].exp() for group in GROUPS)
+        waves = self.blocks / (132 * self.resident)
+        limits = [memory * (0.58 + 0.42 * self.uncached), issue, latency * waves, 1.1 * self.blocks]
+        slowest: torch.Tensor = torch.stack(limits).norm(p=4, dim=0)
+        return 550 + 0.6 * latency + slowest
+
+    def drift(self) -> torch.Tensor:
+        return torch.cat([self.logs[group] - self.start[group] for group in GROUPS]).square().sum()
+
+
+def main() -> None:
+    rows = [line.strip().split(";") for path in sys.argv[1:] for line in open(path)]
+    kinds = {kind: [row for row in rows if kind in row[3]] for kind in ("Direct", "Tile")}
+    kernels = {kind: Kernel([row[4] for row in own]) for kind, own in kinds.items()}
+    rows = kinds["Direct"] + kinds["Tile"]
+    names = {name: at for at, name in enumerate(dict.fromkeys(row[0] for row in rows))}
+    case = torch.tensor([names[row[0]] for row in rows])
+    measured = torch.tensor([float(row[2]) * 1e3 for row in rows]).log()
+
+    def per_case(values: torch.Tensor, how: str) -> torch.Tensor:
+        return torch.zeros(len(names)).scatter_reduce(0, case, values, how, include_self=False)
+
+    def shares(logits: torch.Tensor) -> torch.Tensor:
+        odds = (logits - per_case(logits.detach(), "amax")[case]).exp()
+        return odds / per_case(odds, "sum")[case]
+
+    def estimates() -> torch.Tensor:
+        return torch.cat([kernel.nanoseconds() for kernel in kernels.values()]).log()
+
+    # What matters is the time lost to the plan that is picked, and then the error near the best.
+    regret, near = measured - per_case(measured, "amin")[case], shares(-4 * measured)
+    print(f"mean loss before: {per_case(shares(-1e5 * estimates()) * regret, 'sum').mean():.3f}")
+    weights = [logs for kernel in kernels.values() for logs in kernel.logs.values()]
+    optimizer = torch.optim.Adam(weights)
+    for step in range(STEPS):
+        optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / STEPS)
+        estimated = estimates()
+        error = estimated - measured
+        bias = per_case(near * error, "sum")
+        losses = near * (error - bias[case]).abs() + 1.5 * shares(-80 * estimated) * regret
+        loss = (per_case(losses, "sum") + 0.25 * bias.abs()).mean()
+        optimizer.zero_grad()
+        (loss + 1e-4 * sum(kernel.drift() for kernel in kernels.values())).backward()
+        optimizer.step()
+    print(f"mean loss after: {per_case(shares(-1e5 * estimates()) * regret, 'sum').mean():.3f}")
+    for kind, kernel in kernels.items():
+        for group, logs in kernel.logs.items():
+            print(kind, group, *(f"{weight:.2e}" for weight in logs.exp().tolist()))
+
+
+if __name__ == "__main__":
+    main()

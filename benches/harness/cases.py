@@ -1,0 +1,93 @@
+"""Cases from a JSON file, and their views in each framework."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+import torch
+
+WORDS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}
+SECTOR = 32
+
+
+@dataclass
+class Side:
+    """One side of a copy, counted in words."""
+
+    shape: list[int]
+    strides: list[int]
+    offset: int
+    word: int
+
+    @property
+    def lowest(self) -> int:
+        return self.offset + sum(min(0, (n - 1) * s) for n, s in self.axes)
+
+    @property
+    def axes(self) -> list[tuple[int, int]]:
+        return list(zip(self.shape, self.strides, strict=True))
+
+    @property
+    def flips(self) -> list[int]:
+        return [axis for axis, stride in enumerate(self.strides) if stride < 0]
+
+    @property
+    def is_dense(self) -> bool:
+        return self.strides == [math.prod(self.shape[at + 1 :]) for at in range(len(self.shape))]
+
+    def in_torch(self, buffer: torch.Tensor) -> torch.Tensor:
+        """The view without its flips, which PyTorch cannot express."""
+        words = buffer.view(getattr(torch, WORDS[self.word]))
+        return words.as_strided(self.shape, [abs(stride) for stride in self.strides], self.lowest)
+
+    def in_numpy(self, buffer: Any, lib: Any = numpy) -> Any:
+        """The view in NumPy or CuPy."""
+        first = buffer.view(WORDS[self.word])[self.offset :]
+        strides = [stride * self.word for stride in self.strides]
+        return lib.lib.stride_tricks.as_strided(first, self.shape, strides)
+
+    def touched(self, itemsize: int) -> tuple[int, bool]:
+        """The bytes in its runs, and whether over a tenth of a run is gaps."""
+        run, payload, runs = self.word, self.word, 1
+        for stride, extent in sorted((abs(s) * self.word, n) for n, s in self.axes if s and n > 1):
+            if runs == 1 and stride < run + SECTOR:
+                run, payload = run + (extent - 1) * stride, payload * extent
+            else:
+                runs *= extent
+        straddle = max(0, SECTOR - itemsize) if run % SECTOR else 0
+        return runs * (run + straddle), 10 * payload < 9 * run
+
+
+@dataclass
+class Case:
+    name: str
+    src: Side
+    dst: Side
+    buffer_bytes: int
+    floor_bytes: int
+
+
+def load(path: str) -> list[Case]:
+    def parse(case: dict[str, Any]) -> Case:
+        size = case["itemsize"]
+        word = math.gcd(size, 16)
+        # An element that no dtype fits gets an axis of its own.
+        parts = size // word
+        src, dst = (
+            Side(
+                case["shape"] + [parts] * (parts > 1),
+                [stride * parts for stride in side["strides"]] + [1] * (parts > 1),
+                side["offset"] * parts,
+                word,
+            )
+            for side in (case["src"], case["dst"])
+        )
+        written, gappy = dst.touched(size)
+        floor = src.touched(size)[0] + written * (2 if gappy else 1)
+        most = max(case["src"]["len"], case["dst"]["len"]) * size
+        return Case(case["name"], src, dst, most, floor)
+
+    with open(path) as file:
+        return [parse(case) for case in json.load(file)]

@@ -1,0 +1,122 @@
+//! Estimates the time of a launch from what it asks of the GPU.
+//!
+//! Each kernel counts its terms and gives each a weight in nanoseconds. The
+//! weights come from `benches/fit.py`, run on the `sweep` benchmark's timings on
+//! an H100. Other GPUs share the ratios well enough to rank plans.
+
+use std::fmt;
+
+/// The multiprocessors that the weights were fitted on.
+pub(super) const PROCESSORS: f32 = 132.0;
+/// The time of a launch that does nothing.
+const LAUNCH: f32 = 550.0;
+/// Blocks start no closer together than this.
+const BLOCK: f32 = 1.1;
+
+/// Terms as `(weight, count)`.
+pub(super) type Terms<'a> = &'a [(f32, f32)];
+
+/// Hears of every estimate's inputs, for `sweep` to write down.
+pub(crate) type Witness<'a> = &'a mut dyn FnMut(&Demand);
+
+/// What a launch asks of the GPU.
+#[derive(Debug)]
+pub(crate) struct Demand<'a> {
+    /// Traffic, as if none of it were cached.
+    pub(super) memory: Terms<'a>,
+    /// Instructions.
+    pub(super) issue: Terms<'a>,
+    /// The steps of one block that wait for each other.
+    pub(super) latency: Terms<'a>,
+    pub(super) blocks: f32,
+    /// The blocks that one multiprocessor runs at once.
+    pub(super) resident: f32,
+    /// The bytes on both sides.
+    pub(super) footprint: f32,
+}
+
+/// Times in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Cost {
+    pub(super) total: f32,
+    memory: f32,
+    issue: f32,
+}
+
+impl Demand<'_> {
+    #[inline]
+    pub(super) fn cost(&self, witness: Witness) -> Cost {
+        witness(self);
+        let sum = |terms: Terms| {
+            terms
+                .iter()
+                .map(|(weight, count)| weight * count)
+                .sum::<f32>()
+        };
+        let uncached = (self.footprint / (48 << 20) as f32 - 0.33).clamp(0.0, 1.0);
+        let memory = sum(self.memory) * (0.58 + 0.42 * uncached);
+        let (issue, latency) = (sum(self.issue), sum(self.latency));
+        let waves = self.blocks / (PROCESSORS * self.resident);
+        // The limits overlap, but not perfectly.
+        let limits = [memory, issue, latency * waves, BLOCK * self.blocks];
+        let slowest = limits
+            .map(|limit| f64::from(limit).powi(4))
+            .iter()
+            .sum::<f64>();
+        Cost {
+            total: LAUNCH + 0.6 * latency + slowest.sqrt().sqrt() as f32,
+            memory,
+            issue,
+        }
+    }
+}
+
+/// Bytes that lie together on one side, and how many such runs there are.
+#[derive(Clone, Copy)]
+pub(super) struct Runs {
+    pub(super) bytes: f32,
+    pub(super) count: f32,
+    /// The words in one run.
+    pub(super) words: f32,
+}
+
+impl Runs {
+    /// The runs of a box, from `(stride, extent)` pairs with rising strides.
+    #[inline]
+    pub(super) fn of(word: usize, axes: impl Iterator<Item = (usize, f32)>) -> Self {
+        let mut runs = Self {
+            bytes: word as f32,
+            count: 1.0,
+            words: 1.0,
+        };
+        for (stride, extent) in axes {
+            let stride = stride as isize as f32;
+            if stride < runs.bytes + 32.0 {
+                runs.bytes += (extent - 1.0) * stride;
+                runs.words *= extent;
+            } else {
+                runs.count *= extent;
+            }
+        }
+        runs
+    }
+
+    pub(super) fn total(self) -> f32 {
+        self.bytes * self.count
+    }
+}
+
+pub(super) fn when(condition: bool) -> f32 {
+    f32::from(u8::from(condition))
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [total, memory, issue] = [self.total, self.memory, self.issue].map(|time| time / 1e3);
+        write!(
+            f,
+            "because that has the lowest estimate: {total:.1} us on an H100 \
+             (memory {memory:.1}, instructions {issue:.1})"
+        )
+    }
+}

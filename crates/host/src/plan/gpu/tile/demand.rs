@@ -1,0 +1,184 @@
+//! What a tiled copy asks of the GPU.
+
+use restride_layout::Axes;
+use restride_layout::launch::EDGES_AT_SEAMS;
+
+use super::Draft;
+use super::shape::Shape;
+use crate::plan::gpu::Words;
+use crate::plan::gpu::cost::{Cost, Demand, PROCESSORS, Runs, Witness, when};
+use crate::plan::gpu::words::{SECTOR, power_dividing};
+
+/// About how many tiles are in flight at once.
+const WINDOW: f32 = 512.0;
+
+impl Shape {
+    /// The runs on both sides of the tiles that are in flight together.
+    fn window(&self, word: usize, order: &[usize]) -> [Runs; 2] {
+        let mut extents = Axes::new();
+        extents.extend(self.spans.iter().map(|span| span.step as f32));
+        let mut left = WINDOW;
+        for &at in order {
+            let whole = self.spans[at].axis.extent as f32;
+            let tiles = (whole / extents[at]).min(left);
+            (extents[at], left) = (extents[at] * tiles, left / tiles);
+        }
+        let src = self.by_source.iter().map(|&at| usize::from(at));
+        let src = src.filter(|&at| at != self.along || self.folded == 1);
+        let dst = self.spans.iter().zip(&extents);
+        [
+            Runs::of(
+                word,
+                src.map(|at| (self.spans[at].axis.src.unsigned_abs(), extents[at])),
+            ),
+            Runs::of(
+                word,
+                dst.map(|(span, &extent)| (span.axis.dst as usize, extent)),
+            ),
+        ]
+    }
+
+    /// The destination runs of one tile, and whether they are whole sectors.
+    fn written(&self, words: &Words) -> (Runs, bool) {
+        let steps = self
+            .spans
+            .iter()
+            .map(|span| (span.axis.dst as usize, span.step as f32));
+        let runs = Runs::of(words.word, steps);
+        let starts = self.spans.iter().fold(words.phases.dst, |bits, span| {
+            let stride = span.axis.dst as usize;
+            match (stride as f32) < runs.bytes {
+                true if span.is_whole() => bits,
+                true => bits | stride.wrapping_mul(span.step),
+                false => bits | stride,
+            }
+        });
+        (
+            runs,
+            power_dividing(starts | runs.bytes as usize, SECTOR) == SECTOR,
+        )
+    }
+}
+
+impl Draft {
+    pub(super) fn cost(&self, words: &Words, witness: Witness) -> Cost {
+        let Self {
+            recipe,
+            shape,
+            rows,
+        } = self;
+        let order = recipe.order.of(shape);
+        let (along, [src, dst]) = (shape.spans[shape.along], words.whole);
+        let (word, threads) = (words.word as f32, recipe.threads as f32);
+        let repeats = words.repeat.extent as f32;
+        let passes = words.repeat.extent.div_ceil(recipe.repeats) as f32;
+        let tiles = passes
+            * order
+                .iter()
+                .map(|&at| shape.spans[at].tiles() as f32)
+                .product::<f32>();
+
+        // Figures are for the whole copy. A word is gathered once a pass.
+        let (gathered, stored) = (words.bytes as f32 * passes, words.bytes as f32 * repeats);
+        let volume = shape.volume() as f32 * word;
+        let moving = shape.spans.iter().filter(|span| span.axis.src != 0);
+        let fresh = src.words * src.count / moving.map(|span| span.step as f32).product::<f32>();
+        let all_src_rows = gathered / volume * rows.src_rows as f32;
+        let src_rows = fresh * rows.src_rows as f32;
+        let row_bytes = (rows.src_run + SECTOR.saturating_sub(rows.src_align)) as f32;
+        let dst_rows = stored / volume * rows.dst_rows as f32;
+        let [src_window, dst_window] = shape.window(words.word, &order);
+        let (runs, whole_sectors) = shape.written(words);
+        let gaps = runs.bytes / (runs.words * word);
+        let pieces = dst_rows.max(stored / (runs.words * word));
+
+        let ends = 1.0 / along.tiles() as f32;
+        let split = match shape.gapless {
+            true => {
+                let seams = when(rows.dst_align.max(recipe.seam) < SECTOR) * (1.0 - ends);
+                dst_rows * (seams + when(rows.end_align < SECTOR) * ends)
+            }
+            false => pieces * when(!whole_sectors),
+        };
+        let edges = match rows.edges {
+            0 => 0.0,
+            EDGES_AT_SEAMS => 1.0,
+            _ => (2.0 * ends).min(1.0),
+        };
+        let holes = when(dst.bytes < 4096.0) * dst.count * repeats;
+
+        // These are for one tile.
+        let gather = gathered / tiles / word;
+        let steps = stored / tiles / recipe.store as f32 / threads;
+        let chunks = all_src_rows / tiles * row_bytes / 16.0;
+        let edge_lanes = edges * (rows.dst_rows * (rows.edge_mask + 1)) as f32 / word;
+        let tables = (rows.src_rows + rows.dst_rows + rows.table_len) as f32;
+        let packed = when(recipe.store > words.word);
+        let period = self.period(words) as f32;
+        let reloads = gather * packed * when(period > 1.0) * (period / 16.0).min(1.0);
+        // Neighbouring lanes read bytes that lie a store apart, and so share banks.
+        let crowded = gather * when(words.axes[0].src.unsigned_abs() < 4 && recipe.store == 16);
+        let busiest = (tiles / PROCESSORS + 0.999) as u64 as f32 * PROCESSORS;
+
+        let registers = if recipe.store / words.word == 16 {
+            56
+        } else {
+            40
+        };
+        let resident = ((228 << 10) / (rows.shared_bytes as u32 + 1024))
+            .min((1 << 16) / (registers * recipe.threads));
+        let footprint = src.total() + dst.total() * repeats;
+        let demand = Demand {
+            memory: &[
+                (3.29e-4, src.total() + stored * gaps),
+                (9.26e-5, (src_rows * row_bytes - src.total()).max(0.0)),
+                (6.56e-5, (all_src_rows - src_rows).max(0.0) * row_bytes),
+                (3.63e-3, src_rows),
+                (
+                    6.71e-3,
+                    src.total() / src_window.bytes * when(rows.src_align < 64),
+                ),
+                (5.99e-2, stored * gaps / (dst_window.bytes + 256.0)),
+                (1.60e-2, split),
+                (
+                    3.44e-2,
+                    split * when(shape.gapless && rows.edge_mask + 1 < SECTOR),
+                ),
+                (1.46e-2, pieces * when(!shape.gapless)),
+                (7.24e-4, stored * when(gaps > 1.05)),
+                (9.13e-7, stored * steps),
+                (1.70e-10, stored * rows.shared_bytes as f32),
+                (8.04e-3, holes * steps.sqrt()),
+                (2.39e-5, holes * steps * recipe.store as f32),
+            ],
+            issue: &[
+                (3.34e-3, busiest * threads),
+                (
+                    1.45e-3,
+                    busiest * threads * order.len().saturating_sub(2) as f32,
+                ),
+                (5.27e-3, busiest * rows.src_rows as f32),
+                (9.66e-3, busiest * rows.dst_rows as f32),
+                (3.42e-3, busiest * rows.table_len as f32),
+                (6.08e-4, busiest * chunks),
+                (9.48e-4, busiest * gather * word / recipe.store as f32),
+                (5.99e-5, busiest * gather),
+                (3.10e-3, busiest * edge_lanes),
+                (2.16e-4, busiest * reloads),
+                (1.19e-5, busiest * crowded),
+            ],
+            latency: &[
+                (1.96e3, 1.0),
+                (2.58e1, gather / threads),
+                (3.87e1, steps),
+                (1.02e2, chunks / threads),
+                (1.82e2, tables / threads),
+                (2.61e2, edge_lanes / threads),
+            ],
+            blocks: tiles,
+            resident: resident.clamp(1, 32) as f32,
+            footprint,
+        };
+        demand.cost(witness)
+    }
+}
