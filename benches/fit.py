@@ -6,6 +6,7 @@ The formula mirrors `Demand::cost`. The new weights print in the order of their 
 import ast
 import re
 import sys
+from pathlib import Path
 
 import torch
 
@@ -42,7 +43,11 @@ class Kernel:
 
 
 def main() -> None:
-    rows = [line.strip().split(";") for path in sys.argv[1:] for line in open(path)]
+    rows = [
+        line.strip().split(";")
+        for path in sys.argv[1:]
+        for line in Path(path).read_text().splitlines()
+    ]
     kinds = {kind: [row for row in rows if kind in row[3]] for kind in ("Direct", "Tile")}
     kernels = {kind: Kernel([row[4] for row in own]) for kind, own in kinds.items()}
     rows = kinds["Direct"] + kinds["Tile"]

@@ -10,7 +10,7 @@ mod run;
 
 pub use case::{Case, Side};
 pub use foreign::Foreign;
-pub use run::{Backend, check, check_by, noise};
+pub use run::{Backend, check, check_by, check_with, noise};
 
 /// Compiles and runs the README's samples.
 #[cfg(doctest)]

@@ -109,7 +109,8 @@ pub fn check_by(case: &Case, backend: Backend, method: Option<Method>) -> Option
     kernel
 }
 
-fn check_with(
+/// The same for any way to copy, which returns a description of itself if it ran.
+pub fn check_with(
     case: &Case,
     backend: Backend,
     copy: impl FnOnce(&mut ViewMut, &View) -> Option<String>,

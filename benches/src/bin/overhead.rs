@@ -37,6 +37,20 @@ fn permuted(buffer: &Array<f32>, pad: usize) -> Result<View<'_, f32>> {
 
 fn main() -> Result<()> {
     let gpu = Gpu::new()?;
+    // Set CUDA_CACHE_DISABLE=1 to make this include the largest kernel's compilation.
+    let image = Array::<u8>::zeros(&[4096, 4096], &gpu.stream)?;
+    let mut turned = Array::<u8>::zeros(&[4096, 4096], &gpu.stream)?;
+    for name in ["first", "second"] {
+        gpu.stream.synchronize()?;
+        let start = Instant::now();
+        turned.copy_from(&image.view().transpose())?;
+        gpu.stream.synchronize()?;
+        println!(
+            "the {name} copy in this process took {:.2?}",
+            start.elapsed()
+        );
+    }
+
     let buffer = Array::<f32>::zeros(&[16 * (96 + 4 * CALLS * (ROUNDS + 1))], &gpu.stream)?;
     let mut dst = Array::<f32>::zeros(&SHAPE, &gpu.stream)?;
     let src = permuted(&buffer, 0)?;

@@ -96,6 +96,12 @@ pub enum Error {
         /// The given layout.
         found: String,
     },
+    /// The pair with this index in a batch is bad.
+    #[error("pair {0} of the batch: {1}")]
+    Pair(usize, Box<Error>),
+    /// Of the pairs with these indices, one writes what the other reads or writes.
+    #[error("pairs {0} and {1} of the batch conflict: one writes what the other reads or writes")]
+    Conflict(usize, usize),
     /// An allocation failed. Nothing else is affected.
     #[error("could not allocate {bytes} bytes of {memory}")]
     OutOfMemory {

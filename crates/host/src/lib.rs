@@ -16,6 +16,7 @@
 //! ```
 
 mod array;
+mod batch;
 mod copy;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -28,12 +29,14 @@ mod plan;
 #[cfg(feature = "simulator")]
 mod simulator;
 mod tensor;
+mod threads;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 #[doc(hidden)]
 pub mod tuning;
 mod view;
 
 pub use array::{Array, Place, SharedArray};
+pub use batch::{Batch, BatchPlan};
 pub use copy::{Destination, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
@@ -43,6 +46,6 @@ pub use restride_layout::{
     Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order, Slice, s,
 };
 #[cfg(feature = "simulator")]
-pub use simulator::simulate_copy;
+pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 pub use tensor::{Description, Tensor};
 pub use view::{FixedView, FixedViewMut, View, ViewMut};

@@ -27,6 +27,14 @@ impl Memory {
         !matches!(self, Self::Device(_))
     }
 
+    /// The GPU that it belongs to, if it is device memory.
+    pub fn ordinal(self) -> Option<u32> {
+        match self {
+            Self::Device(ordinal) => Some(ordinal),
+            _ => None,
+        }
+    }
+
     /// Whether a copy that involves it runs on a GPU.
     pub(crate) fn needs_gpu(self) -> bool {
         matches!(self, Self::Device(_) | Self::Managed)

@@ -9,7 +9,7 @@ pub use restride_layout::launch::KERNELS;
 use crate::plan::Canonical;
 pub use crate::plan::gpu::Method;
 pub use crate::plan::gpu::tile::{Order, Recipe};
-use crate::plan::gpu::{Launch, Phases, Words};
+use crate::plan::gpu::{Launch, Route, Setting, Words};
 use crate::view::check_dtype;
 use crate::{Element, Result, View, ViewMut};
 
@@ -34,13 +34,13 @@ impl Trial {
             return Ok(None);
         };
         let (to, from) = copy.start(dst.raw.first(), src.raw.first());
-        let phases = Phases::of(to, from);
+        let setting = Setting::new(to, from, Route::Local);
         let mut demand = String::new();
         let launch = match method {
-            Some(method) => Launch::by(&Words::new(&copy, phases), method, &mut |asked| {
+            Some(method) => Launch::by(&Words::new(&copy, setting), method, &mut |asked| {
                 demand = format!("{asked:?}")
             }),
-            None => Some(Launch::new(&copy, phases)?),
+            None => Some(Launch::new(&copy, setting)?),
         };
         Ok(launch.map(|launch| Self {
             copy,
@@ -79,7 +79,7 @@ impl Trial {
         let copy = Canonical::new(dst.layout(), src.layout());
         let alike = copy.is_ok_and(|copy| copy.as_ref() == Some(&self.copy));
         assert!(
-            alike && Phases::of(to, from) == self.launch.phases,
+            alike && Setting::new(to, from, Route::Local) == self.launch.setting,
             "the trial is for other views"
         );
         (to, from)

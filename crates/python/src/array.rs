@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{DType, Memory, Order, Place, SharedArray};
 
-use crate::copy::{Operand, copy};
+use crate::copy::copyto;
 use crate::error::Result;
 use crate::import::Origin;
 use crate::{arguments, export};
@@ -69,13 +69,12 @@ impl Array {
     pub(crate) fn copied(&self, py: Python, order: Order, memory: Memory) -> Result<Self> {
         let elements = &self.elements;
         let new = Self::allocate(py, elements.shape(), elements.dtype(), order, memory)?;
-        copy(
-            py,
-            &Operand::held(py, new.clone())?,
-            &Operand::held(py, self.clone())?,
-            None,
-        )?;
+        new.assign(py, Bound::new(py, self.clone())?.as_any())?;
         Ok(new)
+    }
+
+    fn assign(&self, py: Python, src: &Bound<PyAny>) -> Result<()> {
+        copyto(Bound::new(py, self.clone())?.as_any(), src, None)
     }
 
     fn with(&self, elements: SharedArray) -> Self {
@@ -213,7 +212,7 @@ impl Array {
         if !value.hasattr(pyo3::intern!(py, "__dlpack__"))? {
             return part.fill(value);
         }
-        copy(py, &Operand::held(py, part)?, &Operand::read(value)?, None)
+        part.assign(py, value)
     }
 
     /// A view whose axis `k` is the old axis `axes[k]`. With no axes, all are reversed.
@@ -317,12 +316,7 @@ impl Array {
         let bytes = restride::Array::from_vec(bytes, &[dtype.size()])?.into_dyn();
         let scalar = Self::owning(bytes);
         let scalar = scalar.with(scalar.elements.with_dtype(dtype)?);
-        copy(
-            py,
-            &Operand::held(py, self.clone())?,
-            &Operand::held(py, scalar)?,
-            None,
-        )
+        self.assign(py, Bound::new(py, scalar)?.as_any())
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

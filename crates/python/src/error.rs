@@ -1,9 +1,9 @@
 //! The library's errors as Python's usual exceptions.
 
-use pyo3::PyErr;
 use pyo3::exceptions::{
     PyBufferError, PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError,
 };
+use pyo3::{PyErr, Python};
 use restride::{Error, LayoutError};
 
 pub(crate) type Result<T> = std::result::Result<T, Raise>;
@@ -23,10 +23,22 @@ impl From<Raise> for PyErr {
     }
 }
 
+impl Raise {
+    /// The same kind of exception, naming a pair of a batch.
+    pub(crate) fn in_pair(self, py: Python, index: usize) -> Self {
+        let text = format!("pair {index} of the batch: {}", self.0.value(py));
+        Self(PyErr::from_type(self.0.get_type(py), text))
+    }
+}
+
 impl From<Error> for Raise {
     fn from(error: Error) -> Self {
         let text = error.to_string();
-        Self(match error {
+        let cause = match error {
+            Error::Pair(_, cause) => *cause,
+            cause => cause,
+        };
+        Self(match cause {
             Error::Layout(
                 LayoutError::IndexOutOfRange { .. }
                 | LayoutError::TooManyIndices { .. }

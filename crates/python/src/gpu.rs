@@ -7,9 +7,9 @@ use restride::dlpack::Ready;
 use restride::{Memory, Options, Place};
 
 use crate::array::Array;
-use crate::copy::{Operand, Work, detach_if};
+use crate::copy::detach_if;
 use crate::error::Result;
-use crate::import::keep_alive;
+use crate::operand::{Operands, Work};
 use crate::{arguments, torch};
 
 /// The stream with this handle on this GPU, for the length of one call.
@@ -19,11 +19,9 @@ pub(crate) fn stream((handle, device): (usize, u32)) -> restride::Result<Stream>
     unsafe { Stream::from_raw(handle as _, device) }
 }
 
-fn ordinal(memory: Memory) -> Option<u32> {
-    match memory {
-        Memory::Device(ordinal) => Some(ordinal),
-        _ => None,
-    }
+/// Whether a copy with such memory has a place on a stream.
+pub(crate) fn needs_stream(memory: Memory, given: bool) -> bool {
+    memory != Memory::Host && (given || memory != Memory::Pinned)
 }
 
 /// Calls `allocate` with the place for this kind of memory.
@@ -31,7 +29,7 @@ pub(crate) fn with_place<R>(
     memory: Memory,
     allocate: impl FnOnce(Place) -> restride::Result<R>,
 ) -> restride::Result<R> {
-    let stream = &Stream::legacy(ordinal(memory).unwrap_or(0))?;
+    let stream = &Stream::legacy(memory.ordinal().unwrap_or(0))?;
     allocate(match memory {
         Memory::Host => Place::Host,
         Memory::Pinned => Place::Pinned(stream),
@@ -43,50 +41,40 @@ pub(crate) fn with_place<R>(
 /// Calls `work` on the given stream, or on a producer's, as `copyto` describes.
 pub(crate) fn run(
     py: Python,
-    operands: &[&Operand],
+    operands: &mut Operands,
     given: Option<usize>,
     long: bool,
     work: impl FnOnce(Options) -> restride::Result<()> + Send,
 ) -> Result<()> {
-    let memories = || operands.iter().map(|operand| operand.elements.memory());
-    let device = memories().find_map(ordinal).unwrap_or(0);
+    let memories = || operands.kinds.iter().map(|kind| kind.0);
+    let device = memories().find_map(Memory::ordinal).unwrap_or(0);
     if let Some(other) = memories()
-        .filter_map(ordinal)
+        .filter_map(Memory::ordinal)
         .find(|&other| other != device)
     {
         Err(restride::Error::TwoDevices(device, other))?;
     }
     // The copy's own stream comes first.
-    let mut handles = given
-        .into_iter()
-        .chain(operands.iter().filter_map(|operand| match operand.work {
-            Work::On(handle) => Some(handle),
-            _ => None,
-        }));
+    let mut handles =
+        given
+            .into_iter()
+            .chain(operands.kinds.iter().filter_map(|kind| match kind.1 {
+                Work::On(handle) => Some(handle),
+                _ => None,
+            }));
     let handle = handles.next().unwrap_or(0);
     let own = &stream((handle, device))?;
-    let mut others = Vec::new();
-    for other in handles.filter(|&other| other != handle) {
-        let other = stream((other, device))?;
-        if !others.contains(&other) {
-            others.push(other);
-        }
-    }
-    let mut unrecorded = Vec::new();
-    for operand in operands {
-        if let (Some(tensor), Work::On(current)) = (&operand.lender, operand.work)
-            && !(current == handle && torch::record_stream(tensor, own)?)
-        {
-            unrecorded.push(tensor);
-        }
-    }
+    let others = handles
+        .filter(|&other| other != handle)
+        .map(|other| stream((other, device)));
+    let others = others.collect::<restride::Result<Vec<_>>>()?;
 
     let on_host = |memory| matches!(memory, Memory::Host | Memory::Pinned);
-    // No stream orders the host's later work, or that of a producer that names none.
-    let unordered = memories().any(|memory| memory == Memory::Pinned)
-        || operands.iter().any(|operand| operand.work == Work::Unknown);
     let (all_host, any_host) = (memories().all(on_host), memories().any(on_host));
-    let queued = detach_if(py, long || any_host || unordered, || {
+    // No stream orders the host's later work, or that of a producer that names none.
+    let unordered = |&(memory, work): &_| memory == Memory::Pinned || work == Work::Unknown;
+    let waits = given.is_none() && operands.kinds.iter().any(unordered);
+    let queued = detach_if(py, long || any_host || waits, || {
         if all_host {
             own.synchronize()?;
             return work(Options::new());
@@ -95,16 +83,45 @@ pub(crate) fn run(
             others.iter().try_for_each(|other| own.wait_for(other))?;
             return work(own.into());
         }
-        splice(own, &others, || work(own.into()))?;
-        if unordered && !own.is_capturing()? {
+        let queued = splice(own, &others, || work(own.into()));
+        if waits && !own.is_capturing()? {
             own.synchronize()?;
         }
-        Ok(())
+        queued
     });
-    for tensor in unrecorded {
-        keep_alive(tensor, own)?;
+    if !(waits || all_host) {
+        keep_lenders(py, operands, handle, own)?;
     }
     Ok(queued?)
+}
+
+/// Tensors that queued work uses.
+struct Kept(Vec<(Py<PyAny>, Memory, Work)>);
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        Python::try_attach(|_| self.0.clear());
+    }
+}
+
+/// Keeps the memory of lent tensors until the work on `own`, which has this handle, is done.
+fn keep_lenders(py: Python, operands: &mut Operands, handle: usize, own: &Stream) -> Result<()> {
+    // The allocator's own record is the cheaper for one pair, and one event for more.
+    let few = operands.lenders.len() <= 2;
+    operands.lenders.retain(|(tensor, memory, work)| {
+        let recorded = || torch::record_stream(tensor.bind(py), own).unwrap_or(false);
+        *memory != Memory::Host && !(few && *work == Work::On(handle) && recorded())
+    });
+    if operands.lenders.is_empty() {
+        return Ok(());
+    }
+    let on_device = operands
+        .lenders
+        .iter()
+        .any(|lender| lender.1.ordinal().is_some());
+    let bytes = if on_device { operands.bytes } else { 0 };
+    let kept = Kept(std::mem::take(&mut operands.lenders));
+    Ok(py.detach(|| own.keep_alive(kept, bytes))?)
 }
 
 fn splice(
@@ -133,7 +150,7 @@ pub(crate) fn hand_over<R: Send>(
     let handle = consumer.map(arguments::stream).transpose()?;
     let (memory, work) = (array.elements.memory(), Work::of(py, array)?);
     Ok(py.detach(|| {
-        let device = ordinal(memory).unwrap_or(0);
+        let device = memory.ordinal().unwrap_or(0);
         let consumer = stream((handle.unwrap_or(0), device))?;
         if let Work::On(producer) = work {
             consumer.wait_for(&stream((producer, device))?)?;

@@ -125,16 +125,6 @@ fn take(object: &Bound<PyAny>, producer: &Producer) -> PyResult<(ImportedDlpack,
     Ok((open(capsule.cast::<PyCapsule>()?)?, stream))
 }
 
-/// Keeps the memory of `object` until the work that is now queued on `stream` is done.
-#[cfg(feature = "cuda")]
-pub(crate) fn keep_alive(object: &Bound<PyAny>, stream: &restride::cuda::Stream) -> Result<()> {
-    let alias = object.call_method0(intern!(object.py(), "detach"))?;
-    let (tensor, _) = take(&alias, &*Producer::of(&alias)?)?;
-    let array = adopt(tensor, Some((stream.as_raw() as usize, stream.device())))?;
-    object.py().detach(|| drop(array));
-    Ok(())
-}
-
 fn adopt(tensor: ImportedDlpack, _stream: Named) -> Result<SharedArray> {
     #[cfg(feature = "cuda")]
     let stream = _stream.map(crate::gpu::stream).transpose()?;

@@ -9,6 +9,7 @@ mod export;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod import;
+mod operand;
 mod producer;
 mod torch;
 
@@ -17,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::array::{Array, empty};
     #[pymodule_export]
-    use crate::copy::copyto;
+    use crate::copy::{Batch, copyto, copyto_many};
     #[pymodule_export]
     use crate::import::from_dlpack;
 

@@ -4,6 +4,7 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 use restride::{DType, Layout};
 
 use crate::producer::Producer;
@@ -48,19 +49,22 @@ pub(crate) fn requires_grad(tensor: &Bound<PyAny>) -> PyResult<bool> {
         .is_truthy()
 }
 
-/// Tells autograd of a write, so that it refuses to use values that it saved before.
-pub(crate) fn note_write(tensor: &Bound<PyAny>) -> PyResult<()> {
+/// Tells autograd of writes, so that it refuses to use values that it saved before.
+pub(crate) fn note_writes(py: Python, tensors: &[Py<PyAny>]) -> PyResult<()> {
+    let Some(first) = tensors.first() else {
+        return Ok(());
+    };
     static INCREMENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     // The public wrapper costs a tenth of a small copy. Versions with no
     // exchange table have another private form, and are slower anyway.
-    let increment = INCREMENT.get_or_try_init(tensor.py(), || {
-        let (module, name) = match Producer::of(tensor)?.exchange {
+    let increment = INCREMENT.get_or_try_init(py, || {
+        let (module, name) = match Producer::of(first.bind(py))?.exchange {
             Some(_) => ("torch._C", "_increment_version"),
             None => ("torch.autograd.graph", "increment_version"),
         };
-        tensor.py().import(module)?.getattr(name).map(Bound::unbind)
+        py.import(module)?.getattr(name).map(Bound::unbind)
     })?;
-    increment.call1(tensor.py(), ((tensor,),)).map(drop)
+    increment.call1(py, (PyTuple::new(py, tensors)?,)).map(drop)
 }
 
 /// The current stream of the tensor's GPU.

@@ -144,3 +144,37 @@ def test_torch_outlives_a_borrowed_stream(torch):
     del src
     torch.cuda.empty_cache()
     assert (dst.get() == 1).all()
+
+
+def test_a_pinned_transfer_on_a_given_stream_returns_at_once(torch):
+    pinned, dst, side = torch.ones(N, N).pin_memory(), full(torch, 0), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    stall(torch, side.cuda_stream)
+    restride.copyto(dst, pinned.T, stream=side)
+    assert not side.query()
+    side.synchronize()
+    assert dst.eq(1).all().item()
+
+
+def test_capture_in_torch(torch):
+    src, pinned = full(torch, 0), torch.zeros(N, N).pin_memory()
+    dsts = [full(torch, 0) for _ in range(4)]
+    view, planned = restride.from_dlpack(src)[::-1], restride.Batch(list(dsts[2]), list(src.T))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        restride.copyto(dsts[0], src.T)
+        restride.copyto(dsts[1], view)
+        planned.run()
+        restride.copyto_many(list(dsts[3]), list(src.T))
+        restride.copyto(pinned, src.T)
+        for impossible in ((src, np.zeros((N, N), "f4")), (src[1:], src[:-1])):
+            with pytest.raises(RuntimeError, match="capturing"):
+                restride.copyto(*impossible)
+    del view, planned
+    for _ in range(2):
+        junk = restride.Batch(list(src), list(dsts[0]))
+        src.normal_()
+        graph.replay()
+        for dst, expected in zip(dsts, (src.T, src.flip(0), src.T, src.T), strict=True):
+            assert torch.equal(dst, expected)
+        assert torch.equal(pinned, src.T.cpu()) and junk

@@ -27,3 +27,16 @@ unsafe fn walk(unit: usize, axes: &[Axis], dst: *mut u8, src: *const u8) {
         }
     }
 }
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stores {
+    Cached,
+}
+impl Stores {
+    pub(crate) fn for_bytes(_: usize) -> Self {
+        Self::Cached
+    }
+}
+pub(crate) unsafe fn run_alone(copy: &Canonical, dst: *mut u8, src: *const u8, _: Stores) {
+    unsafe { run(copy, dst, src) }
+}

@@ -7,9 +7,36 @@ use super::tracker::Tracker;
 use crate::view::Access;
 use crate::{Error, Memory, Result};
 
+/// Makes a pool that keeps a little freed memory. The default pool gives all back
+/// at each synchronisation, which makes the next allocation slow.
+pub(super) fn create_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool> {
+    let properties = sys::CUmemPoolProps {
+        allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+        location: sys::CUmemLocation {
+            type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+            id: device,
+        },
+        win32SecurityAttributes: std::ptr::null_mut(),
+        reserved: [0; 64],
+    };
+    let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    let mut kept: u64 = 64 << 20;
+    // SAFETY: both calls get valid values of the types that they read.
+    beside_capture(|| unsafe {
+        let pool = ask!(cuMemPoolCreate(&raw const properties))?;
+        call!(cuMemPoolSetAttribute(
+            pool,
+            threshold,
+            (&raw mut kept).cast()
+        ))
+        .map(|()| pool)
+    })
+}
+
 /// Frees its memory when dropped, which must come after all work that uses it.
 pub(super) struct Allocation {
-    address: u64,
+    pub(super) address: u64,
     memory: Memory,
     /// Has the release, if that is stream-ordered.
     stream: Stream,
@@ -18,15 +45,25 @@ pub(super) struct Allocation {
 }
 
 impl Allocation {
-    pub(super) fn new(bytes: usize, memory: Memory, stream: &Stream) -> Result<Self> {
-        let _entered = stream.gpu.enter()?;
+    /// Allocates in the order of `stream`, to be released in that of `home`.
+    pub(super) fn new(
+        bytes: usize,
+        memory: Memory,
+        home: &Stream,
+        stream: &Stream,
+    ) -> Result<Self> {
+        let entered = stream.gpu.enter()?;
         stream.check_not_capturing("cannot allocate")?;
         let size = bytes.max(1);
         let global = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
         // SAFETY: these calls take plain values and a valid stream.
         let address = beside_capture(|| unsafe {
             match memory {
-                Memory::Device(_) => ask!(cuMemAllocAsync(size, stream.raw())),
+                Memory::Device(_) => ask!(cuMemAllocFromPoolAsync(
+                    size,
+                    stream.gpu.pool(&entered)?,
+                    stream.raw()
+                )),
                 Memory::Managed => ask!(cuMemAllocManaged(size, global)),
                 _ => ask!(cuMemHostAlloc(size, sys::CU_MEMHOSTALLOC_PORTABLE))
                     .map(|host| host as u64),
@@ -36,7 +73,7 @@ impl Allocation {
             Ok(address) => Ok(Self {
                 address,
                 memory,
-                stream: stream.lasting(),
+                stream: home.clone(),
                 escaped: false,
             }),
             Err(Error::Cuda {
@@ -83,9 +120,9 @@ pub(crate) fn allocate(
     zeroed: bool,
 ) -> Result<(Tracker, *mut u8)> {
     retry_stuck();
-    let allocation = Allocation::new(bytes, memory, stream)?;
+    let home = stream.lasting();
+    let allocation = Allocation::new(bytes, memory, &home, stream)?;
     let device_bytes = if memory.needs_gpu() { bytes } else { 0 };
-    let home = allocation.stream.clone();
     let address = allocation.address;
     let tracker = Tracker::new(Box::new(allocation), device_bytes, Some(home));
     if memory == Memory::Pinned {

@@ -1,16 +1,22 @@
 //! Copies that involve a GPU.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::driver::call;
 use super::order::guarded;
 use super::stream::Stream;
-use super::{launch, staged};
+use super::{launch, pointer, staged};
 use crate::copy::through_temporary;
 use crate::plan::Canonical;
-use crate::plan::gpu::{Launch, Phases};
-use crate::view::{Guard, Raw, Side};
-use crate::{Error, Memory, Options, Place, Result};
+use crate::plan::gpu::{Launch, Route, Setting};
+use crate::threads::Ends;
+use crate::view::{Access, Guard, Raw, Side};
+use crate::{Cache, Error, Memory, Options, Place, Result};
+
+/// From this size on, it pays to ask whether host memory is pinned, and to
+/// bring a source that repeats over the link just once.
+const LARGE: usize = 1 << 20;
 
 /// The one launch that does `copy`, unless a side is out of the GPU's reach.
 pub(crate) fn plan(copy: &Canonical, dst: &Raw, src: &Raw) -> Result<Option<Arc<Launch>>> {
@@ -18,7 +24,37 @@ pub(crate) fn plan(copy: &Canonical, dst: &Raw, src: &Raw) -> Result<Option<Arc<
         return Ok(None);
     }
     let (to, from) = copy.start(dst.first(), src.first());
-    launch::find(copy, Phases::of(to, from)).map(Some)
+    let route = Route::of(dst.memory, src.memory);
+    launch::find(copy, Setting::new(to, from, route)).map(Some)
+}
+
+/// The stream of `options`, or else the default for these sides: destination first.
+#[inline]
+pub(crate) fn stream_for<'a>(
+    options: &Options<'a>,
+    sides: [(Guard<'a>, Memory); 2],
+) -> Result<Cow<'a, Stream>> {
+    let own = |(guard, memory): (Guard<'a>, Memory)| match guard {
+        Guard::Tracked(tracker) if memory.needs_gpu() => tracker.home.as_ref().map(Cow::Borrowed),
+        Guard::Queued(handle) => Some(Cow::Owned(handle.lend())),
+        _ => None,
+    };
+    let devices = sides.map(|side| side.1.ordinal());
+    let stream = match (options.stream.map(Cow::Borrowed))
+        .or_else(|| own(sides[0]))
+        .or_else(|| own(sides[1]))
+    {
+        Some(stream) => stream,
+        None => Cow::Owned(Stream::legacy(devices[0].or(devices[1]).unwrap_or(0))?),
+    };
+    match devices
+        .into_iter()
+        .flatten()
+        .find(|&device| device != stream.device())
+    {
+        Some(device) => Err(Error::TwoDevices(stream.device(), device)),
+        None => Ok(stream),
+    }
 }
 
 /// Runs `copy`, with `planned` if that suits the addresses.
@@ -29,91 +65,106 @@ pub(crate) fn copy(
     src: Side,
     options: &Options,
 ) -> Result<()> {
-    let fallback;
-    let stream = match options.stream.or(dst.home()) {
-        Some(stream) => stream,
-        None => {
-            fallback = match dst.queue().or(src.home().cloned()).or(src.queue()) {
-                Some(stream) => stream,
-                None => Stream::legacy(dst.device().or(src.device()).unwrap_or(0))?,
-            };
-            &fallback
-        }
-    };
-    for device in [dst.device(), src.device()].into_iter().flatten() {
-        if device != stream.device() {
-            return Err(Error::TwoDevices(stream.device(), device));
-        }
-    }
-    let options = &options.stream(stream);
-    if dst.raw.overlaps(src.raw) {
+    let stream = &*stream_for(
+        options,
+        [dst, src].map(|side| (side.guard, side.raw.memory)),
+    )?;
+    let route = Route::of(dst.raw.memory, src.raw.memory);
+    let overlaps = dst.raw.overlaps(src.raw);
+    if overlaps {
         stream.check_not_capturing("cannot copy between overlapping views")?;
-        return through_temporary(dst, src, Place::Device(stream), options);
     }
-    let (to, from) = copy.start(dst.raw.first(), src.raw.first());
-    let pageable = dst.raw.memory == Memory::Host || src.raw.memory == Memory::Host;
-    if pageable {
-        stream.check_not_capturing("cannot copy to or from pageable host memory")?;
+    let rereads = route == Route::Upload && copy.bytes() >= LARGE && copy.repeats() >= 4;
+    if overlaps || (rereads && !stream.is_capturing()?) {
+        return through_temporary(dst, src, Place::Device(stream), &options.stream(stream));
     }
-    if copy.axes.is_empty() && !(dst.raw.memory.needs_gpu() && src.raw.memory.needs_gpu()) {
-        let _entered = stream.gpu.enter()?;
-        // SAFETY: each side is one stretch of `unit` bytes, kept by `guarded`.
-        let queue = || unsafe {
+    let ends = copy.start(dst.raw.first(), src.raw.first());
+    let ends = Ends {
+        dst: ends.0,
+        src: ends.1,
+    };
+    if dst.raw.memory == Memory::Host || src.raw.memory == Memory::Host {
+        return pageable(copy, ends, [dst, src], options.cache, stream);
+    }
+    // SAFETY: the GPU can address both views, and `guarded` keeps them alive and
+    // free of races until the work is done.
+    guarded(dst.guard, src.guard, stream, || unsafe {
+        enqueue(copy, planned, ends, route, options.cache, stream)
+    })
+}
+
+/// Does a copy of which one side is labelled as plain host memory, and finishes with that side.
+fn pageable(
+    copy: &Canonical,
+    ends: Ends,
+    [dst, src]: [Side; 2],
+    cache: Cache,
+    stream: &Stream,
+) -> Result<()> {
+    stream.check_not_capturing("cannot copy to or from pageable host memory")?;
+    let uploads = src.raw.memory == Memory::Host;
+    let (host, access) = if uploads {
+        (src, Access::Read)
+    } else {
+        (dst, Access::Write)
+    };
+    host.guard.wait_on_host(access)?;
+    let pinned = copy.bytes() >= LARGE
+        && pointer::confirm(host.raw.base, &host.raw.layout, Memory::Host)? == Memory::Pinned;
+    let guard = if pinned {
+        Guard::BORROWED
+    } else {
+        Guard::Caller
+    };
+    let (to, from, route) = match uploads {
+        true => (dst.guard, guard, Route::Upload),
+        false => (guard, src.guard, Route::Download),
+    };
+    // SAFETY: the host side is idle, and is either staged or waited for.
+    guarded(to, from, stream, || unsafe {
+        match pinned {
+            true => enqueue(copy, None, ends, route, cache, stream),
+            false => staged::copy(copy, ends, uploads, cache, stream),
+        }
+    })
+}
+
+/// Queues `copy` as one operation.
+///
+/// # Safety
+/// `ends` must be the first units of views that do not overlap, which the GPU
+/// can address free of races until the work is done.
+#[inline]
+pub(super) unsafe fn enqueue(
+    copy: &Canonical,
+    planned: Option<&Launch>,
+    ends: Ends,
+    route: Route,
+    cache: Cache,
+    stream: &Stream,
+) -> Result<()> {
+    let entered = stream.gpu.enter()?;
+    // A copy engine fills the link, and leaves the multiprocessors free.
+    if copy.axes.is_empty() && route != Route::Local && copy.unit >= 64 << 10 {
+        // SAFETY: each side is one stretch of `unit` bytes.
+        return unsafe {
             call!(cuMemcpyAsync(
-                to as u64,
-                from as u64,
+                ends.dst as u64,
+                ends.src as u64,
                 copy.unit,
                 stream.raw()
             ))
         };
-        guarded(dst.guard, src.guard, stream, queue)?;
-        return if pageable {
-            stream.synchronize()
-        } else {
-            Ok(())
-        };
     }
-    if pageable {
-        return staged::copy(dst, src, stream, options);
-    }
-
-    let phases = Phases::of(to, from);
+    let setting = Setting::new(ends.dst, ends.src, route);
     let found;
-    let launch = match planned.filter(|launch| launch.phases == phases) {
+    let launch = match planned.filter(|launch| launch.setting == setting) {
         Some(launch) => launch,
         None => {
-            found = launch::find(copy, phases)?;
+            found = launch::find(copy, setting)?;
             &found
         }
     };
-    let entered = stream.gpu.enter()?;
-    // SAFETY: the launch is for these views, which the GPU can address, and
-    // `guarded` keeps them alive and free of races until it is done.
-    let queue = || unsafe { launch::queue(launch, to, from, options.cache, stream, &entered) };
-    guarded(dst.guard, src.guard, stream, queue)
-}
-
-impl<'a> Side<'a> {
-    #[inline]
-    fn home(self) -> Option<&'a Stream> {
-        match self.guard {
-            Guard::Tracked(tracker) if self.raw.memory.needs_gpu() => tracker.home.as_ref(),
-            _ => None,
-        }
-    }
-
-    fn queue(self) -> Option<Stream> {
-        match self.guard {
-            Guard::Queued(handle) => Some(handle.lend()),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    fn device(self) -> Option<u32> {
-        match self.raw.memory {
-            Memory::Device(ordinal) => Some(ordinal),
-            _ => None,
-        }
-    }
+    // SAFETY: the launch is for these addresses, and the rest is the caller's duty.
+    unsafe { launch::queue(launch, ends.dst, ends.src, cache, stream, &entered) }
 }

@@ -34,6 +34,16 @@ impl Event {
         }
     }
 
+    /// [`Event::after`], moving an old event if that is of the same GPU.
+    pub(crate) fn reuse(old: Option<Self>, stream: &Stream) -> Result<Self> {
+        let Some(event) = old.filter(|old| std::ptr::eq(old.gpu, stream.gpu)) else {
+            return Self::after(stream);
+        };
+        let _entered = stream.gpu.enter()?;
+        // SAFETY: both handles are valid.
+        unsafe { call!(cuEventRecord(event.raw, stream.raw())) }.map(|()| event)
+    }
+
     /// Whether the point has been passed. A failed context runs nothing more, so that counts.
     pub(crate) fn is_done(&self) -> bool {
         let _entered = self.gpu.enter();

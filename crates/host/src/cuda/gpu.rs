@@ -1,6 +1,6 @@
 //! One GPU: its primary context and the kernels loaded in it.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -13,14 +13,24 @@ use crate::Result;
 
 const TARGETS: [i32; 3] = [75, 80, 90];
 
+macro_rules! module {
+    ($($name:expr),*) => {
+        (
+            concat!($($name,)* "\0"),
+            [
+                concat!(include_str!(concat!("../../ptx/sm_75/", $($name,)* ".ptx")), "\0"),
+                concat!(include_str!(concat!("../../ptx/sm_80/", $($name,)* ".ptx")), "\0"),
+                concat!(include_str!(concat!("../../ptx/sm_90/", $($name,)* ".ptx")), "\0"),
+            ],
+        )
+    };
+}
+
 macro_rules! embed {
     ($(($name:ident, $($rest:tt)*))*) => {
-        /// For each kernel, its PTX for each of [`TARGETS`].
-        const PTX: &[[&str; TARGETS.len()]] = &[$([
-            concat!(include_str!(concat!("../../ptx/sm_75/", stringify!($name), ".ptx")), "\0"),
-            concat!(include_str!(concat!("../../ptx/sm_80/", stringify!($name), ".ptx")), "\0"),
-            concat!(include_str!(concat!("../../ptx/sm_90/", stringify!($name), ".ptx")), "\0"),
-        ]),*];
+        /// Each kernel's name and its PTX for each of [`TARGETS`], then the same for batches.
+        static MODULES: [(&str, [&str; TARGETS.len()]); 2 * KERNELS.len()] =
+            [$(module!(stringify!($name)),)* $(module!("batch_", stringify!($name)),)*];
     };
 }
 for_each_kernel!(embed);
@@ -33,7 +43,9 @@ pub(crate) struct Gpu {
     variant: usize,
     /// Set if those modules can start before the kernel ahead of them ends.
     pub(super) launch_early: Option<LaunchEx>,
-    functions: [OnceLock<sys::CUfunction>; KERNELS.len()],
+    functions: [OnceLock<sys::CUfunction>; 2 * KERNELS.len()],
+    /// Where device arrays come from.
+    pool: OnceLock<usize>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -92,7 +104,8 @@ impl Gpu {
                 context: ask!(cuDevicePrimaryCtxRetain(device))?,
                 variant,
                 launch_early: std::mem::transmute::<*mut c_void, Option<LaunchEx>>(launch_early),
-                functions: [const { OnceLock::new() }; KERNELS.len()],
+                functions: [const { OnceLock::new() }; 2 * KERNELS.len()],
+                pool: OnceLock::new(),
             })
         }
     }
@@ -113,7 +126,19 @@ impl Gpu {
         }
     }
 
-    /// The kernel with this index, compiled on first use.
+    /// The pool of device memory, made on first use.
+    pub(super) fn pool(&self, _: &Entered) -> Result<sys::CUmemoryPool> {
+        if self.pool.get().is_none() {
+            let pool = super::allocation::create_pool(self.ordinal as i32)?;
+            if self.pool.set(pool as usize).is_err() {
+                // SAFETY: another thread's pool came first, and this one is unused.
+                unsafe { code!(cuMemPoolDestroy(pool)) };
+            }
+        }
+        Ok(*self.pool.wait() as _)
+    }
+
+    /// The kernel with this index in [`MODULES`], compiled on first use.
     #[inline]
     pub(crate) fn function(&self, kernel: usize, _: &Entered) -> Result<sys::CUfunction> {
         match self.functions[kernel].get() {
@@ -129,11 +154,11 @@ impl Gpu {
         if let Some(&function) = self.functions[kernel].get() {
             return Ok(function);
         }
-        let name = CString::new(KERNELS[kernel].name).unwrap_or_default();
+        let (name, ptx) = MODULES[kernel];
         // SAFETY: both strings end in a zero byte.
         let function = beside_capture(|| unsafe {
-            let module = ask!(cuModuleLoadData(PTX[kernel][self.variant].as_ptr().cast()))?;
-            ask!(cuModuleGetFunction(module, name.as_ptr()))
+            let module = ask!(cuModuleLoadData(ptx[self.variant].as_ptr().cast()))?;
+            ask!(cuModuleGetFunction(module, name.as_ptr().cast()))
         })?;
         Ok(*self.functions[kernel].get_or_init(|| function))
     }

@@ -6,22 +6,23 @@ use std::sync::{Arc, LazyLock};
 
 use quick_cache::Equivalent;
 use quick_cache::sync::Cache;
+use restride_layout::launch::KERNELS;
 
 use super::driver::{call, check, sys};
 use super::gpu::Entered;
 use super::stream::Stream;
 use crate::Result;
-use crate::plan::gpu::{Launch, Phases};
+use crate::plan::gpu::{Group, Launch, Setting};
 use crate::plan::{Axis, Canonical};
 
 /// Launches kept for layouts that come again; each is under 2 KiB.
 const CACHED: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key(usize, Phases, Box<[Axis]>);
+struct Key(usize, Setting, Box<[Axis]>);
 
 #[derive(Hash)]
-struct Query<'a>(usize, Phases, &'a [Axis]);
+struct Query<'a>(usize, Setting, &'a [Axis]);
 
 impl Equivalent<Key> for Query<'_> {
     fn equivalent(&self, key: &Key) -> bool {
@@ -29,15 +30,15 @@ impl Equivalent<Key> for Query<'_> {
     }
 }
 
-/// The launch for `copy` at these phases, planned unless it was seen lately.
-pub(super) fn find(copy: &Canonical, phases: Phases) -> Result<Arc<Launch>> {
+/// The launch for `copy` in this setting, planned unless it was seen lately.
+pub(super) fn find(copy: &Canonical, setting: Setting) -> Result<Arc<Launch>> {
     static CACHE: LazyLock<Cache<Key, Arc<Launch>>> = LazyLock::new(|| Cache::new(CACHED));
-    if let Some(launch) = CACHE.get(&Query(copy.unit, phases, &copy.axes)) {
+    if let Some(launch) = CACHE.get(&Query(copy.unit, setting, &copy.axes)) {
         return Ok(launch);
     }
-    let launch = Arc::new(Launch::new(copy, phases)?);
+    let launch = Arc::new(Launch::new(copy, setting)?);
     CACHE.insert(
-        Key(copy.unit, phases, copy.axes.as_slice().into()),
+        Key(copy.unit, setting, copy.axes.as_slice().into()),
         launch.clone(),
     );
     Ok(launch)
@@ -87,6 +88,28 @@ pub(super) unsafe fn queue(
     unsafe { start(function, grid, arguments, stream) }
 }
 
+/// Queues one kernel's blocks of the batch whose table is at `table`.
+///
+/// # Safety
+/// As for [`queue`], for every task. The table must stay too.
+pub(super) unsafe fn queue_group(
+    group: &Group,
+    table: *const u8,
+    cache: crate::Cache,
+    stream: &Stream,
+    entered: &Entered,
+) -> Result<()> {
+    let function = stream.gpu.function(KERNELS.len() + group.kernel, entered)?;
+    let tasks = table.wrapping_add(group.tasks);
+    let arguments = &mut [
+        (&raw const table).cast_mut().cast(),
+        (&raw const tasks).cast_mut().cast(),
+        (&raw const cache).cast_mut().cast(),
+    ];
+    // SAFETY: these are the kernel's arguments, and the rest is the caller's duty.
+    unsafe { start(function, group.grid, arguments, stream) }
+}
+
 /// Queues a copy kernel with so many blocks, threads and shared bytes.
 ///
 /// Where it can, the kernel does its setup while the one before it ends.
@@ -94,7 +117,7 @@ pub(super) unsafe fn queue(
 /// # Safety
 /// The kernel's contract must hold for `arguments`, which the driver copies.
 #[inline]
-pub(super) unsafe fn start(
+unsafe fn start(
     function: sys::CUfunction,
     [blocks, threads, shared_bytes]: [u32; 3],
     arguments: &mut [*mut c_void],

@@ -4,10 +4,12 @@
 //! `cudarc` share, and leaves the caller's current context as it was.
 
 mod allocation;
+pub(crate) mod batch;
 mod copy;
 mod driver;
 mod event;
 mod gpu;
+mod graph;
 mod launch;
 mod order;
 pub(crate) mod pointer;
@@ -24,6 +26,7 @@ pub use cust;
 pub use release::finish_releases;
 pub use restride_kernels::{DeviceView, DeviceViewMut};
 pub use scope::Scope;
+pub use staged::set_staging_limit;
 pub(crate) use stream::Handle;
 pub use stream::Stream;
 pub(crate) use tracker::Tracker;

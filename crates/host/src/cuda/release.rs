@@ -81,6 +81,28 @@ fn work() {
     }
 }
 
+fn enqueue(waiting: Waiting) {
+    let mut queue = queue();
+    queue.bytes += waiting.0.device_bytes;
+    queue.waiting.push_back(waiting);
+    if queue.worker.is_none() && !queue.stopped {
+        let builder = thread::Builder::new().name("restride-release".into());
+        queue.worker = builder.spawn(work).ok();
+    }
+    CHANGED.notify_one();
+}
+
+/// Drops `owner` on another thread.
+pub(super) fn release_elsewhere(owner: Owner) {
+    enqueue(Waiting(
+        Held {
+            owner,
+            device_bytes: 0,
+        },
+        Vec::new(),
+    ));
+}
+
 /// Drops the owner once `work` is done: here if it is, else on a background thread.
 pub(super) fn release_after(held: Held, mut work: Vec<Pending>) {
     let mut events = Vec::new();
@@ -94,16 +116,7 @@ pub(super) fn release_after(held: Held, mut work: Vec<Pending>) {
     if events.iter().all(|event| event.is_done()) {
         return Waiting(held, events).release();
     }
-    {
-        let mut queue = queue();
-        queue.bytes += held.device_bytes;
-        queue.waiting.push_back(Waiting(held, events));
-        if queue.worker.is_none() && !queue.stopped {
-            let builder = thread::Builder::new().name("restride-release".into());
-            queue.worker = builder.spawn(self::work).ok();
-        }
-    }
-    CHANGED.notify_one();
+    enqueue(Waiting(held, events));
     loop {
         // The lock is not held while an owner drops, since that may release others.
         let Some(oldest) = queue().pop_excess() else {

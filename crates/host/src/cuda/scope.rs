@@ -93,8 +93,20 @@ impl<'env> Scope<'env> {
 
     /// Readies the stream for work on memory, until the scope ends.
     pub(super) fn begin(&self, guard: Guard<'env>, access: Access) -> Result<()> {
-        self.lent.borrow_mut().push((guard, access));
-        guard.begin(self.stream, access)
+        let mut lent = self.lent.borrow_mut();
+        if lent
+            .iter()
+            .rev()
+            .take(2)
+            .any(|last| last.0.is(guard) && last.1 == access)
+        {
+            return Ok(());
+        }
+        guard
+            .begin(self.stream, access)
+            .inspect_err(|_| _ = guard.end(self.stream, access))?;
+        lent.push((guard, access));
+        Ok(())
     }
 
     pub(super) fn end(&mut self) -> Result<()> {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::driver::{ask, call, code, sys};
 use super::event::Event;
 use super::gpu::Gpu;
+use super::tracker::Tracker;
+use crate::view::Access;
 use crate::{Error, Result};
 
 /// The driver's name for the legacy default stream.
@@ -193,6 +195,12 @@ impl Stream {
         self.hand_back(other).and(queued)
     }
 
+    /// Drops `owner`, which holds about `device_bytes`, once the work that is
+    /// now queued is done. That may be on a background thread.
+    pub fn keep_alive(&self, owner: impl Send + Sync + 'static, device_bytes: usize) -> Result<()> {
+        Tracker::new(Box::new(owner), device_bytes, None).end(self, Access::Write)
+    }
+
     /// Puts later work on `other` after what has been queued here.
     #[inline]
     pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
@@ -224,11 +232,15 @@ impl Stream {
         }
     }
 
+    pub(super) fn legacy_of_its_gpu(&self) -> Self {
+        Handle(LEGACY, self.gpu).lend()
+    }
+
     /// A stream that means the same on every thread: this one, unless it is the
     /// per-thread default, which the legacy one is ordered with.
     pub(super) fn lasting(&self) -> Self {
         match self.raw as usize {
-            PER_THREAD => Handle(LEGACY, self.gpu).lend(),
+            PER_THREAD => self.legacy_of_its_gpu(),
             _ => self.clone(),
         }
     }

@@ -63,20 +63,46 @@ impl Canonical {
         if dst.is_empty() {
             return Ok(None);
         }
+        let strides = src.byte_strides().iter().zip(dst.byte_strides());
+        let axes = dst.shape().iter().zip(strides).rev();
+        let axes = axes.map(|(&extent, (&src, &dst))| Axis { extent, src, dst });
+        Ok(Some(Self::of(dst.item_size(), axes)))
+    }
+
+    /// Reduces the axes of two valid layouts that are not empty. It is quickest
+    /// with the destination's fastest axis first.
+    #[inline]
+    pub(crate) fn of(unit: usize, axes: impl Iterator<Item = Axis>) -> Self {
         let mut copy = Self {
-            unit: dst.item_size(),
+            unit,
             axes: Axes::new(),
             src_shift: 0,
             dst_shift: 0,
         };
-        let strides = src.byte_strides().iter().zip(dst.byte_strides());
-        for (&extent, (&src, &dst)) in dst.shape().iter().zip(strides).rev() {
-            if extent > 1 {
-                copy.insert(Axis { extent, src, dst });
-            }
-        }
+        axes.filter(|axis| axis.extent > 1)
+            .for_each(|axis| copy.insert(axis));
         copy.merge();
-        Ok(Some(copy))
+        copy
+    }
+
+    /// The destination's layout and the source's, from their first units, with a unit as an element.
+    pub(crate) fn layouts(&self) -> Result<[Layout; 2]> {
+        let shape: Axes<_> = self.axes.iter().rev().map(|axis| axis.extent).collect();
+        let layout = |stride: fn(&Axis) -> isize| {
+            let strides: Axes<_> = self.axes.iter().rev().map(stride).collect();
+            Layout::byte_strided(&shape, &strides, self.unit)
+        };
+        Ok([layout(|axis| axis.dst)?, layout(|axis| axis.src)?])
+    }
+
+    /// How often each source unit is read, by broadcasting.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn repeats(&self) -> usize {
+        self.axes
+            .iter()
+            .filter(|axis| axis.src == 0)
+            .map(|axis| axis.extent)
+            .product()
     }
 
     /// Sorts in an axis, flipped if need be. The layouts' invariants bound every sum.
@@ -123,7 +149,6 @@ impl Canonical {
     }
 
     /// The bytes that the copy writes.
-    #[cfg(any(feature = "cuda", feature = "simulator"))]
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.axes

@@ -4,4 +4,9 @@ mod canonical;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 pub(crate) mod gpu;
 
+#[cfg(any(feature = "cuda", feature = "simulator"))]
+mod pieces;
+
 pub(crate) use canonical::{Axis, Canonical};
+#[cfg(any(feature = "cuda", feature = "simulator"))]
+pub(crate) use pieces::{Piece, Pieces};

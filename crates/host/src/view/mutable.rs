@@ -129,6 +129,16 @@ impl<'a, T: Element> ViewMut<'a, T> {
         ViewMut::checked(self.raw.restrided(layout, dtype)?, self.guard)
     }
 
+    /// Splits into one view for each index along `axis`, which they lose.
+    pub fn split(self, axis: usize) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
+        // This checks the axis.
+        self.raw.layout.flip(axis)?;
+        Ok((0..self.shape()[axis]).map(move |index| {
+            let layout = self.raw.layout.index_axis(axis, index as isize);
+            self.relaid(layout.expect("the axis and the index are in range"))
+        }))
+    }
+
     /// Splits into the parts before and from `index` along `axis`, which can
     /// go to different threads or be copied one to the other.
     pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {

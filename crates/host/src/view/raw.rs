@@ -125,6 +125,19 @@ pub(crate) enum Guard<'a> {
 impl Guard<'_> {
     pub(crate) const BORROWED: Self = Self::Borrowed(PhantomData);
 
+    /// Whether the two stand for the same thing.
+    #[inline]
+    pub(crate) fn is(self, other: Guard) -> bool {
+        match (self, other) {
+            (Self::Borrowed(_), Guard::Borrowed(_)) | (Self::Caller, Guard::Caller) => true,
+            #[cfg(feature = "cuda")]
+            (Self::Queued(own), Guard::Queued(other)) => own.lend() == other.lend(),
+            #[cfg(feature = "cuda")]
+            (Self::Tracked(own), Guard::Tracked(other)) => std::ptr::eq(own, other),
+            _ => false,
+        }
+    }
+
     /// Waits for queued work that host access would race with.
     #[inline]
     pub(crate) fn wait_on_host(self, _access: Access) -> Result<()> {

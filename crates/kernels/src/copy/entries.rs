@@ -1,7 +1,9 @@
 //! Binds each name in the catalog to its body.
 
 use restride_layout::for_each_kernel;
-use restride_layout::launch::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, TileParams};
+use restride_layout::launch::{
+    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Task, TileParams,
+};
 
 use super::{Ends, Params, direct, tile};
 use crate::arch;
@@ -20,6 +22,30 @@ macro_rules! body {
     (Tile, $word:literal, $store:literal) => {
         tile::copy::<$word, $store>
     };
+}
+
+/// This block's share of a batch.
+///
+/// # Safety
+/// `table` must be a batch's table, and `tasks` this kernel's part of it.
+#[inline(always)]
+unsafe fn task<'a, P>(
+    table: *const u64,
+    tasks: *const Task,
+    cache: u32,
+) -> (Ends, Params<'a, P>, u32) {
+    // An earlier kernel may be writing the table.
+    arch::wait_for_earlier_kernels();
+    // SAFETY: each block has a task, which names parameters of its kernel's type.
+    let (task, params) = unsafe {
+        let task = tasks.add(arch::block_index() as usize).read();
+        (task, &*table.add(task.params as usize).cast::<P>())
+    };
+    (
+        Ends::new(task.src, task.dst, cache),
+        Params::in_memory(params),
+        task.block,
+    )
 }
 
 #[cfg(target_arch = "nvptx64")]
@@ -41,6 +67,18 @@ macro_rules! entries {
                 body!($family, $word, $store)(Ends::new(src, dst, cache), params, arch::block_index())
             }
         }
+
+        const _: () = {
+            #[unsafe(export_name = concat!("batch_", stringify!($name)))]
+            unsafe extern "ptx-kernel" fn batch(table: *const u64, tasks: *const Task, cache: u32) {
+                arch::admit_next_kernel();
+                // SAFETY: the host launches only what the planner made.
+                unsafe {
+                    let (ends, params, block) = task::<$family>(table, tasks, cache);
+                    body!($family, $word, $store)(ends, params, block)
+                }
+            }
+        };
     )*};
 }
 
@@ -57,6 +95,21 @@ macro_rules! entries {
                     let params = Params::<$family>::in_memory(bytemuck::from_bytes(params));
                     // SAFETY: the caller's duty.
                     unsafe { body!($family, $word, $store)(Ends::new(src, dst, 0), params, arch::block_index()) }
+                })*
+                _ => unreachable!("{name} is not in the catalog"),
+            }
+        }
+
+        /// Runs one simulated thread of the kernel `name`, for a batch.
+        ///
+        /// # Safety
+        /// See the contract of this module, which holds for every task.
+        pub unsafe fn run_batch_thread(name: &str, table: *const u64, tasks: *const Task) {
+            match name {
+                // SAFETY: the caller's duty.
+                $(stringify!($name) => unsafe {
+                    let (ends, params, block) = task::<$family>(table, tasks, 0);
+                    body!($family, $word, $store)(ends, params, block)
                 })*
                 _ => unreachable!("{name} is not in the catalog"),
             }

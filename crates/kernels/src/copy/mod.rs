@@ -12,5 +12,5 @@ mod params;
 mod tile;
 
 #[cfg(not(target_arch = "nvptx64"))]
-pub use entries::run_thread;
+pub use entries::{run_batch_thread, run_thread};
 use {ends::Ends, params::Params};

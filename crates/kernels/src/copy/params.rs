@@ -14,10 +14,13 @@ pub(super) struct Params<'a, P> {
 }
 
 impl<'a, P> Params<'a, P> {
-    #[cfg(not(target_arch = "nvptx64"))]
     #[inline(always)]
     pub(super) fn in_memory(fields: &'a P) -> Self {
-        Self { fields }
+        Self {
+            fields,
+            #[cfg(target_arch = "nvptx64")]
+            argument: None,
+        }
     }
 
     /// # Safety

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
-__all__ = ["Array", "copyto", "empty", "from_dlpack", "has_cuda"]
+__all__ = ["Array", "Batch", "copyto", "copyto_many", "empty", "from_dlpack", "has_cuda"]
 
 class _Tensor(Protocol):
     def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -15,10 +15,18 @@ _Order: TypeAlias = Literal["C", "F"] | Sequence[int]
 has_cuda: bool
 
 def copyto(dst: _Tensor, src: _Tensor, *, stream: object = None) -> None: ...
+def copyto_many(
+    dsts: Sequence[_Tensor], srcs: Sequence[_Tensor], *, stream: object = None
+) -> None: ...
 def from_dlpack(x: _Tensor, /) -> Array: ...
 def empty(
     shape: _Ints, dtype: object = None, *, device: object = None, order: _Order | None = None
 ) -> Array: ...
+
+@final
+class Batch:
+    def __new__(cls, dsts: Sequence[_Tensor], srcs: Sequence[_Tensor]) -> Batch: ...
+    def run(self, *, stream: object = None) -> None: ...
 
 @final
 class Array:

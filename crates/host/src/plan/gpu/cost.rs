@@ -6,12 +6,19 @@
 
 use std::fmt;
 
+use super::{Crowd, Route, Setting};
+
 /// The multiprocessors that the weights were fitted on.
 pub(super) const PROCESSORS: f32 = 132.0;
 /// The time of a launch that does nothing.
 const LAUNCH: f32 = 550.0;
 /// Blocks start no closer together than this.
 const BLOCK: f32 = 1.1;
+
+/// The bytes a nanosecond of PCIe 5.
+const LINK_SPEED: f32 = 63.0;
+/// The bytes that each request adds on the link.
+const LINK_HEADER: f32 = 24.0;
 
 /// Terms as `(weight, count)`.
 pub(super) type Terms<'a> = &'a [(f32, f32)];
@@ -33,6 +40,8 @@ pub(crate) struct Demand<'a> {
     pub(super) resident: f32,
     /// The bytes on both sides.
     pub(super) footprint: f32,
+    /// The bytes and the cache lines that are asked for, of the source and of the destination.
+    pub(super) requests: [[f32; 2]; 2],
 }
 
 /// Times in nanoseconds.
@@ -45,7 +54,7 @@ pub(crate) struct Cost {
 
 impl Demand<'_> {
     #[inline]
-    pub(super) fn cost(&self, witness: Witness) -> Cost {
+    pub(super) fn cost(&self, setting: Setting, witness: Witness) -> Cost {
         witness(self);
         let sum = |terms: Terms| {
             terms
@@ -53,9 +62,16 @@ impl Demand<'_> {
                 .map(|(weight, count)| weight * count)
                 .sum::<f32>()
         };
-        let uncached = (self.footprint / (48 << 20) as f32 - 0.33).clamp(0.0, 1.0);
+        let alone = when(setting.crowd == Crowd::Alone);
+        let uncached = (self.footprint / (48 << 20) as f32 - 0.33).clamp(1.0 - alone, 1.0);
         let memory = sum(self.memory) * (0.58 + 0.42 * uncached);
         let (issue, latency) = (sum(self.issue), sum(self.latency));
+        let link = match setting.route {
+            Route::Local => [0.0; 2],
+            Route::Upload => self.requests[0],
+            Route::Download => self.requests[1],
+        };
+        let memory = memory + (link[0] + LINK_HEADER * link[1]) / LINK_SPEED;
         let waves = self.blocks / (PROCESSORS * self.resident);
         // The limits overlap, but not perfectly.
         let limits = [memory, issue, latency * waves, BLOCK * self.blocks];
@@ -64,7 +80,7 @@ impl Demand<'_> {
             .iter()
             .sum::<f64>();
         Cost {
-            total: LAUNCH + 0.6 * latency + slowest.sqrt().sqrt() as f32,
+            total: alone * (LAUNCH + 0.6 * latency) + slowest.sqrt().sqrt() as f32,
             memory,
             issue,
         }
@@ -99,6 +115,14 @@ impl Runs {
             }
         }
         runs
+    }
+
+    /// The bytes in the sectors that it touches, and its cache lines, if runs start at multiples of `align`.
+    pub(super) fn requests(self, align: usize) -> [f32; 2] {
+        let touched = |grain: f32| {
+            self.count * (self.bytes + (grain - (align as f32).min(self.bytes)).max(0.0))
+        };
+        [touched(32.0), touched(128.0) / 128.0]
     }
 
     pub(super) fn total(self) -> f32 {

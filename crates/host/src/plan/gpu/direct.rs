@@ -4,18 +4,24 @@ use restride_layout::Axes;
 use restride_layout::launch::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Family, Walk};
 
 use super::cost::{Cost, Demand, Runs, Witness, when};
-use super::words::{SECTOR, power_dividing};
+use super::words::{LINE, SECTOR, power_dividing};
 use super::{Launch, Words, boxed, find_kernel};
 
 /// The best threads to a block and words to a thread, with their cost.
 pub(super) fn choose(words: &Words) -> ((u32, u32), Cost) {
     let access = Access::new(words);
-    let priced = [(256, 1), (512, 1), (512, 2), (256, 4)]
-        .map(|shape| (shape, access.cost(words, shape, &mut |_| ())));
-    let best = priced
-        .into_iter()
-        .min_by(|a, b| a.1.total.total_cmp(&b.1.total));
-    best.unwrap_or(priced[0])
+    let price = |shape| (shape, access.cost(words, shape, &mut |_| ()));
+    let others = [(512, 1), (512, 2), (256, 4)].into_iter();
+    let others = others
+        .filter(|shape| words.setting.allows(shape.0))
+        .map(price);
+    others.fold(price((256, 1)), |best, other| {
+        if other.1.total < best.1.total {
+            other
+        } else {
+            best
+        }
+    })
 }
 
 /// How words in destination order lie in memory.
@@ -41,13 +47,14 @@ impl Access {
             words.runs(&extents)
         };
         let outer = words.axes[1..].iter();
-        let starts = outer.fold([words.phases.src, words.phases.dst], |[src, dst], axis| {
-            [src | axis.src as usize, dst | axis.dst as usize]
-        });
+        let starts = outer.fold(
+            [words.setting.src, words.setting.dst],
+            |[src, dst], axis| [src | axis.src as usize, dst | axis.dst as usize],
+        );
         Self {
             warp: runs(32.0),
             block: runs(1024.0)[0],
-            aligned: starts.map(|bits| power_dividing(bits, SECTOR)),
+            aligned: starts.map(|bits| power_dividing(bits, LINE)),
         }
     }
 
@@ -56,7 +63,7 @@ impl Access {
         let (threads, slots) = (threads as f32, if deep { 1.0 } else { slots as f32 });
         let count = (words.bytes / words.word) as f32;
         let ([read, written], [src, dst], warps) = (self.warp, words.whole, count / 32.0);
-        let slack = 32.0 - (self.aligned[0] as f32).min(self.block.bytes);
+        let slack = 32.0 - (self.aligned[0].min(SECTOR) as f32).min(self.block.bytes);
         let fetched = self.block.count * (self.block.bytes + slack) * count / 1024.0;
         let again = (fetched - src.total()).max(0.0);
         let footprint = src.total() + dst.total();
@@ -82,11 +89,16 @@ impl Access {
                 (2.89e1, slots * terms),
                 (1.63e0, slots * read.count),
             ],
-            blocks: count / (threads * slots),
+            blocks: (count / (threads * slots)).max(1.0),
             resident: 2048.0 / threads,
             footprint,
+            requests: [0, 1].map(|side| {
+                self.warp[side]
+                    .requests(self.aligned[side])
+                    .map(|count| count * warps)
+            }),
         };
-        demand.cost(witness)
+        demand.cost(words.setting, witness)
     }
 }
 
@@ -127,7 +139,7 @@ fn with_room<const RANK: usize>(
         threads,
         shared_bytes: 0,
         params: boxed(&params),
-        phases: words.phases,
+        setting: words.setting,
         tile: None,
         cost,
     })

@@ -2,6 +2,8 @@
 
 mod cost;
 mod direct;
+mod setting;
+mod table;
 pub(crate) mod tile;
 mod words;
 
@@ -10,7 +12,9 @@ use std::fmt;
 use bytemuck::Pod;
 use restride_layout::launch::{Family, KERNELS, Kernel};
 
-pub(crate) use words::{Phases, Words};
+pub(crate) use setting::{Crowd, Route, Setting};
+pub(crate) use table::{Group, Table};
+pub(crate) use words::Words;
 
 use super::Canonical;
 use crate::{Error, Result};
@@ -34,16 +38,16 @@ pub(crate) struct Launch {
     pub(crate) threads: u32,
     pub(crate) shared_bytes: u32,
     pub(crate) params: Box<[u64]>,
-    /// The alignment that it was planned for.
-    pub(crate) phases: Phases,
+    /// The setting that it was planned for.
+    pub(crate) setting: Setting,
     tile: Option<Box<tile::Summary>>,
     cost: Cost,
 }
 
 impl Launch {
-    /// Plans `copy` for first units with these address phases.
-    pub(crate) fn new(copy: &Canonical, phases: Phases) -> Result<Self> {
-        let words = Words::new(copy, phases);
+    /// Plans `copy` for first units in this setting.
+    pub(crate) fn new(copy: &Canonical, setting: Setting) -> Result<Self> {
+        let words = Words::new(copy, setting);
         let (shape, cost) = direct::choose(&words);
         tile::plan(&words, cost.total)
             .or_else(|| direct::plan(&words, shape, cost))

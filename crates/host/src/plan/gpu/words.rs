@@ -3,6 +3,7 @@
 use restride_layout::Axes;
 use restride_layout::launch::CHUNK;
 
+use super::Setting;
 use super::cost::Runs;
 use crate::plan::{Axis, Canonical};
 
@@ -11,29 +12,12 @@ pub(crate) const LINE: usize = 128;
 /// The least that the memory system reads or writes.
 pub(crate) const SECTOR: usize = 32;
 
-/// The addresses of the first units, modulo [`LINE`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Phases {
-    pub(crate) dst: usize,
-    pub(crate) src: usize,
-}
-
-impl Phases {
-    #[inline]
-    pub(crate) fn of(dst: *mut u8, src: *const u8) -> Self {
-        Self {
-            dst: dst as usize % LINE,
-            src: src as usize % LINE,
-        }
-    }
-}
-
 /// There is at least one axis; a unit of several words is the first.
 #[derive(Clone)]
 pub(crate) struct Words {
     pub(crate) word: usize,
     pub(crate) axes: Axes<Axis>,
-    pub(crate) phases: Phases,
+    pub(crate) setting: Setting,
     /// The bytes that `axes` cover.
     pub(crate) bytes: usize,
     /// A further axis, along which each store is repeated. Mostly its extent is 1.
@@ -45,19 +29,19 @@ pub(crate) struct Words {
 }
 
 impl Words {
-    pub(crate) fn new(copy: &Canonical, phases: Phases) -> Self {
+    pub(crate) fn new(copy: &Canonical, setting: Setting) -> Self {
         let strides = copy
             .axes
             .iter()
             .fold(0, |bits, axis| bits | axis.src | axis.dst);
         let word = power_dividing(
-            strides as usize | copy.unit | phases.dst | phases.src,
+            strides as usize | copy.unit | setting.dst | setting.src,
             CHUNK as usize,
         );
         let mut words = Self {
             word,
             axes: Axes::new(),
-            phases,
+            setting,
             bytes: copy.bytes(),
             repeat: Axis {
                 extent: 1,

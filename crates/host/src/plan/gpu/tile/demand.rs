@@ -5,9 +5,9 @@ use restride_layout::launch::EDGES_AT_SEAMS;
 
 use super::Draft;
 use super::shape::Shape;
-use crate::plan::gpu::Words;
 use crate::plan::gpu::cost::{Cost, Demand, PROCESSORS, Runs, Witness, when};
-use crate::plan::gpu::words::{SECTOR, power_dividing};
+use crate::plan::gpu::words::{LINE, SECTOR, power_dividing};
+use crate::plan::gpu::{Crowd, Words};
 
 /// About how many tiles are in flight at once.
 const WINDOW: f32 = 512.0;
@@ -45,7 +45,7 @@ impl Shape {
             .iter()
             .map(|span| (span.axis.dst as usize, span.step as f32));
         let runs = Runs::of(words.word, steps);
-        let starts = self.spans.iter().fold(words.phases.dst, |bits, span| {
+        let starts = self.spans.iter().fold(words.setting.dst, |bits, span| {
             let stride = span.axis.dst as usize;
             match (stride as f32) < runs.bytes {
                 true if span.is_whole() => bits,
@@ -118,7 +118,10 @@ impl Draft {
         let reloads = gather * packed * when(period > 1.0) * (period / 16.0).min(1.0);
         // Neighbouring lanes read bytes that lie a store apart, and so share banks.
         let crowded = gather * when(words.axes[0].src.unsigned_abs() < 4 && recipe.store == 16);
-        let busiest = (tiles / PROCESSORS + 0.999) as u64 as f32 * PROCESSORS;
+        let busiest = match words.setting.crowd {
+            Crowd::Alone => (tiles / PROCESSORS + 0.999) as u64 as f32 * PROCESSORS,
+            _ => tiles,
+        };
 
         let registers = if recipe.store / words.word == 16 {
             56
@@ -127,6 +130,11 @@ impl Draft {
         };
         let resident = ((228 << 10) / (rows.shared_bytes as u32 + 1024))
             .min((1 << 16) / (registers * recipe.threads));
+        let dst_align = rows.dst_align.max(recipe.seam).min(if along.is_whole() {
+            rows.end_align
+        } else {
+            LINE
+        });
         let footprint = src.total() + dst.total() * repeats;
         let demand = Demand {
             memory: &[
@@ -178,7 +186,21 @@ impl Draft {
             blocks: tiles,
             resident: resident.clamp(1, 32) as f32,
             footprint,
+            requests: [
+                Runs {
+                    bytes: rows.src_run as f32,
+                    count: all_src_rows,
+                    ..src
+                }
+                .requests(rows.src_align),
+                Runs {
+                    bytes: stored * gaps / pieces,
+                    count: pieces,
+                    ..dst
+                }
+                .requests(dst_align),
+            ],
         };
-        demand.cost(witness)
+        demand.cost(words.setting, witness)
     }
 }

@@ -20,7 +20,7 @@ pub use order::Order;
 
 use super::cost::Witness;
 use super::words::power_dividing;
-use super::{Launch, Words};
+use super::{Crowd, Launch, Words};
 use rows::Rows;
 use shape::Shape;
 
@@ -101,7 +101,12 @@ impl Draft {
 
 /// The best tiled launch, if its estimate is under `limit` nanoseconds.
 pub(super) fn plan(words: &Words, limit: f32) -> Option<Launch> {
-    if limit <= LEAST {
+    let hopeless = match words.setting.crowd {
+        Crowd::Alone => limit <= LEAST,
+        Crowd::Batch => words.bytes <= 2 << 10,
+        Crowd::HastyBatch => limit.is_finite(),
+    };
+    if hopeless {
         return None;
     }
     let found = search::recipes(words, words.split_repeat().as_ref());

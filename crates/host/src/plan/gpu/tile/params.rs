@@ -149,7 +149,7 @@ pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch>
         threads: recipe.threads,
         shared_bytes: rows.shared_bytes as u32,
         params: boxed(&params),
-        phases: words.phases,
+        setting: words.setting,
         cost,
         tile: Some(Box::new(Summary {
             src_rows: rows.src_rows,

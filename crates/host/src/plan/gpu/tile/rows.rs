@@ -59,7 +59,9 @@ impl Rows {
         let along = shape.spans[shape.along];
         let index_bytes = shape.inner * words.word;
         let starts = shape.spans[shape.along + 1..].iter();
-        let starts = starts.fold(words.phases.dst, |bits, span| bits | span.axis.dst as usize);
+        let starts = starts.fold(words.setting.dst, |bits, span| {
+            bits | span.axis.dst as usize
+        });
         let seams = if along.is_whole() {
             0
         } else {
@@ -161,7 +163,7 @@ impl Rows {
                 as usize
         });
         self.periodic = wraps.is_multiple_of(chunk);
-        let mut starts = words.phases.src.wrapping_sub(below) | wraps;
+        let mut starts = words.setting.src.wrapping_sub(below) | wraps;
         for (span, placed) in shape.spans.iter().zip(&self.placed) {
             if !placed.in_run {
                 starts |= span.axis.src as usize;

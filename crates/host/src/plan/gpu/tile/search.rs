@@ -1,8 +1,8 @@
 //! Looks for the cheapest recipe, one choice at a time.
 
 use super::{Draft, Order, Recipe, stores};
-use crate::plan::gpu::Words;
-use crate::plan::gpu::words::SECTOR;
+use crate::plan::gpu::words::{LINE, SECTOR};
+use crate::plan::gpu::{Crowd, Route, Words};
 
 /// Copies from this size on take long enough to repay a thorough search.
 const LARGE: usize = 32 << 20;
@@ -28,6 +28,7 @@ impl Search<'_> {
         };
         let known = self.found.last().copied();
         if known.is_some_and(|known| known.0 == recipe)
+            || !words.setting.allows(recipe.threads)
             || self.draft.follow(words, recipe).is_none()
         {
             return;
@@ -51,6 +52,11 @@ impl Search<'_> {
     /// Tries a box with and without a halo.
     fn try_box(&mut self, recipe: Recipe, src_run: usize, bytes: usize) {
         let threads = (bytes as u32 / 64).next_power_of_two().clamp(128, 512);
+        let threads = if self.words.setting.allows(threads) {
+            threads
+        } else {
+            recipe.threads
+        };
         let recipe = Recipe {
             src_run,
             bytes,
@@ -59,11 +65,14 @@ impl Search<'_> {
             ..recipe
         };
         self.try_out(recipe);
-        if self.draft.rows.dst_align < SECTOR {
-            self.try_out(Recipe {
-                seam: SECTOR,
-                ..recipe
-            });
+        // The link carries whole cache lines best.
+        let seam = if self.words.setting.route == Route::Download {
+            LINE
+        } else {
+            SECTOR
+        };
+        if self.draft.rows.dst_align < seam {
+            self.try_out(Recipe { seam, ..recipe });
         }
     }
 
@@ -80,9 +89,15 @@ impl Search<'_> {
 /// Recipes with their costs, from worse to best.
 pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)> {
     let gapless = words.axes[0].dst == words.word as isize;
+    // A copy on its own needs enough tiles to fill the GPU.
+    let tiles = if words.setting.crowd == Crowd::Alone {
+        256
+    } else {
+        1
+    };
     let start = Recipe {
         src_run: 256,
-        bytes: (words.bytes / 256)
+        bytes: (words.bytes / tiles)
             .next_power_of_two()
             .clamp(2 << 10, 16 << 10),
         store: if gapless { 16 } else { words.word },
@@ -90,7 +105,7 @@ pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)
         sector_edges: true,
         repeats: 1,
         order: Order::Destination,
-        threads: 256,
+        threads: restride_layout::launch::BATCH_THREADS,
     };
     let mut search = Search {
         words,

@@ -1,0 +1,97 @@
+//! Times batches of small copies on a GPU, and how their planning grows.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use restride::{Array, Batch, BatchPlan, Order, View, ViewMut};
+use restride_bench::gpu::Gpu;
+use restride_bench::{Device, Rig, median};
+use restride_tests::noise;
+
+/// One pair for each index along the first axes.
+fn batch<'a>(dst: ViewMut<'a>, src: &View<'a>) -> Result<Batch<'a>> {
+    let mut batch = Batch::new();
+    for (at, slot) in (0..).zip(dst.split(0)?) {
+        batch.push(slot, &src.index_axis(0, at)?)?;
+    }
+    Ok(batch)
+}
+
+fn main() -> Result<()> {
+    let device = Device::Cuda(Gpu::new()?);
+    let dense = Rig::new(&device, &[])?.dense_speed(&device)?;
+    let Device::Cuda(gpu) = &device else {
+        unreachable!()
+    };
+    let wall = |work: &mut dyn FnMut() -> Result<()>| -> Result<f64> {
+        let once = |_| {
+            let start = Instant::now();
+            work()?;
+            gpu.stream.synchronize()?;
+            Ok(start.elapsed().as_secs_f64() * 1e6)
+        };
+        Ok(median((0..15).map(once).collect::<Result<_>>()?))
+    };
+
+    println!("{}: 1,000 permuted copies of 32 KiB", gpu.name);
+    let bytes = 1000 << 15;
+    let buffer = noise(bytes, 1)
+        .view()
+        .to_array(Order::C, &gpu.stream)?
+        .into_dyn()
+        .into_shared();
+    for (size, shape, axes) in [
+        (4, [1000, 16, 16, 32], [0, 3, 1, 2]),
+        (4, [1000, 1, 64, 128], [0, 1, 3, 2]),
+        (2, [1000, 16, 8, 128], [0, 2, 1, 3]),
+        (1, [1000, 64, 128, 4], [0, 3, 1, 2]),
+    ] {
+        let src = buffer
+            .with_dtype(restride::DType::bytes(size))?
+            .reshape(&shape)?
+            .permute(&axes)?;
+        let mut dst = Array::zeros_dyn(src.shape(), src.dtype(), Order::C, &gpu.stream)?;
+        let once = wall(&mut || Ok(batch(dst.view_mut(), &src.view())?.run()?))?;
+        let mut pairs = batch(dst.view_mut(), &src.view())?;
+        let plan = BatchPlan::new(&pairs)?;
+        let planned = gpu.time(20, || Ok(plan.run(&mut pairs)?))?;
+        let values = |view: View| {
+            view.to_array(Order::C, &gpu.stream)?
+                .repack::<u8>(3)?
+                .view()
+                .to_vec()
+        };
+        ensure!(
+            values(dst.view())? == values(src.view())?,
+            "the result is wrong"
+        );
+        println!(
+            "{size} bytes {:?} as {axes:?}: one-shot {once:.0} us, planned {:.1} us, score {:.2}",
+            &shape[1..],
+            planned * 1e6,
+            2.0 * bytes as f64 / dense / planned
+        );
+    }
+
+    println!("building, checking and planning, in ns for each pair");
+    for count in [1000, 10_000, 100_000] {
+        let [src, mut dst] = [0; 2].map(|_| {
+            Array::<f32>::zeros(&[count, 64], &gpu.stream)
+                .unwrap()
+                .into_dyn()
+        });
+        let mut plan = |columns: bool| {
+            wall(&mut || {
+                let dst = if columns {
+                    dst.view_mut().reshape(&[64, count])?.transpose()
+                } else {
+                    dst.view_mut()
+                };
+                Ok(BatchPlan::new(&batch(dst, &src.view())?).map(drop)?)
+            })
+        };
+        let [rows, columns] = [plan(false)?, plan(true)?].map(|time| time * 1e3 / count as f64);
+        println!("{count:7} pairs: {rows:.0} into rows, {columns:.0} into interleaved columns");
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Batches: their results, their launches and what they refuse.
+
+use rand::{RngExt, SeedableRng};
+use restride::{Array, Batch, BatchPlan, DType, Error, Layout, Memory, Place, View, ViewMut, s};
+use restride_tests::generate::{self, Rng};
+use restride_tests::{Backend, Case, noise, on_every_backend, oracle};
+
+/// Runs the cases as one batch, and returns the kernels that the simulator launched.
+fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<&'static str> {
+    let (mut buffers, mut expected) = (Vec::new(), Vec::new());
+    for (seed, case) in (0..).zip(cases) {
+        let (src, dst) = (
+            noise(case.src.len, 2 * seed),
+            noise(case.dst.len, 2 * seed + 1),
+        );
+        let mut bytes = dst.view().to_vec().unwrap();
+        oracle::copy(case, &mut bytes, src.view().as_slice().unwrap());
+        expected.push(bytes);
+        buffers.push((backend.hold(dst), backend.hold(src)));
+    }
+    let (mut batch, mut kernels) = (Batch::new(), Vec::new());
+    for (case, (dst, src)) in cases.iter().zip(&mut buffers) {
+        let (dst, src) = case.views(dst.view_mut(), src.view()).unwrap();
+        batch.push(dst, &src).unwrap();
+    }
+    match backend {
+        Backend::Simulator => kernels = restride::simulate_batch(&mut batch).unwrap(),
+        _ if planned => BatchPlan::new(&batch).unwrap().run(&mut batch).unwrap(),
+        _ => batch.run().unwrap(),
+    }
+    for ((case, (dst, _)), expected) in cases.iter().zip(&buffers).zip(expected) {
+        assert!(dst.view().to_vec().unwrap() == expected, "{case:?}");
+    }
+    kernels
+}
+
+fn random_batches_are_exact(backend: Backend) {
+    let count = if backend == Backend::Gpu { 1500 } else { 150 };
+    let cases = Vec::from_iter((0..count).map(|seed| generate::awkward(seed, 1 << 16)));
+    check_batch(&cases, backend, true);
+    check_batch(&cases[..100], backend, false);
+}
+
+fn tiny_mixed_pairs_share_a_few_launches(backend: Backend) {
+    let pair = |at: usize| {
+        let size = 1 << (at % 4);
+        Case::to_dense(
+            size,
+            &[(4 + at % 61).div_ceil(size)],
+            &[if at.is_multiple_of(3) { -1 } else { 1 }],
+        )
+    };
+    let kernels = check_batch(&Vec::from_iter((0..200).map(pair)), backend, false);
+    assert!(kernels.len() <= 5, "{kernels:?}");
+}
+
+on_every_backend!(
+    random_batches_are_exact,
+    tiny_mixed_pairs_share_a_few_launches
+);
+
+#[test]
+fn a_bad_pair_gives_its_index() {
+    let (src, mut dst) = (
+        noise(6, 1),
+        Array::<u8>::zeros(&[2, 3], Place::Host).unwrap(),
+    );
+    let (mut batch, mut rows) = (Batch::new(), dst.view_mut().split(0).unwrap());
+    batch
+        .push(rows.next().unwrap(), &src.view().slice(s![..3]).unwrap())
+        .unwrap();
+    let error = batch.push(rows.next().unwrap(), &src.view()).unwrap_err();
+    assert!(matches!(error, Error::Pair(1, _)), "{error}");
+    assert_eq!(batch.len(), 1);
+}
+
+/// A batch between views of the bytes at `base`.
+///
+/// # Safety
+/// Unless the batch is only planned, the layouts must lie in memory that it may use.
+unsafe fn aliased<'a>(base: *mut u8, pairs: &[[Layout; 2]]) -> Batch<'a> {
+    let mut batch = Batch::new();
+    for [dst, src] in pairs.iter().cloned() {
+        // SAFETY: the caller's duty.
+        let (dst, src) = unsafe {
+            (
+                ViewMut::from_raw(base, dst, DType::U8, Memory::Host),
+                View::from_raw(base, src, DType::U8, Memory::Host),
+            )
+        };
+        batch.push(dst.unwrap(), &src.unwrap()).unwrap();
+    }
+    batch
+}
+
+#[test]
+fn conflicts_are_found_just_when_bytes_are_shared() {
+    let (volume, mut found) = (Layout::c(&[9, 11, 13], 1).unwrap(), 0);
+    for seed in 0..3000 {
+        let rng = &mut Rng::seed_from_u64(seed);
+        let pair = |rng: &mut Rng| {
+            let shape = [0; 3].map(|_| rng.random_range(1..=3usize).min(rng.random_range(1..=3)));
+            [0; 2].map(|_| {
+                let cut = |layout: Layout, axis: usize| {
+                    let step = rng.random_range(1..=3);
+                    let start =
+                        rng.random_range(0..volume.shape()[axis] - (shape[axis] - 1) * step);
+                    let slice = restride::Slice::from(start..start + shape[axis] * step);
+                    let layout = layout.slice_axis(axis, slice.step(step as isize)).unwrap();
+                    if rng.random() {
+                        layout.flip(axis).unwrap()
+                    } else {
+                        layout
+                    }
+                };
+                (0..3).fold(volume.clone(), cut)
+            })
+        };
+        let pairs = Vec::from_iter((0..rng.random_range(2..10)).map(|_| pair(rng)));
+        let meet =
+            |a: &Layout, b: &Layout| a.byte_offsets().any(|x| b.byte_offsets().any(|y| x == y));
+        let harms =
+            |a: usize, b: usize| a != b && pairs[b].iter().any(|side| meet(&pairs[a][0], side));
+        let before = noise(volume.len(), seed).view().to_vec().unwrap();
+        let mut bytes = before.clone();
+        // SAFETY: the layouts are parts of `volume`, which `bytes` holds.
+        match unsafe { aliased(bytes.as_mut_ptr(), &pairs) }.run() {
+            Err(Error::Conflict(a, b)) => {
+                assert!(
+                    (harms(a, b) || harms(b, a)) && bytes == before,
+                    "seed {seed}"
+                );
+                found += 1;
+            }
+            result => {
+                assert_eq!(result, Ok(()));
+                let mut expected = before.clone();
+                for (a, [dst, src]) in pairs.iter().enumerate() {
+                    assert!((0..pairs.len()).all(|b| !harms(a, b)), "seed {seed}");
+                    for (to, from) in dst.byte_offsets().zip(src.byte_offsets()) {
+                        expected[to as usize] = before[from as usize];
+                    }
+                }
+                assert!(bytes == expected, "seed {seed}");
+            }
+        }
+    }
+    assert!(
+        (300..2700).contains(&found),
+        "{found} conflicts test too little"
+    );
+}
+
+#[test]
+fn a_plan_runs_another_batch_unplanned() {
+    let (src, mut dst) = (noise(8, 1), Array::<u8>::zeros(&[8], Place::Host).unwrap());
+    let plan = BatchPlan::new(&Batch::new()).unwrap();
+    let mut batch = Batch::new();
+    batch.push(dst.view_mut(), &src.view()).unwrap();
+    plan.run(&mut batch).unwrap();
+    assert_eq!(dst.view().as_slice(), src.view().as_slice());
+}

@@ -1,0 +1,161 @@
+//! Copies between the host and a GPU.
+
+use restride_tests::{Backend, check_with, generate};
+
+#[test]
+fn pieces_cover_a_copy_in_either_direction() {
+    for seed in 0..2000 {
+        let (case, bytes) = (
+            generate::awkward(seed, 1 << 13),
+            1 + (seed as usize).pow(2) % 3000,
+        );
+        check_with(&case, Backend::Cpu, |dst, src| {
+            restride::simulate_transfer(dst, src, seed % 2 == 0, bytes).unwrap();
+            Some(format!("in pieces of {bytes} bytes"))
+        });
+    }
+}
+
+#[cfg(feature = "cuda")]
+mod gpu {
+    use rayon::prelude::*;
+    use restride::cuda::{Stream, set_staging_limit};
+    use restride::{Array, Batch, BatchPlan, Error, Order, Place};
+    use restride_tests::cuda::{Graph, SIDE, assert_transposed, is_busy, square, stall, turn};
+    use restride_tests::{Case, generate, noise, oracle};
+
+    fn check(case: &Case, to: Place, from: Place) {
+        let (src, dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
+        let mut expected = dst.view().to_vec().unwrap();
+        oracle::copy(case, &mut expected, src.view().as_slice().unwrap());
+        let [mut dst, src] = [(dst, to), (src, from)]
+            .map(|(array, place)| array.view().to_array(Order::C, place).unwrap());
+        let (mut dst_view, src_view) = case.views(dst.view_mut(), src.view()).unwrap();
+        dst_view.copy_from(&src_view).unwrap();
+        assert!(
+            dst.view().to_vec().unwrap() == expected,
+            "{to:?} from {from:?}: {case:?}"
+        );
+    }
+
+    #[test]
+    fn random_pairs_are_exact_between_all_kinds_of_memory() {
+        let (_turn, stream) = turn();
+        let (device, pinned) = (Place::Device(&stream), Place::Pinned(&stream));
+        let routes = [
+            (device, Place::Host),
+            (device, pinned),
+            (Place::Managed(&stream), Place::Host),
+        ];
+        // With a small pool, threads must wait for each other's chunks.
+        for (limit, seeds) in [(1, 0..120u64), (64 << 20, 120..600)] {
+            set_staging_limit(limit);
+            seeds.into_par_iter().for_each(|seed| {
+                let case =
+                    generate::awkward(seed / 6, if seed / 6 % 5 == 0 { 1 << 24 } else { 1 << 18 });
+                let (gpu, host) = routes[seed as usize % 3];
+                if seed % 2 == 0 {
+                    check(&case, gpu, host)
+                } else {
+                    check(&case, host, gpu)
+                }
+            });
+        }
+    }
+
+    #[test]
+    fn pitched_and_narrow_rows_are_exact() {
+        let (_turn, stream) = turn();
+        for case in [
+            Case::new(4, &[3, 4], &[4, 1], &[8, 1]),
+            Case::to_dense(1, &[1 << 20, 1], &[2, 1]),
+        ] {
+            check(&case, Place::Device(&stream), Place::Host);
+            check(&case, Place::Host, Place::Device(&stream));
+        }
+    }
+
+    #[test]
+    fn uploads_return_while_the_stream_is_busy() {
+        let (_turn, stream) = turn();
+        let case = Case::new(8, &[3, 1000], &[8193, 1], &[8193, 1]);
+        for place in [Place::Pinned(&stream), Place::Host] {
+            let mut src = noise(case.src.len, 1)
+                .view()
+                .to_array(Order::C, place)
+                .unwrap();
+            let (first, mut dst) = (
+                src.view().get(&[0]),
+                Array::zeros(&[case.dst.len], &stream).unwrap(),
+            );
+            for busy in [false, true] {
+                if busy {
+                    dst.fill(0).unwrap();
+                    stall(&stream);
+                }
+                let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
+                to.copy_from(&from).unwrap();
+            }
+            assert!(is_busy(&stream));
+            src.fill(0).unwrap();
+            assert_eq!(Ok(dst.view().to_vec().unwrap()[0]), first);
+        }
+    }
+
+    fn rows<'a>(dst: &'a mut Array<u32>, src: &'a Array<u32>) -> Batch<'a> {
+        let mut batch = Batch::new();
+        for (at, row) in (0..).zip(dst.view_mut().split(0).unwrap()) {
+            batch
+                .push(row, &src.view().index_axis(1, at).unwrap())
+                .unwrap();
+        }
+        batch
+    }
+
+    #[test]
+    fn batches_and_pinned_transfers_replay_without_their_host_objects() {
+        let (_turn, stream) = turn();
+        let (mut src, mut pageable) = (square(0, &stream), square(0, Place::Host));
+        let mut dsts = [
+            Place::Device(&stream),
+            Place::Pinned(&stream),
+            Place::Pinned(&stream),
+        ]
+        .map(|place| square(0, place));
+        let [planned, unplanned, single] = &mut dsts;
+        let plan = BatchPlan::new(&rows(planned, &src)).unwrap();
+        let graph = Graph::capture(&stream, || {
+            plan.run(&mut rows(planned, &src)).unwrap();
+            rows(unplanned, &src).run().unwrap();
+            single.copy_from(&src.view().transpose()).unwrap();
+            assert!(matches!(pageable.copy_from(&src), Err(Error::Capturing(_))));
+            assert!(matches!(
+                rows(&mut pageable, &src).run(),
+                Err(Error::Pair(0, _))
+            ));
+        });
+        drop(plan);
+        assert!(
+            (3..=7).contains(&graph.nodes),
+            "{} nodes for {SIDE} pairs",
+            graph.nodes
+        );
+        for first in [10, 20] {
+            stream.synchronize().unwrap();
+            let _reused = [0; 4].map(|_| Array::<u64>::zeros(&[4096], &stream).unwrap());
+            src.copy_from(&square(first, &stream)).unwrap();
+            // SAFETY: the arrays are alive, and used on this stream alone.
+            unsafe { graph.replay(&stream) };
+            dsts.iter()
+                .for_each(|dst| assert_transposed(dst.view(), first));
+        }
+    }
+
+    #[test]
+    fn running_out_of_pinned_memory_is_an_error() {
+        let (_turn, stream): (_, Stream) = turn();
+        let error = Array::<u8>::zeros(&[1 << 46], Place::Pinned(&stream)).unwrap_err();
+        assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
+        assert_eq!(square(8, Place::Pinned(&stream)).view().get(&[0, 1]), Ok(9));
+    }
+}
