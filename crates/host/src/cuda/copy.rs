@@ -17,6 +17,8 @@ use crate::{Cache, Error, Memory, Options, Place, Result};
 /// From this size on, it pays to ask whether host memory is pinned, and to
 /// bring a source that repeats over the link just once.
 const LARGE: usize = 1 << 20;
+/// Runs of fewer bytes than this are slow to write over the link.
+const SHORT_RUN: usize = 32;
 
 /// The one launch that does `copy`, unless a side is out of the GPU's reach.
 pub(crate) fn plan(copy: &Canonical, dst: &Raw, src: &Raw) -> Result<Option<Arc<Launch>>> {
@@ -83,8 +85,11 @@ pub(crate) fn copy(
         dst: ends.0,
         src: ends.1,
     };
-    if dst.raw.memory == Memory::Host || src.raw.memory == Memory::Host {
-        return pageable(copy, ends, [dst, src], options.cache, stream);
+    // The link carries each short run as a packet of its own, so the CPU scatters those.
+    let scatters = route == Route::Download && copy.bytes() >= LARGE && copy.dst_run() < SHORT_RUN;
+    let pageable = dst.raw.memory == Memory::Host || src.raw.memory == Memory::Host;
+    if pageable || (scatters && !stream.is_capturing()?) {
+        return through_host(copy, ends, [dst, src], options.cache, stream);
     }
     // SAFETY: the GPU can address both views, and `guarded` keeps them alive and
     // free of races until the work is done.
@@ -93,8 +98,8 @@ pub(crate) fn copy(
     })
 }
 
-/// Does a copy of which one side is labelled as plain host memory, and finishes with that side.
-fn pageable(
+/// Does a copy of which one side is in host memory, and finishes with that side.
+fn through_host(
     copy: &Canonical,
     ends: Ends,
     [dst, src]: [Side; 2],
@@ -102,16 +107,19 @@ fn pageable(
     stream: &Stream,
 ) -> Result<()> {
     stream.check_not_capturing("cannot copy to or from pageable host memory")?;
-    let uploads = src.raw.memory == Memory::Host;
+    let uploads = dst.raw.memory.needs_gpu();
     let (host, access) = if uploads {
         (src, Access::Read)
     } else {
         (dst, Access::Write)
     };
     host.guard.wait_on_host(access)?;
+    // The driver's own staging is the quickest for one short stretch.
+    let short = !uploads && copy.axes.is_empty() && copy.unit <= 16 << 10;
     let pinned = copy.bytes() >= LARGE
+        && (uploads || copy.dst_run() >= SHORT_RUN)
         && pointer::confirm(host.raw.base, &host.raw.layout, Memory::Host)? == Memory::Pinned;
-    let guard = if pinned {
+    let guard = if pinned || short {
         Guard::BORROWED
     } else {
         Guard::Caller
@@ -122,7 +130,7 @@ fn pageable(
     };
     // SAFETY: the host side is idle, and is either staged or waited for.
     guarded(to, from, stream, || unsafe {
-        match pinned {
+        match pinned || short {
             true => enqueue(copy, None, ends, route, cache, stream),
             false => staged::copy(copy, ends, uploads, cache, stream),
         }
@@ -145,7 +153,7 @@ pub(super) unsafe fn enqueue(
 ) -> Result<()> {
     let entered = stream.gpu.enter()?;
     // A copy engine fills the link, and leaves the multiprocessors free.
-    if copy.axes.is_empty() && route != Route::Local && copy.unit >= 64 << 10 {
+    if copy.axes.is_empty() && route != Route::Local {
         // SAFETY: each side is one stretch of `unit` bytes.
         return unsafe {
             call!(cuMemcpyAsync(

@@ -95,6 +95,19 @@ impl Canonical {
         Ok([layout(|axis| axis.dst)?, layout(|axis| axis.src)?])
     }
 
+    /// The bytes that are contiguous in the destination.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn dst_run(&self) -> usize {
+        let grow = |run: usize, axis: &Axis| {
+            if axis.dst as usize == run {
+                run * axis.extent
+            } else {
+                run
+            }
+        };
+        self.axes.iter().fold(self.unit, grow)
+    }
+
     /// How often each source unit is read, by broadcasting.
     #[cfg(feature = "cuda")]
     pub(crate) fn repeats(&self) -> usize {

@@ -202,7 +202,7 @@ pub struct TileParams {
     pub seam_mask: u32,
     /// A row's edges end at addresses with these bits clear.
     pub edge_mask: u32,
-    /// 1 if the lanes that fetch a row start at a whole sector, else 0.
+    /// The lanes that fetch a row start at a chunk whose number has these bits clear.
     pub fetch_lead: u32,
     /// Where rows need single-word stores: zero, or one of the `EDGES_` values.
     pub edges: u32,

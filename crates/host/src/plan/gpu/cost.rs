@@ -66,12 +66,13 @@ impl Demand<'_> {
         let uncached = (self.footprint / (48 << 20) as f32 - 0.33).clamp(1.0 - alone, 1.0);
         let memory = sum(self.memory) * (0.58 + 0.42 * uncached);
         let (issue, latency) = (sum(self.issue), sum(self.latency));
-        let link = match setting.route {
-            Route::Local => [0.0; 2],
-            Route::Upload => self.requests[0],
-            Route::Download => self.requests[1],
+        // A read takes as long as a whole line does, however little it asks for.
+        let link = match (setting.route, self.requests) {
+            (Route::Local, _) => 0.0,
+            (Route::Upload, [[_, lines], _]) => (128.0 + LINK_HEADER) * lines,
+            (Route::Download, [_, [bytes, lines]]) => bytes + LINK_HEADER * lines,
         };
-        let memory = memory + (link[0] + LINK_HEADER * link[1]) / LINK_SPEED;
+        let memory = memory + link / LINK_SPEED;
         let waves = self.blocks / (PROCESSORS * self.resident);
         // The limits overlap, but not perfectly.
         let limits = [memory, issue, latency * waves, BLOCK * self.blocks];

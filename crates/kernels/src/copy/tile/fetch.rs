@@ -112,10 +112,10 @@ pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
         let [low, high, offset, chunks] = unsafe {
             arch::load_shared::<16>(arch::shared_base() + params.src_table + row * ROW_ENTRY)
         };
-        // Two lanes fetch the halves of one sector, or it would be asked for twice.
+        // Neighbouring lanes fetch one sector or line, or it would be asked for twice.
         chunk = chunk.wrapping_sub((low / CHUNK) & params.fetch_lead);
-        if chunk == u32::MAX {
-            chunk = params.fetch.stride - 1;
+        if (chunk as i32) < 0 {
+            chunk = chunk.wrapping_add(params.fetch.stride);
         }
         while chunk < chunks {
             let skip = chunk * CHUNK;

@@ -9,8 +9,8 @@ use restride_layout::launch::{
 use super::lanes::{self, Work};
 use super::{Draft, Summary};
 use crate::plan::gpu::cost::Cost;
-use crate::plan::gpu::words::SECTOR;
-use crate::plan::gpu::{Launch, Words, boxed, find_kernel};
+use crate::plan::gpu::words::{LINE, SECTOR};
+use crate::plan::gpu::{Launch, Route, Words, boxed, find_kernel};
 
 /// Returns `None` if a walk has too many axes or the grid too many blocks.
 pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch> {
@@ -103,14 +103,14 @@ pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch>
         table_len: rows.table_len as u32,
         seam_mask: rows.seam_mask as u32,
         edge_mask: rows.edge_mask as u32,
-        fetch_lead: u32::from(leads(draft)),
+        fetch_lead: fetch_grain(words, draft) as u32 / CHUNK - 1,
         edges: rows.edges,
         src_table: rows.src_table as u32,
         dst_table: rows.dst_table as u32,
         position_table: rows.position_table as u32,
         dst_row_across: digit(1, &dst_row_axes, shape.across, |at| spans[at].step),
         swizzle: Swizzle::NONE,
-        fetch: fetch_lanes(draft),
+        fetch: fetch_lanes(draft, fetch_grain(words, draft)),
         store: Lanes::zeroed(),
         // A single axis has no wraps, and may be longer than a walk can be.
         wraps: Walk::new(wraps.filter(|_| shape.folded > 1))?,
@@ -180,14 +180,17 @@ fn digit(
     }
 }
 
-/// Whether source rows are long enough to gain from lanes that start at a whole sector.
-fn leads(draft: &Draft) -> bool {
-    draft.rows.src_run > CHUNK as usize
+/// The aligned bytes that neighbouring lanes fetch together.
+fn fetch_grain(words: &Words, draft: &Draft) -> usize {
+    match draft.rows.src_run {
+        run if run <= CHUNK as usize => CHUNK as usize,
+        run if run > 2 * SECTOR && words.setting.route == Route::Upload => LINE,
+        _ => SECTOR,
+    }
 }
 
-fn fetch_lanes(draft: &Draft) -> Lanes {
+fn fetch_lanes(draft: &Draft, grain: usize) -> Lanes {
     let (rows, chunk) = (&draft.rows, CHUNK as usize);
-    let grain = if leads(draft) { SECTOR } else { chunk };
     let together = (grain / chunk) as u32;
     let grains = (rows.src_run + grain.saturating_sub(rows.src_align)).div_ceil(grain);
     let work = Work {

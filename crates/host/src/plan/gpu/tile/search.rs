@@ -107,6 +107,12 @@ pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)
         order: Order::Destination,
         threads: restride_layout::launch::BATCH_THREADS,
     };
+    let slowdown = if words.setting.route == Route::Local {
+        1
+    } else {
+        32
+    };
+    let thorough = words.bytes.saturating_mul(slowdown) >= LARGE;
     let mut search = Search {
         words,
         split,
@@ -119,7 +125,7 @@ pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)
         .filter(|&repeats| repeats == 1 || split.is_some())
     {
         let start = Recipe { repeats, ..start };
-        if words.bytes < LARGE {
+        if !thorough {
             for src_run in [64, 256, 1024] {
                 search.try_box(start, src_run, start.bytes);
             }
@@ -135,7 +141,7 @@ pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)
         }
     }
     search.refine();
-    if words.bytes >= LARGE || search.found.is_empty() {
+    if thorough || search.found.is_empty() {
         search.vary(&[Order::Source, Order::Balanced], |recipe, order| {
             recipe.order = order
         });
