@@ -160,3 +160,16 @@ fn a_plan_runs_another_batch_unplanned() {
     plan.run(&mut batch).unwrap();
     assert_eq!(dst.view().as_slice(), src.view().as_slice());
 }
+
+#[test]
+fn a_moved_pair_may_overlap_itself() {
+    let mut bytes = Vec::from_iter(0..12u8);
+    let line = |offset| Layout::c(&[3], 1).unwrap().with_offset(offset).unwrap();
+    // SAFETY: both pairs lie in `bytes`.
+    unsafe {
+        let mut batch = aliased(bytes.as_mut_ptr(), &[[line(0), line(3).flip(0).unwrap()]]);
+        batch.push_moved(8, 4).unwrap();
+        batch.run().unwrap();
+    }
+    assert_eq!(bytes, [5, 4, 3, 3, 4, 5, 6, 7, 9, 8, 7, 11]);
+}

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 use rayon::prelude::*;
-use restride::tuning::KERNELS;
+use restride::tuning::{Isa, KERNELS, Stores, copy_on_cpu};
 use restride_tests::generate::{self, Rng};
-use restride_tests::{Backend, check, check_by, on_every_backend};
+use restride_tests::{Backend, check, check_by, check_with, on_every_backend};
 
 fn seeds(backend: Backend) -> rayon::range::Iter<u64> {
     let usual = if backend == Backend::Simulator {
@@ -54,4 +54,23 @@ fn every_kernel_is_exact_in_the_simulator() {
 #[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
 fn every_kernel_is_exact_on_a_gpu() {
     every_kernel_is_exact(Backend::Gpu);
+}
+
+#[test]
+fn every_instruction_set_is_exact() {
+    seeds(Backend::Simulator).for_each(|seed| {
+        let case = match seed % 4 {
+            0 => generate::realistic(seed, 1 << (10 + seed / 4 % 9)),
+            _ => generate::awkward(seed, if seed % 50 == 1 { 1 << 22 } else { 1 << 17 }),
+        };
+        for (isa, stores) in Isa::all()
+            .into_iter()
+            .flat_map(|isa| [(isa, Stores::Cached), (isa, Stores::Streamed)])
+        {
+            check_with(&case, Backend::Cpu, |dst, src| {
+                copy_on_cpu(dst, src, isa, stores).unwrap();
+                Some(format!("{isa:?}, {stores:?}"))
+            });
+        }
+    });
 }

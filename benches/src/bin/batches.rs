@@ -51,7 +51,17 @@ fn main() -> Result<()> {
             .reshape(&shape)?
             .permute(&axes)?;
         let mut dst = Array::zeros_dyn(src.shape(), src.dtype(), Order::C, &gpu.stream)?;
-        let once = wall(&mut || Ok(batch(dst.view_mut(), &src.view())?.run()?))?;
+        let with_views = wall(&mut || Ok(batch(dst.view_mut(), &src.view())?.run()?))?;
+        let views = (0..).zip(dst.view_mut().split(0)?);
+        let mut views =
+            Vec::from_iter(views.map(|(at, slot)| (slot, src.view().index_axis(0, at).unwrap())));
+        let once = wall(&mut || {
+            let mut batch = Batch::new();
+            views
+                .iter_mut()
+                .try_for_each(|(dst, src)| batch.push(dst.view_mut(), src))?;
+            Ok(batch.run()?)
+        })?;
         let mut pairs = batch(dst.view_mut(), &src.view())?;
         let plan = BatchPlan::new(&pairs)?;
         let planned = gpu.time(20, || Ok(plan.run(&mut pairs)?))?;
@@ -66,7 +76,7 @@ fn main() -> Result<()> {
             "the result is wrong"
         );
         println!(
-            "{size} bytes {:?} as {axes:?}: one-shot {once:.0} us, planned {:.1} us, score {:.2}",
+            "{size} bytes {:?} as {axes:?}: one-shot {once:.0} us ({with_views:.0} with making the views), planned {:.1} us, score {:.2}",
             &shape[1..],
             planned * 1e6,
             2.0 * bytes as f64 / dense / planned

@@ -18,6 +18,10 @@
 mod array;
 mod batch;
 mod copy;
+#[cfg_attr(
+    not(any(feature = "cuda", feature = "simulator")),
+    allow(unreachable_pub)
+)]
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;

@@ -106,6 +106,7 @@ pub fn simulate_transfer(dst: &mut ViewMut, src: &View, uploads: bool, bytes: us
     let to = dst.side().aligned_first::<u8>(Access::Write)?;
     let from = src.side().aligned_first::<u8>(Access::Read)?;
     check_dtype(dst.dtype(), src.dtype())?;
+    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
     let Some(copy) = Canonical::new(dst.layout(), src.layout())? else {
         return Ok(());
     };
@@ -122,7 +123,7 @@ pub fn simulate_transfer(dst: &mut ViewMut, src: &View, uploads: bool, bytes: us
         for (copy, dst, src) in [(first, packed, from), (second, to, packed)] {
             let (dst, src) = copy.start(dst, src);
             // SAFETY: a piece lies inside the views and the buffer.
-            unsafe { crate::cpu::run(&copy, dst, src) };
+            unsafe { crate::cpu::run(&copy, None, dst, src) };
         }
     }
     Ok(())

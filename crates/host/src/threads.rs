@@ -3,8 +3,13 @@
 /// How many threads could work at once.
 pub(crate) fn available() -> usize {
     #[cfg(feature = "rayon")]
-    return rayon::current_num_threads();
-    #[cfg(not(feature = "rayon"))]
+    {
+        // A forked child has the pool but not its threads, and would wait for ever.
+        static FIRST_USER: std::sync::LazyLock<u32> = std::sync::LazyLock::new(std::process::id);
+        if *FIRST_USER == std::process::id() {
+            return rayon::current_num_threads();
+        }
+    }
     1
 }
 

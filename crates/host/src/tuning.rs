@@ -6,11 +6,12 @@ use std::fmt;
 
 pub use restride_layout::launch::KERNELS;
 
+pub use crate::cpu::{Isa, Stores};
 use crate::plan::Canonical;
 pub use crate::plan::gpu::Method;
 pub use crate::plan::gpu::tile::{Order, Recipe};
 use crate::plan::gpu::{Launch, Route, Setting, Words};
-use crate::view::check_dtype;
+use crate::view::{Access, check_dtype};
 use crate::{Element, Result, View, ViewMut};
 
 /// A copy with its GPU launch worked out.
@@ -75,6 +76,7 @@ impl Trial {
 
     /// The first units of views, which must be like those that it was planned for.
     fn start<T: Element>(&self, dst: &ViewMut<T>, src: &View<T>) -> (*mut u8, *const u8) {
+        assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
         let (to, from) = self.copy.start(dst.raw.first(), src.raw.first());
         let copy = Canonical::new(dst.layout(), src.layout());
         let alike = copy.is_ok_and(|copy| copy.as_ref() == Some(&self.copy));
@@ -114,4 +116,19 @@ impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "copy {}\n{}", self.copy, self.launch)
     }
+}
+
+/// Does `dst.copy_from(src)` on this thread by a full schedule, however small it
+/// is, with this instruction set and these stores. The views must not overlap.
+pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> Result<()> {
+    check_dtype(dst.dtype(), src.dtype())?;
+    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
+    let to = dst.side().aligned_first::<u8>(Access::Write)?;
+    let from = src.side().aligned_first::<u8>(Access::Read)?;
+    if let Some(copy) = Canonical::new(dst.layout(), src.layout())? {
+        let (to, from) = copy.start(to, from);
+        // SAFETY: the units are the views' elements, which are on the host, idle and apart.
+        unsafe { crate::cpu::run_by(&copy, to, from, isa, stores, usize::MAX) };
+    }
+    Ok(())
 }

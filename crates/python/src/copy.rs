@@ -10,7 +10,7 @@ use restride::{BatchPlan, Options};
 use crate::arguments;
 use crate::error::Result;
 use crate::import::from_dlpack;
-use crate::operand::Operands;
+use crate::operand::{Operands, Pattern};
 
 /// From this size on, a copy lets other Python threads run.
 const LONG: usize = 128 << 10;
@@ -78,18 +78,36 @@ impl Pairs {
             batch: restride::Batch::new(),
             operands: Operands::default(),
         };
+        let mut last = None;
         for (index, (dst, src)) in dsts.iter().zip(srcs).enumerate() {
-            let operands = &mut pairs.operands;
-            // SAFETY: the views go into the batch, which goes before the operands.
-            let to = wrap(dst).and_then(|dst| unsafe { operands.write(&dst) });
-            let to = to.map_err(|error| error.in_pair(py, index))?;
-            // SAFETY: as above.
-            let from = wrap(src).and_then(|src| unsafe { operands.read(&src) });
-            pairs
-                .batch
-                .push(to, &from.map_err(|error| error.in_pair(py, index))?)?;
+            let added = wrap(dst).and_then(|dst| pairs.add(&dst, &wrap(src)?, &mut last));
+            added.map_err(|error| error.in_pair(py, index))??;
         }
         Ok(pairs)
+    }
+
+    /// Adds a pair. `last` describes the one before, with its bytes. The inner
+    /// error is the batch's own, which names the pair already.
+    fn add(
+        &mut self,
+        dst: &Bound<PyAny>,
+        src: &Bound<PyAny>,
+        last: &mut Option<(Pattern, Pattern, usize)>,
+    ) -> Result<restride::Result<()>> {
+        if let Some((to, from, bytes)) = last
+            && let Some(dst_by) = to.advance(dst, true)?
+            && let Some(src_by) = from.advance(src, false)?
+        {
+            self.operands.lend_again(dst, src, *bytes);
+            // SAFETY: both tensors are lent as the last two were, and have their layouts.
+            return Ok(unsafe { self.batch.push_moved(dst_by, src_by) });
+        }
+        // SAFETY: the views go into the batch, which goes before the operands.
+        let (to, from) = unsafe { (self.operands.write(dst)?, self.operands.read(src)?) };
+        let patterns =
+            Pattern::of(dst, true, to.dtype())?.zip(Pattern::of(src, false, to.dtype())?);
+        *last = patterns.map(|(dst, src)| (dst, src, to.byte_len()));
+        Ok(self.batch.push(to, &from))
     }
 }
 

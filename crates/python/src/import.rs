@@ -52,7 +52,7 @@ pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
     };
     let elements = adopt(tensor, stream)?;
     if is_torch {
-        torch::check(x, elements.as_ptr(), elements.layout(), elements.dtype())?;
+        torch::check(x, elements.as_ptr(), elements.is_empty(), elements.dtype())?;
     }
     let object = x.clone().unbind();
     Ok(Array {

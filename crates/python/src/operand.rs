@@ -1,9 +1,10 @@
 //! One side of a copy, from any DLPack object.
 
+use dlpark::ffi::{DLDeviceType, DLTensor};
 use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::{Error, Memory, View, ViewMut};
+use restride::{DType, Error, Memory, View, ViewMut};
 
 use crate::array::Array;
 use crate::error::Result;
@@ -32,6 +33,75 @@ impl Work {
             _ => Self::None,
         })
     }
+}
+
+/// A PyTorch tensor's struct and current stream, if it can lend its elements.
+/// The struct's lists are valid until the tensor is next changed.
+#[inline]
+fn peek(object: &Bound<PyAny>, writes: bool) -> PyResult<Option<(DLTensor, usize)>> {
+    let producer = Producer::of(object)?;
+    let (Framework::Torch, Some(exchange)) = (producer.framework, &producer.exchange) else {
+        return Ok(None);
+    };
+    if writes && torch::requires_grad(object)? {
+        return Ok(None);
+    }
+    let keep = |tensor: &DLTensor, stream| Some((*tensor, stream as usize));
+    exchange.with_tensor_view_no_sync(object.as_borrowed(), keep)
+}
+
+/// A lent tensor on a GPU, for later ones that differ only in their addresses.
+pub(crate) struct Pattern {
+    tensor: DLTensor,
+    /// Its shape and strides.
+    lists: [Vec<i64>; 2],
+    dtype: DType,
+}
+
+impl Pattern {
+    pub(crate) fn of(object: &Bound<PyAny>, writes: bool, dtype: DType) -> PyResult<Option<Self>> {
+        let on_gpu = |(tensor, _): &(DLTensor, _)| tensor.device.device_type == DLDeviceType::CUDA;
+        Ok(peek(object, writes)?.filter(on_gpu).map(|(tensor, _)| {
+            // SAFETY: the struct is fresh.
+            let lists = unsafe { lists(&tensor) }.map(Vec::from);
+            Self {
+                tensor,
+                lists,
+                dtype,
+            }
+        }))
+    }
+
+    /// If `object` is alike, takes its place and returns how many bytes on it lies.
+    pub(crate) fn advance(
+        &mut self,
+        object: &Bound<PyAny>,
+        writes: bool,
+    ) -> PyResult<Option<isize>> {
+        let Some((next, _)) = peek(object, writes)? else {
+            return Ok(None);
+        };
+        let kind = |tensor: &DLTensor| (tensor.dtype, tensor.device, tensor.byte_offset);
+        // SAFETY: the struct is fresh.
+        if kind(&next) != kind(&self.tensor) || unsafe { lists(&next) } != self.lists {
+            return Ok(None);
+        }
+        torch::check(
+            object,
+            next.data.cast(),
+            self.lists[0].contains(&0),
+            self.dtype,
+        )?;
+        let last = std::mem::replace(&mut self.tensor, next);
+        Ok(Some((next.data as isize).wrapping_sub(last.data as isize)))
+    }
+}
+
+/// # Safety
+/// The struct's lists must be valid.
+unsafe fn lists(tensor: &DLTensor) -> [&[i64]; 2] {
+    // SAFETY: the caller's duty.
+    unsafe { [tensor.shape().ok(), tensor.strides().ok().flatten()] }.map(Option::unwrap_or_default)
 }
 
 /// The operands of one call: what keeps their memory, and what orders its use.
@@ -99,27 +169,20 @@ impl Operands {
         writes: bool,
         view: impl FnOnce(restride::Description) -> restride::Result<V>,
     ) -> Result<Option<V>> {
-        let producer = Producer::of(object)?;
-        let (Framework::Torch, Some(exchange)) = (producer.framework, &producer.exchange) else {
+        let Some((tensor, stream)) = peek(object, writes)? else {
             return Ok(None);
         };
-        if writes && torch::requires_grad(object)? {
-            return Ok(None);
-        }
-        // The struct's lists are valid until the tensor is next changed.
-        let (tensor, stream) = exchange
-            .with_tensor_view_no_sync(object.as_borrowed(), |tensor, stream| (*tensor, stream))?;
-        // SAFETY: as just said, and no Python code has run since.
+        // SAFETY: no Python code has run since the struct was filled in.
         let tensor = unsafe { TensorRef::from_raw(&tensor) };
         let tensor = tensor.map_err(|error| Error::DLPack(error.to_string()))?;
         let mut description = restride::dlpack::describe(&tensor, DlpackFlags::empty())?;
         torch::check(
             object,
             description.base,
-            &description.layout,
+            description.layout.is_empty(),
             description.dtype,
         )?;
-        let mut work = Work::On(stream as usize);
+        let mut work = Work::On(stream);
         // PyTorch labels pinned memory as plain host memory.
         if description.memory == Memory::Host {
             description.confirm_memory()?;
@@ -141,6 +204,16 @@ impl Operands {
         self.arrays.push(array);
         // SAFETY: the box stays until the operands go, and its contents do not move.
         Ok(unsafe { &*std::ptr::from_ref::<Array>(&self.arrays[self.arrays.len() - 1]) })
+    }
+
+    /// Adds two tensors that are like the last two lenders, of so many bytes each.
+    pub(crate) fn lend_again(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>, bytes: usize) {
+        for object in [dst, src] {
+            let (_, memory, work) = self.lenders[self.lenders.len() - 2];
+            self.lenders.push((object.clone().unbind(), memory, work));
+        }
+        self.written.push(dst.clone().unbind());
+        self.bytes = self.bytes.saturating_add(2 * bytes);
     }
 
     fn note(&mut self, memory: Memory, work: Work, bytes: usize) {

@@ -5,7 +5,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
-use restride::{DType, Layout};
+use restride::DType;
 
 use crate::producer::Producer;
 
@@ -14,12 +14,12 @@ use crate::producer::Producer;
 pub(crate) fn check(
     tensor: &Bound<PyAny>,
     first: *const u8,
-    layout: &Layout,
+    is_empty: bool,
     dtype: DType,
 ) -> PyResult<()> {
     let py = tensor.py();
     // With no storage, the address is just the tensor's offset, and so is low.
-    if (first as u64) < 1 << 40 && !layout.is_empty() {
+    if (first as u64) < 1 << 40 && !is_empty {
         let offset: usize = tensor
             .call_method0(intern!(py, "storage_offset"))?
             .extract()?;

@@ -40,3 +40,20 @@ def test_a_bad_batch_writes_nothing():
             restride.copyto_many(dsts, srcs)
     restride.copyto_many([], [])
     assert not dst.any()
+
+
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
+def test_pairs_of_one_layout(name):
+    torch = FRAMEWORKS[name]()
+    values = noise(np.random.default_rng(0), (6, 4, 4), "complex64")
+    pages, out = torch.put(values), torch.put(0 * values)
+    # The last pair but one changes layout, and the last overlaps itself.
+    dsts = [*out[:5], pages[5]]
+    srcs = [pages[3].T, pages[0].T, pages[4].T, pages[0].T, pages[1], pages[5].T]
+    restride.copyto_many(dsts, srcs)
+    np.testing.assert_array_equal(torch.get(out)[:4], values[[3, 0, 4, 0]].swapaxes(1, 2))
+    np.testing.assert_array_equal(torch.get(out)[4], values[1])
+    restride.copyto_many([out[0], pages[5]], [pages[0].T, pages[5].T])
+    np.testing.assert_array_equal(torch.get(pages), values)
+    with pytest.raises(BufferError, match="pair 1.*resolve_conj"):
+        restride.copyto_many(list(out[:2]), [pages[0], pages[1].conj()])

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -125,3 +128,17 @@ def test_a_long_copy_lets_other_threads_run():
             if len(set(dst[::4095, ::4095].ravel().tolist())) == 2:
                 return
     pytest.fail("no copy was seen under way")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_copy():
+    program = """if True:
+        import os, signal, numpy as np, restride
+        dst, src = np.zeros((2048, 2048)), np.ones((2048, 2048)).T
+        restride.copyto(dst, src)
+        if os.fork() == 0:
+            signal.alarm(20)
+            restride.copyto(dst, src)
+            os._exit(0)
+        assert os.wait()[1] == 0"""
+    subprocess.run([sys.executable, "-c", program], check=True)

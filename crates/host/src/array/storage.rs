@@ -114,6 +114,9 @@ impl Storage {
     }
 }
 
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
+
 struct HostBlock {
     start: *mut u8,
     layout: alloc::Layout,
@@ -146,10 +149,17 @@ impl HostBlock {
             }
         };
         if start.is_null() {
-            Err(failed)
-        } else {
-            Ok(Self { start, layout })
+            return Err(failed);
         }
+        // Huge pages spare a large array most of its page faults and TLB misses.
+        #[cfg(target_os = "linux")]
+        if bytes >= 2 * HUGE_PAGE {
+            let skipped = start.align_offset(HUGE_PAGE);
+            let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the pages lie in the block, and the advice changes no contents.
+            unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+        }
+        Ok(Self { start, layout })
     }
 
     fn aligned(&self) -> *mut u8 {

@@ -103,6 +103,47 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
+    /// Adds the last pair again, with its destination and its source moved by so
+    /// many bytes. It is quicker than [`Batch::push`], for pages of one layout.
+    ///
+    /// # Safety
+    /// There must be a last pair, and the moved views must be as valid as its
+    /// views, in the same kind of memory and kept in the same way.
+    #[inline]
+    pub unsafe fn push_moved(&mut self, dst_by: isize, src_by: isize) -> Result<()> {
+        if let Some(&last) = self
+            .jobs
+            .last()
+            .filter(|last| last.index + 1 == self.pushed)
+        {
+            let ends = Ends {
+                dst: last.ends.dst.wrapping_offset(dst_by),
+                src: last.ends.src.wrapping_offset(src_by),
+            };
+            let mut job = Job {
+                ends,
+                index: self.pushed,
+                overlaps: false,
+                ..last
+            };
+            let kind = &self.kinds[job.kind as usize];
+            let reach =
+                |axis: &Axis| (axis.extent - 1) * (axis.src.unsigned_abs() + axis.dst as usize);
+            let reach = kind
+                .axes
+                .iter()
+                .map(reach)
+                .fold(kind.unit, usize::saturating_add);
+            if ends.dst.addr().abs_diff(ends.src.addr()) < reach {
+                let [dst, src] = &self.raws(&job).map_err(in_pair(job.index))?;
+                job.overlaps = dst.overlaps(src);
+            }
+            self.jobs.push(job);
+        }
+        self.pushed += 1;
+        Ok(())
+    }
+
     fn add(&mut self, dst: &Raw, src: &Raw, guards: [Guard<'a>; 2]) -> Result<()> {
         check_dtype(dst.dtype, src.dtype)?;
         let Some(copy) = &Canonical::new(&dst.layout, &src.layout)? else {

@@ -66,7 +66,7 @@ pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
     if needs_gpu(dst.raw, src.raw) {
         return on_gpu(copy, dst, src, options);
     }
-    on_cpu(copy, dst, src, options)
+    on_cpu(copy, None, dst, src, options)
 }
 
 #[inline]
@@ -75,7 +75,13 @@ fn needs_gpu(dst: &Raw, src: &Raw) -> bool {
 }
 
 #[inline]
-fn on_cpu(copy: &Canonical, dst: Side, src: Side, options: &Options) -> Result<()> {
+fn on_cpu(
+    copy: &Canonical,
+    prepared: Option<&cpu::Schedule>,
+    dst: Side,
+    src: Side,
+    options: &Options,
+) -> Result<()> {
     if dst.raw.overlaps(src.raw) {
         return through_temporary(dst, src, Place::Host, options);
     }
@@ -83,7 +89,7 @@ fn on_cpu(copy: &Canonical, dst: Side, src: Side, options: &Options) -> Result<(
     dst.guard.wait_on_host(Access::Write)?;
     let (to, from) = copy.start(dst.raw.first(), src.raw.first());
     // SAFETY: the units are the views' elements, which are on the host, idle and apart.
-    unsafe { cpu::run(copy, to, from) };
+    unsafe { cpu::run(copy, prepared, to, from) };
     Ok(())
 }
 

@@ -1,11 +1,12 @@
 //! A copy that is worked out once and run many times.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::{needs_gpu, on_cpu};
 use crate::plan::Canonical;
 use crate::view::{Side, check_dtype};
-use crate::{Destination, Element, Error, Layout, Options, Result, Source};
+use crate::{Destination, Element, Error, Layout, Options, Result, Source, cpu};
 
 /// A planned copy between two layouts. Printing it shows what was chosen and why.
 ///
@@ -26,13 +27,15 @@ use crate::{Destination, Element, Error, Layout, Options, Result, Source};
 /// assert_eq!(out.view().as_slice()?, [6, 9, 7, 10, 8, 11]);
 /// # Ok::<(), restride::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Plan {
     dst: Layout,
     src: Layout,
     copy: Option<Canonical>,
+    on_gpu: bool,
+    schedule: Option<Arc<cpu::Schedule>>,
     #[cfg(feature = "cuda")]
-    launch: Option<std::sync::Arc<crate::plan::gpu::Launch>>,
+    launch: Option<Arc<crate::plan::gpu::Launch>>,
 }
 
 impl Plan {
@@ -52,6 +55,10 @@ impl Plan {
                 Some(copy) if needs_gpu(dst, src) => crate::cuda::plan(copy, dst, src)?,
                 _ => None,
             },
+            on_gpu: needs_gpu(dst, src),
+            schedule: (copy.as_ref().filter(|_| !needs_gpu(dst, src)))
+                .and_then(cpu::prepare)
+                .map(Arc::new),
             copy,
         })
     }
@@ -77,6 +84,7 @@ impl Plan {
         self.run_sides(dst.operand(), src.operand(), &options.into())
     }
 
+    #[inline]
     fn run_sides(&self, dst: Side, src: Side, options: &Options) -> Result<()> {
         check_dtype(dst.raw.dtype, src.raw.dtype)?;
         check_planned(&self.dst, &dst.raw.layout)?;
@@ -85,7 +93,7 @@ impl Plan {
             return Ok(());
         };
         if !needs_gpu(dst.raw, src.raw) {
-            return on_cpu(copy, dst, src, options);
+            return on_cpu(copy, self.schedule.as_deref(), dst, src, options);
         }
         #[cfg(feature = "cuda")]
         return crate::cuda::copy(copy, self.launch.as_deref(), dst, src, options);
@@ -103,11 +111,11 @@ fn check_planned(planned: &Layout, given: &Layout) -> Result<()> {
             found: given.to_string(),
         }
     }
-    fn axes(layout: &Layout) -> impl Iterator<Item = (usize, isize)> {
-        let pairs = layout.shape().iter().zip(layout.byte_strides());
-        pairs.map(|(&extent, &stride)| (extent, if extent > 1 { stride } else { 0 }))
-    }
-    if planned.item_size() == given.item_size() && axes(planned).eq(axes(given)) {
+    let planned_axes = planned.shape().iter().zip(planned.byte_strides());
+    let mut axes = planned_axes.zip(given.shape().iter().zip(given.byte_strides()));
+    if (planned.item_size(), planned.rank()) == (given.item_size(), given.rank())
+        && axes.all(|(own, other)| own.0 == other.0 && (own.1 == other.1 || *own.0 <= 1))
+    {
         return Ok(());
     }
     Err(mismatch(planned, given))
@@ -123,6 +131,15 @@ impl fmt::Display for Plan {
         if let Some(launch) = &self.launch {
             return launch.fmt(f);
         }
-        f.write_str("on the CPU, because both sides are in host memory")
+        if self.on_gpu {
+            return f.write_str("through pinned chunks, because one side is pageable host memory");
+        }
+        write!(f, "on the CPU {}", cpu::describe(copy))
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Plan({self})")
     }
 }

@@ -24,6 +24,7 @@ struct Transfer<'a> {
     pieces: Pieces,
     ends: Ends,
     cache: Cache,
+    stores: cpu::Stores,
     stream: &'a Stream,
     next: AtomicUsize,
 }
@@ -52,6 +53,7 @@ pub(super) unsafe fn copy(
         pieces: Pieces::new(copy, uploads, piece),
         ends,
         cache,
+        stores: cpu::Stores::for_bytes(copy.bytes()),
         // Other threads queue work too.
         stream: &stream.lasting(),
         next: AtomicUsize::new(0),
@@ -127,12 +129,11 @@ impl Transfer<'_> {
     /// # Safety
     /// As for [`copy`].
     unsafe fn download(&self) -> Result<()> {
-        let stores = cpu::Stores::for_bytes(self.pieces.count() * LEAST_PIECE);
         let unpack = |(piece, mut chunk): (Piece, Chunk)| {
             chunk.wait()?;
             let (dst, packed) = piece.on_cpu.start(self.ends.dst, chunk.address());
             // SAFETY: the GPU has filled the chunk, and no other thread has this piece.
-            unsafe { cpu::run_alone(&piece.on_cpu, dst, packed, stores) };
+            unsafe { cpu::run_alone(&piece.on_cpu, dst, packed, self.stores) };
             Ok::<_, crate::Error>(chunk)
         };
         let (mut arriving, mut spare) = (None, None);

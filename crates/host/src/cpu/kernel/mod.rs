@@ -1,0 +1,154 @@
+//! Copies with no regard for caches: a block, and loops around it.
+
+mod rows;
+mod shuffle;
+mod transpose;
+mod units;
+
+pub(super) use rows::LEAST_STREAMED;
+pub(super) use units::run_tiny;
+
+use super::ahead::Ahead;
+use super::loops::{Loop, Offsets};
+use super::vector::{Isa, Task, Vector};
+use crate::plan::Canonical;
+use rows::Row;
+use shuffle::Shuffle;
+use transpose::Transpose;
+use units::Units;
+
+/// What a kernel may do besides copying.
+#[derive(Clone, Copy)]
+pub(super) struct Liberties {
+    pub(super) isa: Isa,
+    /// Read a vector past the source's end, which is a buffer of ours.
+    pub(super) overread: bool,
+    /// Write a vector past the destination's end, which is a dense buffer of ours.
+    pub(super) overwrite: bool,
+    /// Store past the caches.
+    pub(super) stream: bool,
+    /// The bytes that it will write in all its runs, which bounds its planning.
+    pub(super) work: usize,
+}
+
+enum Block {
+    Row(Row),
+    Units(Units),
+    Transpose(Transpose),
+    Shuffle(Shuffle),
+}
+
+pub(super) struct Kernel {
+    block: Block,
+    loops: Vec<Loop>,
+    /// To the first units, as `(dst, src)`.
+    shifts: (isize, isize),
+    /// About the cycles for each byte written.
+    pub(super) cost: f32,
+}
+
+impl Kernel {
+    /// The cheapest kernel for `copy`.
+    pub(super) fn new(copy: &Canonical, may: Liberties) -> Self {
+        let mut kernel = if copy.unit > units::LARGEST {
+            Row::plan(copy, may)
+        } else {
+            let transpose = Transpose::plan(copy);
+            let cost = (transpose.as_ref()).map_or(Units::cost(copy, may), |kernel| kernel.cost);
+            (Shuffle::plan(copy, may, cost).or(transpose)).unwrap_or_else(|| Units::plan(copy, may))
+        };
+        kernel.shifts = (
+            kernel.shifts.0 + copy.dst_shift,
+            kernel.shifts.1 + copy.src_shift,
+        );
+        kernel
+    }
+
+    fn of(block: Block, loops: Vec<Loop>, cost: f32) -> Self {
+        Self {
+            block,
+            loops,
+            shifts: (0, 0),
+            cost,
+        }
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        match self.block {
+            Block::Row(Row { streams: true, .. }) => "streamed rows",
+            Block::Row(_) => "rows",
+            Block::Units(_) => "single units",
+            Block::Transpose(_) => "transposes in registers",
+            Block::Shuffle(_) => "byte shuffles",
+        }
+    }
+
+    /// Copies between the addresses of index zero.
+    ///
+    /// # Safety
+    /// The copy and its liberties must be valid there, and `isa` the one that it was planned for.
+    #[inline]
+    pub(super) unsafe fn run(&self, isa: Isa, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
+        let (dst, src) = (
+            dst.wrapping_offset(self.shifts.0),
+            src.wrapping_offset(self.shifts.1),
+        );
+        let loops = &self.loops;
+        // SAFETY: the caller's duty.
+        unsafe {
+            match &self.block {
+                Block::Row(block) => isa.run(Nest {
+                    block,
+                    loops,
+                    dst,
+                    src,
+                    ahead,
+                }),
+                Block::Shuffle(block) => isa.run(Nest {
+                    block,
+                    loops,
+                    dst,
+                    src,
+                    ahead,
+                }),
+                Block::Transpose(block) => block.dispatch(isa, loops, dst, src, ahead),
+                Block::Units(block) => block.dispatch(isa, loops, dst, src, ahead),
+            }
+        }
+    }
+}
+
+/// The innermost work of a kernel.
+trait Body {
+    /// # Safety
+    /// The block must be valid at these addresses, and the processor must have `V`.
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead);
+}
+
+/// A block in its loops.
+struct Nest<'a, 'b, B> {
+    block: &'a B,
+    loops: &'a [Loop],
+    dst: *mut u8,
+    src: *const u8,
+    ahead: &'a mut Ahead<'b>,
+}
+
+impl<B: Body> Task for Nest<'_, '_, B> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        // A copy of its own can stay in registers.
+        let mut ahead = std::mem::replace(self.ahead, Ahead::none());
+        for (to, from) in Offsets::new(self.loops) {
+            // SAFETY: the loops give the places of blocks, which the caller vouches for.
+            unsafe {
+                self.block.copy::<V>(
+                    self.dst.offset(to),
+                    self.src.wrapping_offset(from),
+                    &mut ahead,
+                )
+            };
+        }
+        *self.ahead = ahead;
+    }
+}

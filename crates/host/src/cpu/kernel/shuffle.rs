@@ -1,0 +1,162 @@
+//! Builds each destination vector from a few windows of the source.
+//!
+//! That serves flips, steps, broadcasts and short axes, at any unit size.
+
+use super::{Block, Body, Kernel, Liberties};
+use crate::cpu::ahead::Ahead;
+use crate::cpu::loops;
+use crate::cpu::vector::{LINE, Mask, Picker, Vector};
+use crate::plan::Canonical;
+
+/// The vectors in a block, at most. Their masks must stay in the nearest cache.
+const MOST_VECTORS: usize = 16;
+
+/// One window of the source.
+struct Pick {
+    from: isize,
+    wanted: u64,
+}
+
+/// A block that is contiguous in the destination.
+pub(super) struct Shuffle {
+    bytes: usize,
+    /// Each vector's picks, all of one number.
+    picks: Vec<Pick>,
+    masks: Vec<Mask>,
+    each: usize,
+}
+
+impl Shuffle {
+    /// A kernel that costs less than `limit`, if there is one.
+    pub(super) fn plan(copy: &Canonical, may: Liberties, limit: f32) -> Option<Kernel> {
+        let (unit, (width, pick_cost)) = (copy.unit, may.isa.picker());
+        let cost = |picks: usize| (1.0 + pick_cost * picks as f32) / width as f32;
+        let mut run = unit;
+        let joins = |axis: &&crate::plan::Axis| {
+            axis.dst as usize == std::mem::replace(&mut run, axis.dst as usize * axis.extent)
+        };
+        let contiguous = copy.axes.iter().take_while(joins).count();
+        if cost(1) >= limit || contiguous == 0 {
+            return None;
+        }
+        // Planning a byte costs about as much as copying thirty.
+        let most = (may.work / 32).min(MOST_VECTORS * width) / unit;
+        let (inner, loops) =
+            loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
+                // The step that wastes least on overlaps, and on its own turn of the loop.
+                let vectors = |step: usize| {
+                    extent.div_ceil(step) * (2 * (step * below * unit).div_ceil(width) + 1)
+                };
+                let steps =
+                    (1..=MOST_VECTORS).map(|count| (count * width / (below * unit)).clamp(1, room));
+                steps.min_by_key(|&step| vectors(step)).unwrap_or(1)
+            });
+        let units = loops::list(inner.into_iter());
+        let bytes = units.len() * unit;
+        let (low, high) = units.iter().fold((0, 0), |(low, high), &(_, src)| {
+            (src.min(low), src.max(high))
+        });
+        let last_window = high + unit as isize - width as isize;
+        if bytes < width || (last_window < low && !may.overread) {
+            return None;
+        }
+        let repeats: f32 = loops
+            .iter()
+            .map(|it| (it.count() * it.step) as f32 / it.axis.extent as f32)
+            .product();
+        let overlap = repeats * bytes.next_multiple_of(width) as f32 / bytes as f32;
+
+        let sources: Vec<_> = units
+            .iter()
+            .flat_map(|&(_, src)| src..src + unit as isize)
+            .collect();
+        let mut vectors = Vec::new();
+        for start in (0..bytes)
+            .step_by(width)
+            .map(|start| start.min(bytes - width))
+        {
+            let sources = &sources[start..start + width];
+            let (mut windows, mut reached) = (Vec::new(), isize::MIN);
+            while let Some(lowest) = sources.iter().copied().filter(|&src| src >= reached).min() {
+                // Windows stay between the block's first and last bytes.
+                let from = if may.overread {
+                    lowest
+                } else {
+                    lowest.min(last_window)
+                };
+                let (mut mask, mut wanted) = (Mask([Mask::NONE; LINE]), 0);
+                for (at, &src) in sources.iter().enumerate() {
+                    let inside = lowest <= src && src < from + width as isize;
+                    mask.0[at] = if inside {
+                        (src - from) as u8
+                    } else {
+                        Mask::NONE
+                    };
+                    wanted |= u64::from(inside) << at;
+                }
+                reached = from + width as isize;
+                windows.push((from, wanted, mask));
+                if cost(windows.len()) * overlap >= limit {
+                    return None;
+                }
+            }
+            vectors.push(windows);
+        }
+        let each = vectors.iter().map(Vec::len).max()?;
+        let mut shuffle = Self {
+            bytes,
+            picks: Vec::new(),
+            masks: Vec::new(),
+            each,
+        };
+        for mut windows in vectors {
+            windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; LINE])));
+            shuffle.picks.extend(
+                windows
+                    .iter()
+                    .map(|&(from, wanted, _)| Pick { from, wanted }),
+            );
+            shuffle.masks.extend(windows.iter().map(|window| window.2));
+        }
+        Some(Kernel::of(
+            Block::Shuffle(shuffle),
+            loops,
+            cost(each) * overlap,
+        ))
+    }
+
+    #[inline(always)]
+    unsafe fn vectors<P: Picker>(&self, each: usize, dst: *mut u8, src: *const u8) {
+        let (mut pick, mut mask) = (self.picks.as_ptr(), self.masks.as_ptr());
+        for start in (0..self.bytes).step_by(P::BYTES) {
+            // SAFETY: each vector has `each` picks, whose windows the caller
+            // vouches for, and lies inside the block.
+            unsafe {
+                let mut vector = P::pick(src.offset((*pick).from), &*mask, (*pick).wanted);
+                for at in 1..each {
+                    let Pick { from, wanted } = *pick.add(at);
+                    vector = vector.or(P::pick(src.offset(from), &*mask.add(at), wanted));
+                }
+                vector.store(dst.add(start.min(self.bytes - P::BYTES)));
+                (pick, mask) = (pick.add(each), mask.add(each));
+            }
+        }
+    }
+}
+
+impl Body for Shuffle {
+    #[inline(always)]
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
+        // SAFETY: the caller's duty. The usual counts get loops of their own.
+        unsafe {
+            match self.each {
+                1 => self.vectors::<V::Picker>(1, dst, src),
+                2 => self.vectors::<V::Picker>(2, dst, src),
+                3 => self.vectors::<V::Picker>(3, dst, src),
+                4 => self.vectors::<V::Picker>(4, dst, src),
+                each => self.vectors::<V::Picker>(each, dst, src),
+            }
+        }
+        ahead.tick::<V>(self.bytes);
+    }
+}

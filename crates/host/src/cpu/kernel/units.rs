@@ -1,0 +1,204 @@
+//! Copies short units one at a time.
+
+use super::{Block, Body, Kernel, Liberties, Nest};
+use crate::cpu::ahead::Ahead;
+use crate::cpu::loops::{self, Loop, even_step};
+use crate::cpu::vector::{Isa, Vector};
+use crate::plan::{Axis, Canonical};
+
+/// The longest unit that this copies.
+pub(super) const LARGEST: usize = 32;
+/// The units in a block.
+const MOST: usize = 128;
+
+/// Calls `$body` with a [`Mover`] for `$bytes`.
+macro_rules! with_mover {
+    ($bytes:expr, |$mover:ident| $body:expr) => {
+        with_mover!(@ $bytes, $mover, $body, 1 => 1 false, 2 => 2 false, 3 => 2 true, 4 => 4 false, 5..8 => 4 true,
+            8 => 8 false, 9..16 => 8 true, 16 => 16 false, _ => 16 true)
+    };
+    (@ $bytes:expr, $mover:ident, $body:expr, $($range:pat => $size:literal $twice:literal),*) => {
+        match $bytes {
+            $($range => {
+                let $mover = Mover::<$size, $twice>($bytes);
+                $body
+            })*
+        }
+    };
+}
+
+/// Moves so many bytes, by one move of `SIZE` or by two that overlap.
+#[derive(Clone, Copy)]
+struct Mover<const SIZE: usize, const TWICE: bool>(usize);
+
+impl<const SIZE: usize, const TWICE: bool> Mover<SIZE, TWICE> {
+    #[inline(always)]
+    unsafe fn unit(self, dst: *mut u8, src: *const u8) {
+        // SAFETY: both moves lie inside the unit, which the caller vouches for.
+        unsafe {
+            dst.copy_from_nonoverlapping(src, SIZE);
+            if TWICE {
+                dst.add(self.0 - SIZE)
+                    .copy_from_nonoverlapping(src.add(self.0 - SIZE), SIZE);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn line(self, axis: Axis, mut dst: *mut u8, mut src: *const u8) {
+        let mut step = || {
+            // SAFETY: the caller vouches for each unit along the axis.
+            unsafe { self.unit(dst, src) };
+            (dst, src) = (dst.wrapping_offset(axis.dst), src.wrapping_offset(axis.src));
+        };
+        for _ in 0..axis.extent / 4 {
+            (0..4).for_each(|_| step());
+        }
+        (0..axis.extent % 4).for_each(|_| step());
+    }
+
+    unsafe fn nest(self, axes: &[Axis], dst: *mut u8, src: *const u8) {
+        let places = |axis: Axis| {
+            (0..axis.extent as isize).map(move |at| {
+                (
+                    dst.wrapping_offset(at * axis.dst),
+                    src.wrapping_offset(at * axis.src),
+                )
+            })
+        };
+        // SAFETY: the caller vouches for each unit of the axes.
+        unsafe {
+            match *axes {
+                [] => self.unit(dst, src),
+                [axis] => self.line(axis, dst, src),
+                [first, second] => places(second).for_each(|(dst, src)| self.line(first, dst, src)),
+                [ref faster @ .., last] => {
+                    places(last).for_each(|(dst, src)| self.nest(faster, dst, src))
+                }
+            }
+        }
+    }
+}
+
+/// Does a copy that is too small to plan, from its first units.
+///
+/// # Safety
+/// Every unit must be valid, and the two sides must not overlap.
+#[inline]
+pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, dst: *mut u8, src: *const u8) {
+    unsafe fn rows(bytes: usize, axes: &[Axis], dst: *mut u8, src: *const u8) {
+        // SAFETY: every address formed is that of a unit.
+        unsafe {
+            let Some((axis, faster)) = axes.split_last() else {
+                return dst.copy_from_nonoverlapping(src, bytes);
+            };
+            for at in 0..axis.extent as isize {
+                rows(
+                    bytes,
+                    faster,
+                    dst.offset(at * axis.dst),
+                    src.offset(at * axis.src),
+                );
+            }
+        }
+    }
+    // SAFETY: the caller's duty.
+    unsafe {
+        match copy.unit {
+            ..=LARGEST => with_mover!(copy.unit, |mover| mover.nest(&copy.axes, dst, src)),
+            bytes => rows(bytes, &copy.axes, dst, src),
+        }
+    }
+}
+
+pub(super) struct Units {
+    /// What each move takes, which may be more than a unit.
+    bytes: usize,
+    /// The block, if it has one axis.
+    axis: Axis,
+    /// Its `(dst, src)` offsets, if it has more.
+    listed: Vec<(isize, isize)>,
+}
+
+impl Units {
+    /// Between buffers, a move may spill into the next unit, which is written later.
+    fn bytes(copy: &Canonical, may: Liberties) -> usize {
+        if may.overread && may.overwrite && copy.unit < 16 {
+            copy.unit.next_power_of_two()
+        } else {
+            copy.unit
+        }
+    }
+
+    pub(super) fn cost(copy: &Canonical, may: Liberties) -> f32 {
+        (if Self::bytes(copy, may).is_power_of_two() {
+            1.2
+        } else {
+            2.0
+        }) / copy.unit as f32
+    }
+
+    pub(super) fn plan(copy: &Canonical, may: Liberties) -> Kernel {
+        let count = if copy.axes.first().is_some_and(|axis| axis.extent >= 16) {
+            1
+        } else {
+            usize::MAX
+        };
+        let (inner, loops) = loops::split_box(&copy.axes, count, MOST, |extent, room, _| {
+            even_step(extent, room)
+        });
+        let units = Self {
+            bytes: Self::bytes(copy, may),
+            axis: inner.first().copied().unwrap_or(Axis {
+                extent: 1,
+                src: 0,
+                dst: 0,
+            }),
+            listed: if inner.len() > 1 {
+                loops::list(inner.into_iter())
+            } else {
+                Vec::new()
+            },
+        };
+        Kernel::of(Block::Units(units), loops, Self::cost(copy, may))
+    }
+
+    /// # Safety
+    /// As for [`Kernel::run`].
+    pub(super) unsafe fn dispatch(
+        &self,
+        isa: Isa,
+        loops: &[Loop],
+        dst: *mut u8,
+        src: *const u8,
+        ahead: &mut Ahead,
+    ) {
+        // SAFETY: the caller's duty.
+        with_mover!(self.bytes, |mover| unsafe {
+            isa.run(Nest {
+                block: &(self, mover),
+                loops,
+                dst,
+                src,
+                ahead,
+            })
+        })
+    }
+}
+
+impl<const SIZE: usize, const TWICE: bool> Body for (&Units, Mover<SIZE, TWICE>) {
+    #[inline(always)]
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
+        let &(units, mover) = self;
+        // SAFETY: these are the block's units.
+        unsafe {
+            if units.listed.is_empty() {
+                mover.line(units.axis, dst, src);
+            }
+            for &(to, from) in &units.listed {
+                mover.unit(dst.offset(to), src.offset(from));
+            }
+        }
+        ahead.tick::<V>(units.bytes * units.listed.len().max(units.axis.extent));
+    }
+}

@@ -1,0 +1,153 @@
+//! Loop nests whose last step along an axis slides back to be whole.
+
+use restride_layout::Axes;
+
+use crate::plan::Axis;
+
+/// Visits `axis` in steps of `step`.
+#[derive(Clone, Copy)]
+pub(super) struct Loop {
+    pub(super) axis: Axis,
+    pub(super) step: usize,
+}
+
+impl Loop {
+    pub(super) fn whole(axis: Axis) -> Self {
+        Self { axis, step: 1 }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.axis.extent.div_ceil(self.step)
+    }
+}
+
+/// The step of at most `most` that covers `extent` with the least overlap.
+pub(super) fn even_step(extent: usize, most: usize) -> usize {
+    extent.div_ceil(extent.div_ceil(most.max(1)))
+}
+
+/// The `(dst, src)` offsets of a nest, fastest loop first.
+pub(super) struct Offsets<'a> {
+    first: Loop,
+    /// The index in the first loop, or past its last one.
+    at: usize,
+    rest: &'a [Loop],
+    indices: Axes<usize>,
+    /// What the other loops add.
+    base: (isize, isize),
+}
+
+impl<'a> Offsets<'a> {
+    #[inline(always)]
+    pub(super) fn new(loops: &'a [Loop]) -> Self {
+        const ONCE: Loop = Loop {
+            axis: Axis {
+                extent: 1,
+                src: 0,
+                dst: 0,
+            },
+            step: 1,
+        };
+        let (&first, rest) = loops.split_first().unwrap_or((&ONCE, &[]));
+        let mut offsets = Self {
+            first,
+            at: 0,
+            rest,
+            indices: Axes::new(),
+            base: (0, 0),
+        };
+        offsets.indices.extend(rest.iter().map(|_| 0));
+        offsets
+    }
+
+    /// Steps the other loops, unless all are done.
+    #[inline(always)]
+    fn carry(&mut self) -> Option<()> {
+        for (Loop { axis, step }, index) in self.rest.iter().zip(&mut self.indices) {
+            let last = axis.extent - step;
+            let next = if *index == last {
+                0
+            } else {
+                last.min(*index + step)
+            };
+            let moved = next as isize - *index as isize;
+            self.base = (
+                self.base.0 + moved * axis.dst,
+                self.base.1 + moved * axis.src,
+            );
+            *index = next;
+            if next != 0 {
+                self.at = 0;
+                return Some(());
+            }
+        }
+        self.rest = &[];
+        None
+    }
+}
+
+impl Iterator for Offsets<'_> {
+    type Item = (isize, isize);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(isize, isize)> {
+        let Loop { axis, step } = self.first;
+        if self.at >= axis.extent {
+            self.carry()?;
+        }
+        let index = self.at.min(axis.extent - step) as isize;
+        self.at += step;
+        Some((
+            self.base.0 + index * axis.dst,
+            self.base.1 + index * axis.src,
+        ))
+    }
+}
+
+/// Every `(dst, src)` offset of a box, fastest axis first.
+pub(super) fn list(axes: impl Iterator<Item = Axis> + Clone) -> Vec<(isize, isize)> {
+    let mut offsets = Vec::with_capacity(axes.clone().map(|axis| axis.extent).product());
+    offsets.push((0, 0));
+    for axis in axes {
+        let below = offsets.len();
+        for at in 0..below * (axis.extent - 1) {
+            let (dst, src) = offsets[at];
+            offsets.push((dst + axis.dst, src + axis.src));
+        }
+    }
+    offsets
+}
+
+/// Takes a box of at most `most` indices off the front of `axes`, and no more
+/// than `count` axes. Returns it, with the loops that are left.
+pub(super) fn split_box(
+    axes: &[Axis],
+    count: usize,
+    most: usize,
+    step: impl Fn(usize, usize, usize) -> usize,
+) -> (Vec<Axis>, Vec<Loop>) {
+    let (mut inner, mut outer, mut size) = (Vec::new(), Vec::new(), 1);
+    for (at, &axis) in axes.iter().enumerate() {
+        let room = if at < count && outer.is_empty() {
+            most / size
+        } else {
+            1
+        };
+        let step = if axis.extent <= room {
+            axis.extent
+        } else {
+            step(axis.extent, room.max(1), size)
+        };
+        if step > 1 {
+            inner.push(Axis {
+                extent: step,
+                ..axis
+            });
+            size *= step;
+        }
+        if step < axis.extent {
+            outer.push(Loop { axis, step });
+        }
+    }
+    (inner, outer)
+}

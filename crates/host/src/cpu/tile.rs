@@ -1,0 +1,158 @@
+//! Picks a box that fits the caches and has long runs on both sides.
+
+use restride_layout::Axes;
+
+use super::loops::{Loop, Offsets, even_step};
+use super::vector::LINE;
+use crate::plan::{Axis, Canonical};
+
+/// The runs that are long enough, in the destination and in the source. Lines are
+/// asked for ahead, which makes up for short reads.
+const LONG: [usize; 2] = [2048, 256];
+
+/// A box over the axes of a copy.
+pub(super) struct Tile {
+    pub(super) unit: usize,
+    /// In destination order, each with the box's extent as its step.
+    pub(super) loops: Axes<Loop>,
+    /// The loops that move in the source, fastest first.
+    pub(super) by_source: Axes<usize>,
+}
+
+impl Tile {
+    /// Grows whichever side has the shorter run, until the box has `least` bytes
+    /// and long runs, or `most` bytes.
+    pub(super) fn new(copy: &Canonical, least: usize, most: usize) -> Self {
+        let mut tile = Self {
+            unit: copy.unit,
+            loops: Axes::new(),
+            by_source: Axes::new(),
+        };
+        tile.loops
+            .extend(copy.axes.iter().copied().map(Loop::whole));
+        tile.by_source
+            .extend((0..copy.axes.len()).filter(|&at| copy.axes[at].src != 0));
+        tile.by_source
+            .sort_unstable_by_key(|&at| copy.axes[at].src.unsigned_abs());
+        loop {
+            let (bytes, runs) = (
+                tile.held().max(tile.bytes() / 8),
+                [tile.run(true), tile.run(false)],
+            );
+            let open = (0..2).filter(|&side| runs[side].1.is_some());
+            let side = open.min_by_key(|&side| runs[side].0.saturating_mul(LONG[1 - side]));
+            let short = side.is_some_and(|side| runs[side].0 < LONG[side]);
+            let any = tile.loops.iter().position(|it| it.step < it.axis.extent);
+            let next = side
+                .and_then(|side| runs[side].1)
+                .filter(|_| short)
+                .or(runs[0].1)
+                .or(any);
+            let Some(at) = next.filter(|_| 3 * bytes <= 2 * if short { most } else { least })
+            else {
+                return tile;
+            };
+            let Loop { axis, step } = &mut tile.loops[at];
+            *step = if axis.extent <= 3 * *step {
+                axis.extent
+            } else {
+                2 * *step
+            };
+        }
+    }
+
+    /// Whether a loop only repeats rows that are already permuted, and so needs no room in a buffer.
+    pub(super) fn repeats_rows(axis: &Axis) -> bool {
+        axis.src == 0 && axis.dst >= 256
+    }
+
+    /// Takes more of such loops, which spreads the cost of permuting.
+    pub(super) fn add_repeats(&mut self) {
+        let mut wanted = 8;
+        for Loop { axis, step } in self
+            .loops
+            .iter_mut()
+            .filter(|it| Self::repeats_rows(&it.axis))
+        {
+            *step = even_step(axis.extent, wanted.max(*step));
+            wanted = wanted.div_ceil(*step);
+        }
+    }
+
+    /// The bytes that it takes in a buffer.
+    pub(super) fn held(&self) -> usize {
+        let held = self.loops.iter().filter(|it| !Self::repeats_rows(&it.axis));
+        held.fold(self.unit, |bytes, it| bytes * it.step)
+    }
+
+    /// Evens out steps whose last tile would mostly repeat the one before.
+    pub(super) fn even_out(&mut self) {
+        for Loop { axis, step } in &mut self.loops {
+            if axis.extent.next_multiple_of(*step) - axis.extent > axis.extent / 32 {
+                *step = even_step(axis.extent, *step + *step / 3);
+            }
+        }
+    }
+
+    /// The bytes that it writes.
+    pub(super) fn bytes(&self) -> usize {
+        self.loops
+            .iter()
+            .fold(self.unit, |bytes, it| bytes * it.step)
+    }
+
+    /// The loops of one side, fastest first, with their strides.
+    fn side(&self, dst: bool) -> impl Iterator<Item = (usize, isize)> {
+        let count = if dst {
+            self.loops.len()
+        } else {
+            self.by_source.len()
+        };
+        (0..count).map(move |at| match dst {
+            true => (at, self.loops[at].axis.dst),
+            false => (self.by_source[at], self.loops[self.by_source[at]].axis.src),
+        })
+    }
+
+    /// The bytes in a run of one side, small gaps included, and the loop that can lengthen it.
+    pub(super) fn run(&self, dst: bool) -> (usize, Option<usize>) {
+        let mut run = self.unit;
+        for (at, stride) in self.side(dst) {
+            let Loop { axis, step } = self.loops[at];
+            if stride.unsigned_abs() >= run + LINE {
+                break;
+            }
+            run += (step - 1) * stride.unsigned_abs();
+            if step < axis.extent {
+                return (run, Some(at));
+            }
+        }
+        (run, None)
+    }
+
+    /// An offset in each cache line of one side. With `ends`, just the first and last of each run.
+    pub(super) fn lines(&self, dst: bool, ends: bool) -> impl Iterator<Item = isize> + use<> {
+        let (mut run, mut low, mut rows) = (self.unit, 0, Vec::new());
+        for (at, stride) in self.side(dst) {
+            let (extent, reach) = (
+                self.loops[at].step,
+                (self.loops[at].step - 1) as isize * stride,
+            );
+            if stride.unsigned_abs() < run + LINE {
+                (run, low) = (run + reach.unsigned_abs(), low + reach.min(0));
+            } else {
+                rows.push(Loop::whole(Axis {
+                    extent,
+                    src: stride,
+                    dst: 0,
+                }));
+            }
+        }
+        let rows: Vec<_> = Offsets::new(&rows).map(|(_, row)| low + row).collect();
+        let within = (0..run)
+            .step_by(if ends { run } else { LINE })
+            .chain([run - 1]);
+        rows.into_iter()
+            .flat_map(move |row| within.clone().map(move |at| row + at as isize))
+    }
+}

@@ -1,0 +1,168 @@
+//! Vectors of AVX2 and AVX-512.
+
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+use super::{Mask, Picker, Task, Vector};
+
+pub(super) fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vbmi")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx2")]
+pub(super) unsafe fn with_avx2(task: impl Task) {
+    // SAFETY: the caller's duty.
+    unsafe { task.run::<__m256i>() }
+}
+
+#[target_feature(enable = "avx512bw,avx512vbmi,avx512vl")]
+pub(super) unsafe fn with_avx512(task: impl Task) {
+    // SAFETY: the caller's duty.
+    unsafe { task.run::<__m512i>() }
+}
+
+macro_rules! vector {
+    ($type:ty, $picker:ty, $stream:ident, |$lane:ident| $lanes:expr, $($unit:pat => $low:ident $high:ident),*) => {
+        impl Vector for $type {
+            const BYTES: usize = size_of::<Self>();
+            type Lane = __m128i;
+            type Picker = $picker;
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8) -> Self {
+                // SAFETY: the caller's duty.
+                unsafe { from.cast::<Self>().read_unaligned() }
+            }
+
+            #[inline(always)]
+            unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+                // SAFETY: the caller's duty.
+                unsafe {
+                    let $lane = |at| __m128i::load(from(at));
+                    $lanes
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, to: *mut u8) {
+                // SAFETY: the caller's duty.
+                unsafe { to.cast::<Self>().write_unaligned(self) }
+            }
+
+            #[inline(always)]
+            unsafe fn stream(self, to: *mut u8) {
+                // SAFETY: the caller's duty.
+                unsafe { $stream(to.cast(), self) }
+            }
+
+            #[inline(always)]
+            unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2] {
+                // SAFETY: the caller's duty.
+                unsafe {
+                    match UNIT {
+                        $($unit => [$low(self, other), $high(self, other)],)*
+                    }
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn prefetch(line: *const u8) {
+                // SAFETY: a prefetch never faults.
+                unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) }
+            }
+
+            #[inline(always)]
+            unsafe fn fence() {
+                // SAFETY: every x86-64 has it.
+                unsafe { _mm_sfence() }
+            }
+        }
+    };
+}
+
+vector!(__m128i, __m128i, _mm_stream_si128, |lane| lane(0),
+    1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
+    2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
+    4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
+    _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64);
+
+vector!(__m256i, __m128i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
+    1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
+    2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
+    4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
+    _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64);
+
+vector!(__m512i, __m512i, _mm512_stream_si512,
+    |lane| _mm512_inserti64x4::<1>(
+        _mm512_castsi256_si512(_mm256_set_m128i(lane(1), lane(0))),
+        _mm256_set_m128i(lane(3), lane(2)),
+    ),
+    1 => _mm512_unpacklo_epi8 _mm512_unpackhi_epi8,
+    2 => _mm512_unpacklo_epi16 _mm512_unpackhi_epi16,
+    4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
+    _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
+
+// A window has bytes that are no elements, which may be uninitialised or another
+// thread's. Rust code must not read those, so the load and the shuffle are assembly.
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn pick_16(from: *const u8, mask: &Mask) -> __m128i {
+    let picked;
+    // SAFETY: the caller vouches for the window. Only named bytes reach the result.
+    unsafe {
+        asm!(
+            "vmovdqu {picked}, [{from}]",
+            "vpshufb {picked}, {picked}, [{mask}]",
+            picked = out(xmm_reg) picked, from = in(reg) from, mask = in(reg) mask,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    picked
+}
+
+#[inline]
+#[target_feature(enable = "avx512bw,avx512vbmi")]
+unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
+    let picked;
+    // SAFETY: as above.
+    unsafe {
+        asm!(
+            "vpermb {picked}{{{wanted}}}{{z}}, {mask}, [{from}]",
+            picked = lateout(zmm_reg) picked, from = in(reg) from, wanted = in(kreg) wanted,
+            mask = in(zmm_reg) __m512i::load(mask.0.as_ptr()),
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    picked
+}
+
+impl Picker for __m128i {
+    #[inline(always)]
+    unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
+        // SAFETY: the caller's duty.
+        unsafe { pick_16(from, mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: every x86-64 has it.
+        unsafe { _mm_or_si128(self, other) }
+    }
+}
+
+impl Picker for __m512i {
+    #[inline(always)]
+    unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self {
+        // SAFETY: the caller's duty.
+        unsafe { pick_64(from, mask, wanted) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the caller's duty.
+        unsafe { _mm512_or_si512(self, other) }
+    }
+}
