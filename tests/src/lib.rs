@@ -16,3 +16,15 @@ pub use run::{Backend, check, check_by, check_with, noise};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+/// And those of each page of the docs that has any.
+macro_rules! pages {
+    ($($page:ident),*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../docs/", stringify!($page), ".md"))]
+        mod $page {}
+    )*};
+}
+pages!(layouts, interop, kernels);
+#[cfg(feature = "cuda")]
+pages!(copies);

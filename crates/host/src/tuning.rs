@@ -35,7 +35,7 @@ impl Trial {
             return Ok(None);
         };
         let (to, from) = copy.start(dst.raw.first(), src.raw.first());
-        let setting = Setting::new(to, from, Route::Local);
+        let setting = Setting::new(to, from, Route::of(dst.memory(), src.memory()));
         let mut demand = String::new();
         let launch = match method {
             Some(method) => Launch::by(&Words::new(&copy, setting), method, &mut |asked| {
@@ -81,7 +81,9 @@ impl Trial {
         let copy = Canonical::new(dst.layout(), src.layout());
         let alike = copy.is_ok_and(|copy| copy.as_ref() == Some(&self.copy));
         assert!(
-            alike && Setting::new(to, from, Route::Local) == self.launch.setting,
+            alike
+                && Setting::new(to, from, Route::of(dst.memory(), src.memory()))
+                    == self.launch.setting,
             "the trial is for other views"
         );
         (to, from)

@@ -165,14 +165,16 @@ type Part = (Vec<Axis>, (isize, isize));
 /// Cuts the axis that leaves the longest runs on both sides.
 fn halve((mut axes, (to, from)): Part) -> [Part; 2] {
     let reach = |axis: &Axis| {
-        let stride = if axis.src == 0 {
-            axis.dst / 16
-        } else {
-            axis.dst.min(axis.src.abs())
-        };
+        let [dst, src] =
+            [axis.dst, axis.src].map(|stride| stride.unsigned_abs() * (axis.extent / 2));
+        // Cutting a broadcast axis has both halves read the source.
         (
             axis.extent > 1,
-            (stride as usize).saturating_mul(axis.extent / 2),
+            if axis.src == 0 {
+                dst / 16
+            } else {
+                dst.min(src)
+            },
         )
     };
     let at = (0..axes.len())

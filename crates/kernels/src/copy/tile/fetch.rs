@@ -119,14 +119,20 @@ pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
         }
         while chunk < chunks {
             let skip = chunk * CHUNK;
+            let (to, from) = (
+                params.swizzle.apply(offset + skip),
+                joined(low, high) + u64::from(skip),
+            );
             // SAFETY: listed chunks lie inside the source, the planner spaces
             // rows so that they share no chunk, and each has one work item.
             unsafe {
-                arch::fetch_chunk(
-                    params.swizzle.apply(offset + skip),
-                    joined(low, high) + u64::from(skip),
-                    ends.read,
-                );
+                // Whole lines come over the link. An asynchronous fetch would ask
+                // for them in parts, and twice, unless its two ends are aligned alike.
+                if params.fetch_lead > 1 {
+                    arch::store_shared::<16>(to, ends.load::<16>(from));
+                } else {
+                    arch::fetch_chunk(to, from, ends.read);
+                }
             }
             chunk += params.fetch.stride;
         }
