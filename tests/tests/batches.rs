@@ -1,6 +1,7 @@
 //! Batches: their results, their launches and what they refuse.
 
 use rand::{RngExt, SeedableRng};
+use restride::tuning::KERNELS;
 use restride::{Array, Batch, BatchPlan, DType, Error, Layout, Memory, Place, View, ViewMut, s};
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Backend, Case, noise, on_every_backend, oracle};
@@ -35,8 +36,20 @@ fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<&'static 
 }
 
 fn random_batches_are_exact(backend: Backend) {
-    let count = if backend == Backend::Gpu { 1500 } else { 150 };
-    let cases = Vec::from_iter((0..count).map(|seed| generate::awkward(seed, 1 << 16)));
+    let mut cases = Vec::from_iter((0..100).map(|seed| generate::awkward(seed, 1 << 16)));
+    // Two more for each kernel.
+    let mut wanted: Vec<_> = KERNELS.iter().flat_map(|kernel| [kernel.name; 2]).collect();
+    for case in (100..20_000).map(|seed| generate::awkward(seed, 1 << (12 + seed % 6))) {
+        let kernel = restride::tuning::batch_kernel(
+            &case.layout(&case.dst).unwrap(),
+            &case.layout(&case.src).unwrap(),
+        );
+        if let Some(at) = wanted.iter().position(|&name| Some(name) == kernel) {
+            wanted.swap_remove(at);
+            cases.push(case);
+        }
+    }
+    assert_eq!(wanted, [""; 0]);
     check_batch(&cases, backend, true);
     check_batch(&cases[..100], backend, false);
 }

@@ -4,7 +4,7 @@
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use restride::tuning::Trial;
+use restride::tuning::{Method, Order, Recipe, Trial};
 use restride::{Batch, DType, Index, Layout, Memory, Plan, Slice, View, ViewMut};
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Case, Foreign};
@@ -198,5 +198,29 @@ fn vast_copies_are_planned_or_refused() {
             batch.push(dst, &src).unwrap();
             restride::BatchPlan::new(&batch).unwrap();
         }
+    }
+}
+
+#[test]
+fn a_tile_refuses_rows_whose_offsets_pass_32_bits() {
+    let recipe = Recipe {
+        src_run: 32,
+        bytes: 1024,
+        store: 1,
+        seam: 1,
+        sector_edges: false,
+        repeats: 1,
+        order: Order::Destination,
+        threads: 64,
+    };
+    for (stride, fits) in [(1 << 30, true), (1 << 31, false)] {
+        let case = Case::new(1, &[2, 3], &[1, 2], &[4 * stride, stride]);
+        let (dst, src) = phantom(&case, Memory::Device(0)).unwrap();
+        assert_eq!(
+            Trial::new(&dst, &src, Some(Method::Tile(recipe)))
+                .unwrap()
+                .is_some(),
+            fits
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Plans are reusable, checked and explained.
 
+use rayon::prelude::*;
 use restride::tuning::Trial;
 use restride::{Array, DType, Error, Memory, Place, Plan, View, ViewMut, s};
 use restride_tests::{Backend, Case, noise};
@@ -90,4 +91,20 @@ fn the_largest_copies_have_a_plan() {
     ] {
         assert!(explain(&case).contains("tile_"), "{}", case.name);
     }
+}
+
+#[test]
+fn a_large_copy_does_not_wait_for_a_busy_pool() {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(2)
+        .build()
+        .unwrap();
+    let (src, dst) = (noise(4 << 20, 1), std::sync::Mutex::new(noise(4 << 20, 2)));
+    // A thread that took up another job while it held the lock would never return.
+    pool.install(|| {
+        (0..64)
+            .into_par_iter()
+            .for_each(|_| dst.lock().unwrap().copy_from(&src).unwrap());
+    });
+    assert!(dst.lock().unwrap().view().as_slice() == src.view().as_slice());
 }

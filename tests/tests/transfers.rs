@@ -1,6 +1,35 @@
 //! Copies between the host and a GPU.
 
+use restride::{Memory, View, ViewMut};
 use restride_tests::{Backend, check_with, generate};
+
+/// The planner sees only the labels, so host memory can stand in for both sides.
+#[test]
+fn plans_for_the_link_are_exact_in_the_simulator() {
+    for seed in 0..120 {
+        let mut labels = [Memory::Managed, Memory::Pinned];
+        labels.rotate_left(seed as usize % 2);
+        check_with(
+            &generate::awkward(seed, 1 << 18),
+            Backend::Simulator,
+            |dst, src| {
+                // SAFETY: these are the same elements, and only the simulator uses them.
+                let (dst, src) = unsafe {
+                    let to = dst
+                        .as_mut_ptr()
+                        .wrapping_offset(-dst.layout().byte_offset());
+                    let from = src.as_ptr().wrapping_offset(-src.layout().byte_offset());
+                    (
+                        ViewMut::from_raw(to, dst.layout().clone(), dst.dtype(), labels[0]),
+                        View::from_raw(from, src.layout().clone(), src.dtype(), labels[1]),
+                    )
+                };
+                restride::simulate_copy(&mut dst.unwrap(), &src.unwrap()).unwrap();
+                Some(format!("{labels:?}"))
+            },
+        );
+    }
+}
 
 #[test]
 fn pieces_cover_a_copy_in_either_direction() {

@@ -10,9 +10,9 @@ pub use crate::cpu::{Isa, Stores};
 use crate::plan::Canonical;
 pub use crate::plan::gpu::Method;
 pub use crate::plan::gpu::tile::{Order, Recipe};
-use crate::plan::gpu::{Launch, Route, Setting, Words};
+use crate::plan::gpu::{Crowd, Launch, Route, Setting, Words};
 use crate::view::{Access, check_dtype};
-use crate::{Element, Result, View, ViewMut};
+use crate::{Element, Layout, Result, View, ViewMut};
 
 /// A copy with its GPU launch worked out.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,4 +133,15 @@ pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> R
         unsafe { crate::cpu::run_by(&copy, to, from, isa, stores, usize::MAX) };
     }
     Ok(())
+}
+
+/// The kernel that a planned batch picks for these layouts, counted from aligned addresses.
+pub fn batch_kernel(dst: &Layout, src: &Layout) -> Option<&'static str> {
+    let copy = Canonical::new(dst, src).ok()??;
+    let (to, from) = copy.start(dst.byte_offset() as _, src.byte_offset() as _);
+    let setting = Setting {
+        crowd: Crowd::Batch,
+        ..Setting::new(to, from, Route::Local)
+    };
+    Some(Launch::new(&copy, setting).ok()?.kernel().name)
 }

@@ -111,7 +111,8 @@ impl Pairs {
     }
 }
 
-/// `copyto_many`, checked and planned once. It keeps its arrays alive.
+/// `copyto_many`, checked and planned once. It keeps its arrays alive, which
+/// must not be resized.
 #[pyclass(frozen, module = "restride")]
 pub(crate) struct Batch {
     pairs: Mutex<Pairs>,
@@ -126,7 +127,7 @@ impl Batch {
         dsts: Vec<Bound<'py, PyAny>>,
         srcs: Vec<Bound<'py, PyAny>>,
     ) -> Result<Self> {
-        // As arrays, which stay valid whatever becomes of the tensors.
+        // As arrays, which keep their storage if a tensor is given another.
         let wrap =
             |object: &Bound<'py, PyAny>| Ok(Bound::new(py, from_dlpack(object)?)?.into_any());
         let mut pairs = Pairs::new(py, &dsts, &srcs, wrap)?;

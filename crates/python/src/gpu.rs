@@ -95,7 +95,7 @@ pub(crate) fn run(
     Ok(queued?)
 }
 
-/// Tensors that queued work uses.
+/// Tensors or storages that queued work uses.
 struct Kept(Vec<(Py<PyAny>, Memory, Work)>);
 
 impl Drop for Kept {
@@ -114,6 +114,14 @@ fn keep_lenders(py: Python, operands: &mut Operands, handle: usize, own: &Stream
     });
     if operands.lenders.is_empty() {
         return Ok(());
+    }
+    // Off the current stream, even a tensor that is given other data must keep its own.
+    for (tensor, ..) in operands
+        .lenders
+        .iter_mut()
+        .filter(|lender| lender.2 != Work::On(handle))
+    {
+        *tensor = tensor.call_method0(py, pyo3::intern!(py, "untyped_storage"))?;
     }
     let on_device = operands
         .lenders

@@ -93,13 +93,17 @@ impl Checker<'_> {
     }
 
     fn check_group(&self, group: &[Claim], modulus: usize) -> Result<()> {
-        let Some(writer) = group.iter().find(|claim| claim.writes) else {
+        if !group.iter().any(|claim| claim.writes) {
             return Ok(());
+        }
+        // What divides each side's largest stride that is left.
+        let largest = |claim: &Claim| {
+            let strides = self
+                .axes(claim.job, claim.writes)
+                .map(|axis| axis.1.unsigned_abs());
+            strides.filter(|stride| (1..modulus).contains(stride)).max()
         };
-        let strides = self
-            .axes(writer.job, true)
-            .map(|axis| axis.1.unsigned_abs());
-        match strides.filter(|&stride| stride < modulus).max() {
+        match group.iter().filter_map(largest).reduce(num_integer::gcd) {
             Some(modulus) if group.len() > FEW => {
                 self.separate(self.residues(group, modulus), modulus)
             }

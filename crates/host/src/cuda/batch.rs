@@ -125,6 +125,12 @@ impl Launches {
             }
             graph::retain(stream, Box::new(self.words.storage.clone()))?;
         }
+        // The CPU must not get ahead of earlier transfers of pinned memory on this stream.
+        let pinned_on_cpu =
+            |kind: &Kind| !kind.needs_gpu() && kind.memories.contains(&Memory::Pinned);
+        if batch.kinds.iter().any(pinned_on_cpu) {
+            stream.synchronize()?;
+        }
         let mut scope = Scope::new(stream);
         scope.begin(self.words.side().guard, Access::Read)?;
         for &guards in &self.guards {

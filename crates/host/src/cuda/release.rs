@@ -2,6 +2,7 @@
 //! up the thread that let go of them.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
@@ -75,7 +76,8 @@ fn work() {
         let woken = CHANGED.wait_while(queue(), idle);
         let oldest = woken.unwrap_or_else(PoisonError::into_inner).pop();
         match oldest {
-            Some(oldest) => oldest.release(),
+            // A panic in an owner's drop is reported, and must not stop later releases.
+            Some(oldest) => _ = catch_unwind(AssertUnwindSafe(|| oldest.release())),
             None => return,
         }
     }
@@ -110,7 +112,12 @@ pub(super) fn release_after(held: Held, mut work: Vec<Pending>) {
         match work[at].event() {
             Ok(event) => events.push(event),
             Err(Error::Capturing(_)) => return queue().stuck.push((held, work)),
-            Err(_) => {}
+            // If this fails too, the context has failed, and runs nothing more.
+            Err(_) => {
+                if let Pending::On(stream) = &work[at] {
+                    _ = stream.synchronize();
+                }
+            }
         }
     }
     if events.iter().all(|event| event.is_done()) {
@@ -148,7 +155,6 @@ pub fn finish_releases() {
     CHANGED.notify_one();
     retry_stuck();
     if let Some(worker) = worker {
-        // A panic in an owner's drop has been reported already.
         _ = worker.join();
     }
 }

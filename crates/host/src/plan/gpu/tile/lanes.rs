@@ -1,5 +1,6 @@
 //! Deals a tile's stores out to lanes, with few idle lanes and bank conflicts.
 
+use num_integer::gcd;
 use restride_layout::launch::{Lanes, Swizzle, TileParams};
 
 const WARP: usize = 32;
@@ -45,10 +46,6 @@ impl Work {
             .unwrap_or((1, 0.0));
         (Lanes::new(width, self.rows, groups), steps)
     }
-}
-
-fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// Sets the store lanes and the swizzle, and returns the bank conflicts that remain.
