@@ -5,6 +5,7 @@
 //! The first and the third are left out where they do not pay.
 
 use std::cell::Cell;
+use std::cmp::Reverse;
 use std::fmt;
 
 use restride_layout::Axes;
@@ -44,10 +45,10 @@ pub(crate) struct Schedule {
     streams: bool,
 }
 
-/// The kernel that moves a tile between two spots.
-fn stage(tile: &Tile, from: Spot, to: Spot, may: Liberties) -> (Kernel, Spot) {
+/// The kernel that moves a tile between two spots, where it is packed in `order`.
+fn stage(tile: &Tile, order: &[usize], from: Spot, to: Spot, may: Liberties) -> (Kernel, Spot) {
     let mut packed: Axes<isize> = tile.loops.iter().map(|_| 0).collect();
-    (tile.by_source.iter()).fold(tile.unit, |below, &at| {
+    order.iter().fold(tile.unit, |below, &at| {
         packed[at] = below as isize;
         below * tile.loops[at].step
     });
@@ -140,10 +141,13 @@ impl Schedule {
         };
         let needs = [
             crowded(read, |axis| axis.src),
-            (streams && tile.unit < 1024)
+            // One long line streams from its shuffle.
+            (streams
+                && tile.unit < 1024
+                && !(tile.loops.len() == 1 && tile.unit.is_power_of_two() && tile.unit < 16))
                 || (crowded(written, |axis| axis.dst) && gapless == written && tile.unit < 16),
         ];
-        let route = |packs: bool, unpacks: bool| {
+        let route = |packs: bool, unpacks: bool, order: &[usize]| {
             let spots = [
                 (Spot::Source, true),
                 (Spot::Packed, packs),
@@ -156,17 +160,26 @@ impl Schedule {
                 .collect();
             let stages: Vec<_> = spots
                 .windows(2)
-                .map(|pair| stage(&tile, pair[0], pair[1], may))
+                .map(|pair| stage(&tile, order, pair[0], pair[1], may))
                 .collect();
             (stages.iter().map(|stage| stage.0.cost).sum::<f32>(), stages)
         };
-        let mut best = route(needs[0], needs[1]);
+        let mut best = route(needs[0], needs[1], &tile.by_source);
         // Buffers have no gaps and allow wide moves, which may make a slow kernel quick.
         for (packs, unpacks) in [(true, needs[1]), (true, true)] {
             if best.0 > 0.25 && work > SMALL && [packs, unpacks] != needs && tile.unit < LINE {
-                let other = route(packs, unpacks);
+                let other = route(packs, unpacks, &tile.by_source);
                 best = if other.0 < best.0 { other } else { best };
             }
+        }
+
+        // Where both sides start with the same short axes, two transposes can go by way of a third.
+        if best.0 > 0.3 && work > SMALL && tile.unit <= 2 {
+            let mut order = tile.by_source.clone();
+            let nearest = |axis: Axis| axis.src.abs().min(axis.dst);
+            order.sort_unstable_by_key(|&at| Reverse(nearest(tile.loops[at].axis)));
+            let other = route(true, needs[1], &order);
+            best = if other.0 < best.0 { other } else { best };
         }
 
         let mut lines = Vec::new();

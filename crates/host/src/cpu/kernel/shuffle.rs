@@ -24,6 +24,8 @@ pub(super) struct Shuffle {
     picks: Vec<Pick>,
     masks: Vec<Mask>,
     each: usize,
+    /// Whether aligned blocks are stored past the caches.
+    streams: bool,
 }
 
 impl Shuffle {
@@ -108,6 +110,7 @@ impl Shuffle {
             picks: Vec::new(),
             masks: Vec::new(),
             each,
+            streams: may.stream && bytes.is_multiple_of(LINE),
         };
         for mut windows in vectors {
             windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; LINE])));
@@ -128,16 +131,22 @@ impl Shuffle {
     #[inline(always)]
     unsafe fn vectors<P: Picker>(&self, each: usize, dst: *mut u8, src: *const u8) {
         let (mut pick, mut mask) = (self.picks.as_ptr(), self.masks.as_ptr());
+        let streams = self.streams && dst.addr().is_multiple_of(LINE);
         for start in (0..self.bytes).step_by(P::BYTES) {
             // SAFETY: each vector has `each` picks, whose windows the caller
-            // vouches for, and lies inside the block.
+            // vouches for, and lies inside the block. Streams are aligned.
             unsafe {
                 let mut vector = P::pick(src.offset((*pick).from), &*mask, (*pick).wanted);
                 for at in 1..each {
                     let Pick { from, wanted } = *pick.add(at);
                     vector = vector.or(P::pick(src.offset(from), &*mask.add(at), wanted));
                 }
-                vector.store(dst.add(start.min(self.bytes - P::BYTES)));
+                let to = dst.add(start.min(self.bytes - P::BYTES));
+                if streams {
+                    vector.stream(to)
+                } else {
+                    vector.store(to)
+                }
                 (pick, mask) = (pick.add(each), mask.add(each));
             }
         }
