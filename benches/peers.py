@@ -90,7 +90,8 @@ class Rig:
         dst, src = self.views(case)
         if result is None:
             # No source byte is 255, so this counts the bytes that were written.
-            exact = bool((dst == src).all()) and int(self.dst.ne(255).sum()) == dst.nbytes
+            written = self.lib.count_nonzero(self.lib.from_dlpack(self.dst) != 255)
+            exact = bool((dst == src).all()) and int(written) == dst.nbytes
         else:
             result = self.lib.from_dlpack(result)
             exact = bool((self.lib.flip(result, tuple(case.dst.flips)) == src).all())

@@ -139,7 +139,7 @@ fn the_hardware_gets_each_hint() {
         // The non-coherent path has no scope.
         let unscoped = expected.contains("CONSTANT");
         expected.retain(|flag| {
-            !flag.is_empty() && !(unscoped && ["STRONG", "SM", "GPU"].contains(flag))
+            !(flag.is_empty() || unscoped && ["STRONG", "SM", "GPU"].contains(flag))
         });
         assert_eq!(
             BTreeSet::from_iter(instruction.split('.').skip(2)),

@@ -60,6 +60,7 @@ pub(crate) fn stream_for<'a>(
 }
 
 /// Runs `copy`, with `planned` if that suits the addresses.
+#[inline]
 pub(crate) fn copy(
     copy: &Canonical,
     planned: Option<&Launch>,
@@ -99,6 +100,7 @@ pub(crate) fn copy(
 }
 
 /// Does a copy of which one side is in host memory, and finishes with that side.
+#[inline(never)]
 fn through_host(
     copy: &Canonical,
     ends: Ends,

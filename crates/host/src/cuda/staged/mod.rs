@@ -43,7 +43,7 @@ pub(super) unsafe fn copy(
     stream: &Stream,
 ) -> Result<()> {
     let threads = match copy.bytes() / LEAST_PIECE {
-        ..4 => 1,
+        ..8 => 1,
         pieces => threads::available().min(MOST_THREADS).min(pieces / 2),
     };
     let piece = (copy.bytes() / (4 * threads))
