@@ -1,5 +1,6 @@
 """The host's time for one small copy from Python, beside each framework's own."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -53,8 +54,8 @@ def main() -> None:
         b, a = module.empty((8, 16, 12), "f4"), module.ones((16, 8, 12), "f4").transpose(1, 0, 2)
         compare(
             f"{module.__name__}.copyto",
-            lambda module=module, a=a, b=b: module.copyto(b, a),
-            lambda a=a, b=b: restride.copyto(b, a),
+            functools.partial(module.copyto, b, a),
+            functools.partial(restride.copyto, b, a),
         )
 
 
