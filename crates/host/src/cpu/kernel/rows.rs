@@ -65,6 +65,11 @@ impl Body for Row {
                 }
                 return short(dst.add(at), src.add(at), bytes - at);
             }
+            // The system's copy can fill lines without reading them first.
+            if bytes >= 1024 {
+                ahead.tick::<V>(bytes);
+                return dst.copy_from_nonoverlapping(src, bytes);
+            }
             let line = |at: usize| dst.add(at).copy_from_nonoverlapping(src.add(at), LINE);
             line(0);
             at = if at == 0 { LINE } else { at };

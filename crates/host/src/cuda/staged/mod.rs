@@ -119,7 +119,7 @@ impl Transfer<'_> {
             };
             // SAFETY: the piece fits the chunk, which is idle and this thread's.
             unsafe {
-                cpu::run_alone(&piece.on_cpu, packed, src, cpu::Stores::Cached);
+                cpu::run_alone(&piece.on_cpu, packed, src, self.stores);
                 self.queue(&piece, ends, Route::Upload, &mut chunk)?;
             }
         }

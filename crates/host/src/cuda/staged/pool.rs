@@ -63,10 +63,7 @@ pub(super) struct Chunk(Option<Block>);
 impl Chunk {
     /// An idle chunk, or a new one while the limit allows.
     fn at_hand(pool: &mut Pool, stream: &Stream) -> Result<Option<Self>> {
-        if pool.returned.front().is_some_and(Block::is_idle) {
-            return Ok(Some(Self(pool.returned.pop_front())));
-        }
-        // The oldest may be held up by a stream of its own.
+        // The latest is the likeliest to be in a cache.
         if let Some(at) = pool.returned.iter().rposition(Block::is_idle) {
             return Ok(Some(Self(pool.returned.remove(at))));
         }
