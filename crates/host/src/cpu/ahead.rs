@@ -1,12 +1,44 @@
 //! Asks for the next tile's cache lines, a few at a time, while one tile is copied.
 
-use super::vector::Vector;
+use super::tile::Tile;
+use super::vector::{LINE, Vector};
 
 /// Each byte that a kernel writes earns `rate` of these, and each line costs one.
 const LINE_PRICE: usize = 1 << 16;
 
-pub(super) struct Ahead<'a> {
+/// The cache lines of a tile that are worth asking for.
+#[derive(Default)]
+pub(super) struct Lines {
     /// Offsets, with bit 0 set for those from the destination.
+    offsets: Vec<isize>,
+    /// How many of them are needed where the destination starts on a line.
+    aligned: usize,
+}
+
+impl Lines {
+    pub(super) fn new(tile: &Tile, streams: bool) -> Self {
+        let mut offsets = Vec::from_iter(tile.lines(false, false).map(|line| line & !1));
+        let reads = offsets.len();
+        // Streams leave only a run's partial lines to be fetched.
+        offsets.extend(tile.lines(true, streams).map(|line| line | 1));
+        let aligned = match streams && tile.writes_whole_lines() {
+            true => reads,
+            false => offsets.len(),
+        };
+        Self { offsets, aligned }
+    }
+
+    #[inline]
+    pub(super) fn for_destination(&self, dst: *const u8) -> &[isize] {
+        match dst.addr() % LINE {
+            0 => &self.offsets[..self.aligned],
+            _ => &self.offsets,
+        }
+    }
+}
+
+pub(super) struct Ahead<'a> {
+    /// What is left of the [`Lines`].
     lines: &'a [isize],
     /// The source and the destination.
     bases: [*const u8; 2],

@@ -1,12 +1,13 @@
 //! The CPU back end.
 //!
-//! A copy is shared among threads, cut into [`tile`]s, and each tile passes
-//! through a few [`kernel`]s, as its [`schedule`] says.
+//! A copy is shared among threads and cut into [`tile`]s by its [`schedule`]. Each
+//! tile takes a [`route`] through a few [`kernel`]s.
 
 mod ahead;
 mod kernel;
 mod loops;
 mod recent;
+mod route;
 mod schedule;
 mod tile;
 mod vector;

@@ -1,4 +1,4 @@
-//! Each thread's last few schedules. A copy that comes again is planned well, once.
+//! Each thread's last few schedules. A copy that keeps coming is planned well, once.
 
 use std::cell::Cell;
 
@@ -6,12 +6,15 @@ use super::{Schedule, Stores};
 use crate::plan::{Axis, Canonical};
 
 const KEPT: usize = 16;
+/// Copying this many bytes by a quick plan takes about as long as making a good one.
+const WORTH_PLANNING: usize = 32 << 10;
 
 struct Entry {
     unit: usize,
     axes: Vec<Axis>,
     stores: Stores,
-    /// Made when the copy is seen for the second time.
+    /// The bytes copied without the schedule.
+    copied: usize,
     schedule: Option<Schedule>,
 }
 
@@ -20,7 +23,7 @@ thread_local! {
     static RECENT: Cell<Vec<Entry>> = const { Cell::new(Vec::new()) };
 }
 
-/// Calls `run` with the schedule for `copy`, or with none if that is new.
+/// Calls `run` with the schedule for `copy`, or with none if that is not yet worth making.
 pub(super) fn with_schedule(copy: &Canonical, stores: Stores, run: impl FnOnce(Option<&Schedule>)) {
     let mut recent = RECENT.try_with(Cell::take).unwrap_or_default();
     let same = |entry: &Entry| {
@@ -28,8 +31,6 @@ pub(super) fn with_schedule(copy: &Canonical, stores: Stores, run: impl FnOnce(O
     };
     if let Some(at) = recent.iter().rposition(same) {
         recent[at..].rotate_left(1);
-        let entry = recent.last_mut().map(|entry| &mut entry.schedule);
-        run(entry.map(|kept| &*kept.get_or_insert_with(|| super::plan_well(copy, stores))));
     } else {
         if recent.len() == KEPT {
             recent.remove(0);
@@ -38,10 +39,21 @@ pub(super) fn with_schedule(copy: &Canonical, stores: Stores, run: impl FnOnce(O
             unit: copy.unit,
             axes: copy.axes.to_vec(),
             stores,
+            copied: 0,
             schedule: None,
         });
-        run(None);
     }
+    run(recent.last_mut().and_then(|entry| {
+        if entry.copied < WORTH_PLANNING {
+            entry.copied += copy.bytes();
+            return None;
+        }
+        Some(
+            &*entry
+                .schedule
+                .get_or_insert_with(|| super::plan_well(copy, stores)),
+        )
+    }));
     // A thread that is ending keeps nothing.
     _ = RECENT.try_with(|kept| kept.set(recent));
 }

@@ -6,9 +6,8 @@ use super::loops::{Loop, Offsets, even_step};
 use super::vector::LINE;
 use crate::plan::{Axis, Canonical};
 
-/// The runs that are long enough, in the destination and in the source. Lines are
-/// asked for ahead, which makes up for short reads.
-const LONG: [usize; 2] = [2048, 256];
+/// The bytes in a run that is long enough.
+const LONG: usize = 1024;
 
 /// A box over the axes of a copy.
 pub(super) struct Tile {
@@ -16,7 +15,7 @@ pub(super) struct Tile {
     /// In destination order, each with the box's extent as its step.
     pub(super) loops: Axes<Loop>,
     /// The loops that move in the source, fastest first.
-    pub(super) by_source: Axes<usize>,
+    by_source: Axes<usize>,
 }
 
 impl Tile {
@@ -34,14 +33,16 @@ impl Tile {
             .extend((0..copy.axes.len()).filter(|&at| copy.axes[at].src != 0));
         tile.by_source
             .sort_unstable_by_key(|&at| copy.axes[at].src.unsigned_abs());
+        // A source that is broadcast is read less often than the destination is written.
+        let long = [LONG, LONG / copy.repeats().min(4)];
         loop {
             let (bytes, runs) = (
                 tile.held().max(tile.bytes() / 8),
                 [tile.run(true), tile.run(false)],
             );
             let open = (0..2).filter(|&side| runs[side].1.is_some());
-            let side = open.min_by_key(|&side| runs[side].0.saturating_mul(LONG[1 - side]));
-            let short = side.is_some_and(|side| runs[side].0 < LONG[side]);
+            let side = open.min_by_key(|&side| runs[side].0.saturating_mul(long[1 - side]));
+            let short = side.is_some_and(|side| runs[side].0 < long[side]);
             let any = tile.loops.iter().position(|it| it.step < it.axis.extent);
             let next = side
                 .and_then(|side| runs[side].1)
@@ -90,8 +91,21 @@ impl Tile {
         for Loop { axis, step } in &mut self.loops {
             if axis.extent.next_multiple_of(*step) - axis.extent > axis.extent / 32 {
                 *step = even_step(axis.extent, *step + *step / 3);
+                // Steps that divide by four can be bundled.
+                if *step >= 16 {
+                    *step = step.next_multiple_of(4).min(axis.extent);
+                }
             }
         }
+    }
+
+    /// The axes of the box, in destination order.
+    pub(super) fn axes(&self) -> impl Iterator<Item = Axis> {
+        let moving = self.loops.iter().filter(|it| it.step > 1);
+        moving.map(|it| Axis {
+            extent: it.step,
+            ..it.axis
+        })
     }
 
     /// The bytes that it writes.
@@ -130,6 +144,16 @@ impl Tile {
         (run, None)
     }
 
+    /// Whether every run of the destination is whole cache lines, if the first starts on one.
+    pub(super) fn writes_whole_lines(&self) -> bool {
+        let run = self.run(true).0;
+        let even = |Loop { axis, .. }: &Loop| {
+            let within = (axis.dst as usize) < run && !Self::repeats_rows(axis);
+            within || (axis.dst as usize).is_multiple_of(LINE)
+        };
+        run.is_multiple_of(LINE) && self.loops.iter().all(even)
+    }
+
     /// An offset in each cache line of one side. With `ends`, just the first and last of each run.
     pub(super) fn lines(&self, dst: bool, ends: bool) -> impl Iterator<Item = isize> + use<> {
         let (mut run, mut low, mut rows) = (self.unit, 0, Vec::new());
@@ -138,7 +162,9 @@ impl Tile {
                 self.loops[at].step,
                 (self.loops[at].step - 1) as isize * stride,
             );
-            if stride.unsigned_abs() < run + LINE {
+            // Each repeat is a row of its own, with its own ends.
+            let apart = ends && Self::repeats_rows(&self.loops[at].axis);
+            if stride.unsigned_abs() < run + LINE && !apart {
                 (run, low) = (run + reach.unsigned_abs(), low + reach.min(0));
             } else {
                 rows.push(Loop::whole(Axis {

@@ -109,7 +109,6 @@ impl Canonical {
     }
 
     /// How often each source unit is read, by broadcasting.
-    #[cfg(feature = "cuda")]
     pub(crate) fn repeats(&self) -> usize {
         self.axes
             .iter()

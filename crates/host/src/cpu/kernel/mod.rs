@@ -25,6 +25,8 @@ pub(super) struct Liberties {
     pub(super) overread: bool,
     /// Write a vector past the destination's end, which is a dense buffer of ours.
     pub(super) overwrite: bool,
+    /// Fill up each run of the destination to a lane: the gaps are padding of ours.
+    pub(super) padded: bool,
     /// Store past the caches.
     pub(super) stream: bool,
     /// The bytes that it will write in all its runs, which bounds its planning.
@@ -53,7 +55,7 @@ impl Kernel {
         let mut kernel = if copy.unit > units::LARGEST {
             Row::plan(copy, may)
         } else {
-            let transpose = Transpose::plan(copy);
+            let transpose = Transpose::plan(copy, may);
             let cost = (transpose.as_ref()).map_or(Units::cost(copy, may), |kernel| kernel.cost);
             (Shuffle::plan(copy, may, cost).or(transpose)).unwrap_or_else(|| Units::plan(copy, may))
         };

@@ -9,7 +9,7 @@ use crate::plan::Canonical;
 /// Shorter rows have too few whole lines to stream.
 pub(in crate::cpu) const LEAST_STREAMED: usize = 128;
 
-/// A unit of more than 32 bytes.
+/// A unit of more than a line.
 pub(super) struct Row {
     bytes: usize,
     pub(super) streams: bool,
@@ -49,10 +49,6 @@ impl Body for Row {
         let bytes = self.bytes;
         // SAFETY: every access lies inside the row, and streams are aligned.
         unsafe {
-            if bytes < LINE {
-                ahead.tick::<V>(bytes);
-                return short(dst, src, bytes);
-            }
             let mut at = dst.addr().wrapping_neg() % LINE;
             if self.streams {
                 short(dst, src, at);
@@ -65,8 +61,9 @@ impl Body for Row {
                 }
                 return short(dst.add(at), src.add(at), bytes - at);
             }
-            // The system's copy can fill lines without reading them first.
-            if bytes >= 1024 {
+            // The system's copy can fill lines without reading them first, but on some
+            // processors it is three times slower unless both sides are aligned alike.
+            if bytes >= 1024 && (dst.addr() ^ src.addr()).is_multiple_of(LINE) {
                 ahead.tick::<V>(bytes);
                 return dst.copy_from_nonoverlapping(src, bytes);
             }

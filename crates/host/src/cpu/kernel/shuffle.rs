@@ -5,11 +5,14 @@
 use super::{Block, Body, Kernel, Liberties};
 use crate::cpu::ahead::Ahead;
 use crate::cpu::loops;
-use crate::cpu::vector::{LINE, Mask, Picker, Vector};
-use crate::plan::Canonical;
+use crate::cpu::vector::{LANE, LINE, Mask, Picker, Vector};
+use crate::plan::{Axis, Canonical};
 
 /// The vectors in a block, at most. Their masks must stay in the nearest cache.
 const MOST_VECTORS: usize = 16;
+
+/// The source of a byte that is no part of the destination.
+const GAP: isize = isize::MIN;
 
 /// One window of the source.
 struct Pick {
@@ -17,13 +20,15 @@ struct Pick {
     wanted: u64,
 }
 
-/// A block that is contiguous in the destination.
+/// A block that is contiguous in the destination, but for small gaps.
 pub(super) struct Shuffle {
     bytes: usize,
     /// Each vector's picks, all of one number.
     picks: Vec<Pick>,
     masks: Vec<Mask>,
     each: usize,
+    /// Whether there are gaps, which stores must skip.
+    gaps: bool,
     /// Whether aligned blocks are stored past the caches.
     streams: bool,
 }
@@ -33,28 +38,40 @@ impl Shuffle {
     pub(super) fn plan(copy: &Canonical, may: Liberties, limit: f32) -> Option<Kernel> {
         let (unit, (width, pick_cost)) = (copy.unit, may.isa.picker());
         let cost = |picks: usize| (1.0 + pick_cost * picks as f32) / width as f32;
-        let mut run = unit;
-        let joins = |axis: &&crate::plan::Axis| {
-            axis.dst as usize == std::mem::replace(&mut run, axis.dst as usize * axis.extent)
+        // Gaps are taken in only where the first units have them, or there is no vector without.
+        let joined = |gap: usize| {
+            let mut run = unit;
+            let joins = |axis: &&Axis| {
+                let joins = (run..=run + gap).contains(&(axis.dst as usize));
+                run += usize::from(joins) * axis.dst as usize * (axis.extent - 1);
+                joins
+            };
+            (copy.axes.iter().take_while(joins).count(), run)
         };
-        let contiguous = copy.axes.iter().take_while(joins).count();
+        let (contiguous, spacing) = match joined(0) {
+            (_, run) if run < width && may.isa.masks_stores() => {
+                (joined(LANE).0, copy.axes.first()?.dst as usize)
+            }
+            (count, _) => (count, unit),
+        };
         if cost(1) >= limit || contiguous == 0 {
             return None;
         }
         // Planning a byte costs about as much as copying thirty.
-        let most = (may.work / 32).min(MOST_VECTORS * width) / unit;
+        let most = (may.work / 32).min(MOST_VECTORS * width) / spacing;
         let (inner, loops) =
             loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
                 // The step that wastes least on overlaps, and on its own turn of the loop.
                 let vectors = |step: usize| {
-                    extent.div_ceil(step) * (2 * (step * below * unit).div_ceil(width) + 1)
+                    extent.div_ceil(step) * (2 * (step * below * spacing).div_ceil(width) + 1)
                 };
-                let steps =
-                    (1..=MOST_VECTORS).map(|count| (count * width / (below * unit)).clamp(1, room));
+                let steps = (1..=MOST_VECTORS)
+                    .map(|count| (count * width / (below * spacing)).clamp(1, room));
                 steps.min_by_key(|&step| vectors(step)).unwrap_or(1)
             });
         let units = loops::list(inner.into_iter());
-        let bytes = units.len() * unit;
+        let bytes = units.last()?.0 as usize + unit;
+        let written = units.len() * unit;
         let (low, high) = units.iter().fold((0, 0), |(low, high), &(_, src)| {
             (src.min(low), src.max(high))
         });
@@ -66,19 +83,21 @@ impl Shuffle {
             .iter()
             .map(|it| (it.count() * it.step) as f32 / it.axis.extent as f32)
             .product();
-        let overlap = repeats * bytes.next_multiple_of(width) as f32 / bytes as f32;
+        let overlap = repeats * bytes.next_multiple_of(width) as f32 / written as f32;
 
-        let sources: Vec<_> = units
-            .iter()
-            .flat_map(|&(_, src)| src..src + unit as isize)
-            .collect();
+        let mut sources = vec![GAP; bytes];
+        for &(dst, src) in &units {
+            for (source, src) in sources[dst as usize..][..unit].iter_mut().zip(src..) {
+                *source = src;
+            }
+        }
         let mut vectors = Vec::new();
         for start in (0..bytes)
             .step_by(width)
             .map(|start| start.min(bytes - width))
         {
             let sources = &sources[start..start + width];
-            let (mut windows, mut reached) = (Vec::new(), isize::MIN);
+            let (mut windows, mut reached) = (Vec::new(), GAP + 1);
             while let Some(lowest) = sources.iter().copied().filter(|&src| src >= reached).min() {
                 // Windows stay between the block's first and last bytes.
                 let from = if may.overread {
@@ -110,7 +129,8 @@ impl Shuffle {
             picks: Vec::new(),
             masks: Vec::new(),
             each,
-            streams: may.stream && bytes.is_multiple_of(LINE),
+            gaps: written < bytes,
+            streams: may.stream && written == bytes && bytes.is_multiple_of(LINE),
         };
         for mut windows in vectors {
             windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; LINE])));
@@ -129,7 +149,12 @@ impl Shuffle {
     }
 
     #[inline(always)]
-    unsafe fn vectors<P: Picker>(&self, each: usize, dst: *mut u8, src: *const u8) {
+    unsafe fn vectors<P: Picker, const GAPS: bool>(
+        &self,
+        each: usize,
+        dst: *mut u8,
+        src: *const u8,
+    ) {
         let (mut pick, mut mask) = (self.picks.as_ptr(), self.masks.as_ptr());
         let streams = self.streams && dst.addr().is_multiple_of(LINE);
         for start in (0..self.bytes).step_by(P::BYTES) {
@@ -137,12 +162,16 @@ impl Shuffle {
             // vouches for, and lies inside the block. Streams are aligned.
             unsafe {
                 let mut vector = P::pick(src.offset((*pick).from), &*mask, (*pick).wanted);
+                let mut all = (*pick).wanted;
                 for at in 1..each {
                     let Pick { from, wanted } = *pick.add(at);
+                    all |= wanted;
                     vector = vector.or(P::pick(src.offset(from), &*mask.add(at), wanted));
                 }
                 let to = dst.add(start.min(self.bytes - P::BYTES));
-                if streams {
+                if GAPS {
+                    vector.store_some(to, all)
+                } else if streams {
                     vector.stream(to)
                 } else {
                     vector.store(to)
@@ -159,11 +188,12 @@ impl Body for Shuffle {
         // SAFETY: the caller's duty. The usual counts get loops of their own.
         unsafe {
             match self.each {
-                1 => self.vectors::<V::Picker>(1, dst, src),
-                2 => self.vectors::<V::Picker>(2, dst, src),
-                3 => self.vectors::<V::Picker>(3, dst, src),
-                4 => self.vectors::<V::Picker>(4, dst, src),
-                each => self.vectors::<V::Picker>(each, dst, src),
+                each if self.gaps => self.vectors::<V::Picker, true>(each, dst, src),
+                1 => self.vectors::<V::Picker, false>(1, dst, src),
+                2 => self.vectors::<V::Picker, false>(2, dst, src),
+                3 => self.vectors::<V::Picker, false>(3, dst, src),
+                4 => self.vectors::<V::Picker, false>(4, dst, src),
+                each => self.vectors::<V::Picker, false>(each, dst, src),
             }
         }
         ahead.tick::<V>(self.bytes);

@@ -3,7 +3,7 @@
 //! A block is a matrix whose rows are contiguous in the source and whose columns
 //! are contiguous in the destination. Either may stand for several axes.
 
-use super::{Block, Body, Kernel, Nest};
+use super::{Block, Body, Kernel, Liberties, Nest};
 use crate::cpu::ahead::Ahead;
 use crate::cpu::loops::{self, Loop};
 use crate::cpu::vector::{Isa, LANE, Vector};
@@ -21,8 +21,8 @@ pub(super) struct Transpose {
 }
 
 impl Transpose {
-    /// `None` unless both sides have a lane's worth of contiguous units.
-    pub(super) fn plan(copy: &Canonical) -> Option<Kernel> {
+    /// `None` unless both sides have a lane's worth of contiguous units, or room for one.
+    pub(super) fn plan(copy: &Canonical, may: Liberties) -> Option<Kernel> {
         let unit = copy.unit;
         if !unit.is_power_of_two() || unit > LANE {
             return None;
@@ -43,7 +43,12 @@ impl Transpose {
                 _ => open[side] = false,
             }
         }
-        if runs.iter().any(|&run| run < LANE.max(2 * unit)) {
+        let spaced = |axis: &Axis| (axis.dst as usize).is_multiple_of(LANE);
+        let room = [
+            may.padded && taken[1].iter().chain(&left).all(spaced),
+            may.overread,
+        ];
+        if (0..2).any(|side| runs[side] == unit || (runs[side] < LANE && !room[side])) {
             return None;
         }
         // A row is read from its lowest address up.
@@ -54,19 +59,23 @@ impl Transpose {
             shifts = (shifts.0 + last * axis.dst, shifts.1 + last * axis.src);
             (axis.src, axis.dst) = (-axis.src, -axis.dst);
         }
+        let mut rows = Vec::from_iter(loops::list(down.into_iter()).iter().map(|&(_, src)| src));
+        // Padding gets the first row again.
+        rows.resize(rows.len().max(LANE / unit), 0);
         let transpose = Self {
             unit,
-            rows: loops::list(down.into_iter())
-                .into_iter()
-                .map(|(_, src)| src)
-                .collect(),
+            rows,
             columns: loops::list(across.into_iter())
                 .into_iter()
                 .map(|(dst, _)| dst)
                 .collect(),
         };
         let overlap = |run: usize| run.next_multiple_of(LANE) as f32 / run as f32;
-        let narrow = if runs[0] < 4 * LANE { 2.0 } else { 1.0 };
+        let narrow = match runs.map(|run| run < 4 * LANE) {
+            [true, true] => 2.0,
+            [true, false] => 1.25,
+            _ => 1.0,
+        };
         let cost = (0.06 + 0.04 / unit as f32) * narrow * overlap(runs[0]) * overlap(runs[1])
             + 8.0 * unit as f32 / (runs[0] * runs[1]) as f32;
         let loops = left.into_iter().map(Loop::whole).collect();
@@ -133,24 +142,33 @@ impl Transpose {
 struct Squares<'a, const UNIT: usize, const SIDE: usize>(&'a Transpose);
 
 impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
-    /// Covers the block with one square in each lane of `V`. The last ones slide back.
+    /// Covers the block with one square in each lane of `V`, side by side if `WIDE`
+    /// and else one below the other. The last ones slide back.
     #[inline(always)]
-    unsafe fn cover<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
-        let (Transpose { rows, columns, .. }, height) = (self.0, V::BYTES / UNIT);
+    unsafe fn cover<V: Vector, const WIDE: bool>(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        ahead: &mut Ahead,
+    ) {
+        let (rows, columns) = (&self.0.rows[..], &self.0.columns[..]);
+        let (height, width) = match WIDE {
+            true => (SIDE, V::BYTES / UNIT),
+            false => (V::BYTES / UNIT, SIDE),
+        };
         for row in (0..rows.len()).step_by(height) {
             let row = row.min(rows.len() - height);
-            for column in (0..columns.len()).step_by(SIDE) {
-                let column = column.min(columns.len() - SIDE);
-                // SAFETY: the squares lie inside the block, and so inside both lists.
+            for column in (0..columns.len()).step_by(width) {
+                let column = column.min(columns.len().saturating_sub(width));
+                // SAFETY: the squares lie inside the block, and so inside both lists,
+                // but for columns past the last, which may be read and are not stored.
                 unsafe {
                     let (src, dst) = (src.add(column * UNIT), dst.add(row * UNIT));
-                    let mut square =
-                        [V::load_lanes(|lane| src.offset(*rows.get_unchecked(row + lane * SIDE)));
-                            SIDE];
+                    let from = |at: usize| src.offset(*rows.get_unchecked(row + at));
+                    let to = |at: usize| dst.offset(*columns.get_unchecked(column + at));
+                    let mut square = [Self::row::<V, WIDE>(from, 0); SIDE];
                     for (at, vector) in square.iter_mut().enumerate().skip(1) {
-                        *vector = V::load_lanes(|lane| {
-                            src.offset(*rows.get_unchecked(row + lane * SIDE + at))
-                        });
+                        *vector = Self::row::<V, WIDE>(from, at);
                     }
                     for _ in 0..SIDE.ilog2() {
                         let before = square;
@@ -159,11 +177,31 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                                 before[at].zip::<UNIT>(before[at + SIDE / 2]);
                         }
                     }
-                    for (at, vector) in square.iter().enumerate() {
-                        vector.store(dst.offset(*columns.get_unchecked(column + at)));
+                    // As a loop, this would take the square out of its registers.
+                    macro_rules! store {
+                        ($($at:literal)*) => {$(
+                            match square.get($at) {
+                                Some(vector) if WIDE => vector.store_lanes(|lane| to(lane * SIDE + $at)),
+                                Some(vector) if $at < columns.len() => vector.store(to($at)),
+                                _ => {}
+                            }
+                        )*};
                     }
+                    store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
                 }
                 ahead.tick::<V>(SIDE * V::BYTES);
+            }
+        }
+    }
+
+    /// Row `at` of each square.
+    #[inline(always)]
+    unsafe fn row<V: Vector, const WIDE: bool>(from: impl Fn(usize) -> *const u8, at: usize) -> V {
+        // SAFETY: the caller's duty.
+        unsafe {
+            match WIDE {
+                true => V::load(from(at)),
+                false => V::load_lanes(|lane| from(lane * SIDE + at)),
             }
         }
     }
@@ -172,12 +210,14 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
 impl<const UNIT: usize, const SIDE: usize> Body for Squares<'_, UNIT, SIDE> {
     #[inline(always)]
     unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
-        // SAFETY: the caller's duty, and the block is as high as the vector.
+        // SAFETY: the caller's duty, and the block is as high or as wide as the vector.
         unsafe {
             if self.0.rows.len() * UNIT >= V::BYTES {
-                self.cover::<V>(dst, src, ahead);
+                self.cover::<V, false>(dst, src, ahead);
+            } else if self.0.columns.len() * UNIT >= V::BYTES {
+                self.cover::<V, true>(dst, src, ahead);
             } else {
-                self.cover::<V::Lane>(dst, src, ahead);
+                self.cover::<V::Lane, false>(dst, src, ahead);
             }
         }
     }

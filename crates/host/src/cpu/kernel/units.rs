@@ -7,15 +7,16 @@ use crate::cpu::vector::{Isa, Vector};
 use crate::plan::{Axis, Canonical};
 
 /// The longest unit that this copies.
-pub(super) const LARGEST: usize = 32;
-/// The units in a block.
-const MOST: usize = 128;
+pub(super) const LARGEST: usize = 64;
+/// The units and the bytes in a block, at most.
+const MOST: [usize; 2] = [128, 2048];
 
 /// Calls `$body` with a [`Mover`] for `$bytes`.
 macro_rules! with_mover {
     ($bytes:expr, |$mover:ident| $body:expr) => {
-        with_mover!(@ $bytes, $mover, $body, 1 => 1 false, 2 => 2 false, 3 => 2 true, 4 => 4 false, 5..8 => 4 true,
-            8 => 8 false, 9..16 => 8 true, 16 => 16 false, _ => 16 true)
+        with_mover!(@ $bytes, $mover, $body, 1 => 1 false, 2 => 2 false, 3 => 3 false, 4 => 4 false,
+            6 => 6 false, 5 | 7 => 4 true, 8 => 8 false, 12 => 12 false, 9..16 => 8 true, 16 => 16 false,
+            24 => 24 false, 17..32 => 16 true, 32 => 32 false, _ => 32 true)
     };
     (@ $bytes:expr, $mover:ident, $body:expr, $($range:pat => $size:literal $twice:literal),*) => {
         match $bytes {
@@ -131,11 +132,11 @@ impl Units {
     }
 
     pub(super) fn cost(copy: &Canonical, may: Liberties) -> f32 {
-        (if Self::bytes(copy, may).is_power_of_two() {
-            1.2
-        } else {
-            2.0
-        }) / copy.unit as f32
+        let cycles = match Self::bytes(copy, may) {
+            1 | 2 | 4 | 8 | 16 | 32 => 1.0,
+            _ => 1.4,
+        };
+        cycles / copy.unit as f32
     }
 
     pub(super) fn plan(copy: &Canonical, may: Liberties) -> Kernel {
@@ -144,9 +145,12 @@ impl Units {
         } else {
             usize::MAX
         };
-        let (inner, loops) = loops::split_box(&copy.axes, count, MOST, |extent, room, _| {
-            even_step(extent, room)
-        });
+        let (inner, loops) = loops::split_box(
+            &copy.axes,
+            count,
+            MOST[0].min(MOST[1] / copy.unit),
+            |extent, room, _| even_step(extent, room),
+        );
         let units = Self {
             bytes: Self::bytes(copy, may),
             axis: inner.first().copied().unwrap_or(Axis {

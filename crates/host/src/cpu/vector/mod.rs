@@ -24,6 +24,8 @@ pub(super) trait Vector: Copy {
     /// Loads each lane from its own address.
     unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self;
     unsafe fn store(self, to: *mut u8);
+    /// Stores each lane to its own address.
+    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8);
     /// Stores to an aligned address, past the caches.
     unsafe fn stream(self, to: *mut u8);
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
@@ -48,6 +50,19 @@ pub(super) trait Picker: Vector {
     /// Other threads may be writing the rest. `wanted` has a bit for each byte named.
     unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self;
     unsafe fn or(self, other: Self) -> Self;
+
+    /// Stores the bytes that have a bit in `wanted`, and touches no others.
+    #[inline(always)]
+    unsafe fn store_some(self, to: *mut u8, wanted: u64) {
+        let mut bytes = [0; LINE];
+        // SAFETY: no vector is wider than a line, and the caller vouches for the wanted bytes.
+        unsafe {
+            self.store(bytes.as_mut_ptr());
+            for at in (0..Self::BYTES).filter(|at| wanted >> at & 1 == 1) {
+                to.add(at).write(bytes[at]);
+            }
+        }
+    }
 }
 
 /// Work that is compiled once for each instruction set.
@@ -101,6 +116,11 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => (LINE, 2.0),
         }
+    }
+
+    /// Whether [`Picker::store_some`] is one instruction.
+    pub(super) fn masks_stores(self) -> bool {
+        self.picker().0 == LINE
     }
 
     /// Whether its streams pass the caches.

@@ -29,6 +29,12 @@ impl Vector for Bytes {
     }
 
     #[inline(always)]
+    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
+        // SAFETY: the caller's duty.
+        unsafe { self.store(to(0)) }
+    }
+
+    #[inline(always)]
     unsafe fn stream(self, to: *mut u8) {
         // SAFETY: the caller's duty.
         unsafe { self.store(to) }

@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Mask, Picker, Task, Vector};
+use super::{LANE, Mask, Picker, Task, Vector};
 
 pub(super) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw")
@@ -49,6 +49,17 @@ macro_rules! vector {
             unsafe fn store(self, to: *mut u8) {
                 // SAFETY: the caller's duty.
                 unsafe { to.cast::<Self>().write_unaligned(self) }
+            }
+
+            #[inline(always)]
+            unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
+                // SAFETY: a vector is its lanes, and the rest is the caller's duty.
+                unsafe {
+                    let lanes = std::mem::transmute::<Self, [__m128i; Self::BYTES / LANE]>(self);
+                    for (at, lane) in lanes.into_iter().enumerate() {
+                        lane.store(to(at));
+                    }
+                }
             }
 
             #[inline(always)]
@@ -164,5 +175,11 @@ impl Picker for __m512i {
     unsafe fn or(self, other: Self) -> Self {
         // SAFETY: the caller's duty.
         unsafe { _mm512_or_si512(self, other) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_some(self, to: *mut u8, wanted: u64) {
+        // SAFETY: the caller's duty.
+        unsafe { _mm512_mask_storeu_epi8(to.cast(), wanted, self) }
     }
 }
