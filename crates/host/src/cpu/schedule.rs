@@ -41,7 +41,7 @@ impl Schedule {
         if tile.unit < LINE {
             tile.add_repeats();
         }
-        let [written, read] = [true, false].map(|dst| tile.run(dst).0);
+        let [written, read] = [true, false].map(|dst| tile.run(dst));
         let gapless = tile.loops.iter().fold(tile.unit, |run, it| {
             if it.axis.dst as usize == run {
                 run * it.step

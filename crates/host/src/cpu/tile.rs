@@ -9,6 +9,9 @@ use crate::plan::{Axis, Canonical};
 /// The bytes in a run that is long enough.
 const LONG: usize = 1024;
 
+/// Memory serves runs with gaps under this nearly as it serves one run.
+const NEAR: usize = 1024;
+
 /// A box over the axes of a copy.
 pub(super) struct Tile {
     pub(super) unit: usize,
@@ -38,7 +41,7 @@ impl Tile {
         loop {
             let (bytes, runs) = (
                 tile.held().max(tile.bytes() / 8),
-                [tile.run(true), tile.run(false)],
+                [tile.span(true, NEAR), tile.span(false, NEAR)],
             );
             let open = (0..2).filter(|&side| runs[side].1.is_some());
             let side = open.min_by_key(|&side| runs[side].0.saturating_mul(long[1 - side]));
@@ -128,12 +131,17 @@ impl Tile {
         })
     }
 
-    /// The bytes in a run of one side, small gaps included, and the loop that can lengthen it.
-    pub(super) fn run(&self, dst: bool) -> (usize, Option<usize>) {
+    /// The bytes in a run of one side, with the gaps that are under a line.
+    pub(super) fn run(&self, dst: bool) -> usize {
+        self.span(dst, LINE).0
+    }
+
+    /// The bytes in a run with gaps under `gap`, and the loop that can lengthen it.
+    fn span(&self, dst: bool, gap: usize) -> (usize, Option<usize>) {
         let mut run = self.unit;
         for (at, stride) in self.side(dst) {
             let Loop { axis, step } = self.loops[at];
-            if stride.unsigned_abs() >= run + LINE {
+            if stride.unsigned_abs() >= run + gap {
                 break;
             }
             run += (step - 1) * stride.unsigned_abs();
@@ -146,7 +154,7 @@ impl Tile {
 
     /// Whether every run of the destination is whole cache lines, if the first starts on one.
     pub(super) fn writes_whole_lines(&self) -> bool {
-        let run = self.run(true).0;
+        let run = self.run(true);
         let even = |Loop { axis, .. }: &Loop| {
             let within = (axis.dst as usize) < run && !Self::repeats_rows(axis);
             within || (axis.dst as usize).is_multiple_of(LINE)
