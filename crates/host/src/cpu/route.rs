@@ -206,7 +206,7 @@ impl Packing {
             ..may
         };
         let mut kernel = Kernel::new(&copy, may);
-        kernel.cost *= copy.bytes() as f32 / bytes as f32;
+        kernel.cost *= kernel.bytes as f32 / bytes as f32;
         kernel
     }
 }

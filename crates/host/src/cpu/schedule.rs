@@ -134,15 +134,14 @@ impl Schedule {
         buffers.resize(buffers.len().max(2 * room), Mask([0; LINE]));
         let packed = buffers.as_mut_ptr();
 
+        let work = self.route.stages.iter().map(|stage| stage.0.bytes).sum();
         let lines = self.lines.for_destination(dst);
         let mut tiles = Offsets::new(&self.tiles)
             .map(|(to, from)| (dst.wrapping_offset(to), src.wrapping_offset(from)))
             .peekable();
         while let Some((dst, mut src)) = tiles.next() {
             let mut ahead = match tiles.peek() {
-                Some(&(dst, src)) => {
-                    Ahead::new(lines, dst, src, self.route.stages.len() * self.tile_bytes)
-                }
+                Some(&(dst, src)) => Ahead::new(lines, dst, src, work),
                 None => Ahead::none(),
             };
             for (kernel, spot) in &self.route.stages {

@@ -45,6 +45,8 @@ pub(super) struct Kernel {
     loops: Vec<Loop>,
     /// To the first units, as `(dst, src)`.
     shifts: (isize, isize),
+    /// The bytes that a run writes.
+    pub(super) bytes: usize,
     /// About the cycles for each byte written.
     pub(super) cost: f32,
 }
@@ -63,6 +65,7 @@ impl Kernel {
             kernel.shifts.0 + copy.dst_shift,
             kernel.shifts.1 + copy.src_shift,
         );
+        kernel.bytes = copy.bytes();
         kernel
     }
 
@@ -71,6 +74,7 @@ impl Kernel {
             block,
             loops,
             shifts: (0, 0),
+            bytes: 0,
             cost,
         }
     }
