@@ -160,7 +160,7 @@ impl Case {
     ) -> restride::Result<(ViewMut<'a>, View<'a>)> {
         let dtype = DType::bytes(self.itemsize);
         Ok((
-            dst.as_strided(self.layout(&self.dst)?, dtype)?,
+            dst.into_strided(self.layout(&self.dst)?, dtype)?,
             src.as_strided(self.layout(&self.src)?, dtype)?,
         ))
     }

@@ -41,7 +41,7 @@ impl Backend {
     /// Does `dst.copy_from(src)`.
     pub fn copy(self, dst: &mut ViewMut, src: &View) -> restride::Result<()> {
         match self {
-            Self::Simulator => restride::simulate_copy(dst, src),
+            Self::Simulator => restride::tuning::simulate_copy(dst, src),
             Self::Cpu | Self::Gpu => dst.copy_from(src),
         }
     }

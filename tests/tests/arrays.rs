@@ -44,8 +44,25 @@ fn indexing_is_checked() {
         .view()
         .slice(s![..2])
         .unwrap()
-        .fixed::<u8, 1>()
+        .to_fixed::<u8, 1>()
         .unwrap()[[2]];
+}
+
+#[test]
+fn a_refused_call_gives_its_elements_back() {
+    let refused = Array::from_vec(vec![1u16, 2, 3], &[2]).unwrap_err();
+    let (expected, found) = (2, 3);
+    assert_eq!(refused.error(), &Error::Length { expected, found });
+    let array = Array::from_vec(refused.into_inner(), &[3]).unwrap();
+    let array = array.permute(&[1]).unwrap_err().into_inner();
+    let array = array.repack::<u32>(0).unwrap_err().into_inner();
+    let array = array.reinterpret::<u8>().unwrap_err().into_inner();
+    let shared = array.into_shared().into_typed::<f16>().unwrap_err();
+    assert_eq!(shared.into_inner().view().to_vec().unwrap(), [1, 2, 3]);
+
+    let refused = Array::from_tensor(ndarray::aview1(&[4, 5])).unwrap_err();
+    assert_eq!(refused.error(), &Error::ReadOnly);
+    assert_eq!(refused.into_inner().to_vec(), [4, 5]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<&'static 
         batch.push(dst, &src).unwrap();
     }
     match backend {
-        Backend::Simulator => kernels = restride::simulate_batch(&mut batch).unwrap(),
+        Backend::Simulator => kernels = restride::tuning::simulate_batch(&mut batch).unwrap(),
         _ if planned => BatchPlan::new(&batch).unwrap().run(&mut batch).unwrap(),
         _ => batch.run().unwrap(),
     }
@@ -78,7 +78,7 @@ fn a_bad_pair_gives_its_index() {
         noise(6, 1),
         Array::<u8>::zeros(&[2, 3], Place::Host).unwrap(),
     );
-    let (mut batch, mut rows) = (Batch::new(), dst.view_mut().split(0).unwrap());
+    let (mut batch, mut rows) = (Batch::new(), dst.view_mut().into_axis_iter(0).unwrap());
     batch
         .push(rows.next().unwrap(), &src.view().slice(s![..3]).unwrap())
         .unwrap();

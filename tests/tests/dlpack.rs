@@ -170,12 +170,22 @@ fn byte_strides_are_not_exported() {
         rows.layout(),
         &Layout::byte_strided(&[2, 3], &[28, 8], 8).unwrap()
     );
-    let tensor: Result<versioned::Dlpack> = rows.into_dlpack(Ready::Now);
-    let error = tensor.err().unwrap().to_string();
+    let tensor: Result<versioned::Dlpack, _> = rows.into_dlpack(Ready::Now);
+    let refused = tensor.err().unwrap();
+    let error = refused.to_string();
+    assert_eq!(refused.into_inner().view().to_vec().unwrap(), [0; 6]);
     assert!(
         error.contains("28") && error.contains("elements"),
         "{error}"
     );
+}
+
+#[test]
+fn an_array_that_the_legacy_struct_cannot_describe_is_given_back() {
+    let padded = "float4_e2m1fn".parse().unwrap();
+    let array = Array::zeros_dyn(&[2], padded, restride::Order::C, restride::Place::Host).unwrap();
+    let tensor: Result<legacy::Dlpack, _> = array.into_dlpack(Ready::Now);
+    assert_eq!(tensor.err().unwrap().into_inner().shape(), [2]);
 }
 
 #[test]
@@ -192,15 +202,15 @@ fn the_deleter_runs_once_after_the_last_owner_on_any_thread() {
 #[test]
 fn a_fixed_view_names_the_expected_and_the_found() {
     let array = import(&tensor(&[2, 3], &[1, 2])).unwrap();
-    let fixed = array.view().fixed::<u32, 2>().unwrap();
+    let fixed = array.view().to_fixed::<u32, 2>().unwrap();
     assert_eq!((fixed[[1, 2]], fixed.get([2, 0])), (5, None));
     let (expected, found) = (DType::F32, DType::U32);
     assert_eq!(
-        array.view().fixed::<f32, 2>().unwrap_err(),
+        array.view().to_fixed::<f32, 2>().unwrap_err(),
         Error::DType { expected, found }
     );
     assert_eq!(
-        array.view().fixed::<u32, 3>().unwrap_err(),
+        array.view().to_fixed::<u32, 3>().unwrap_err(),
         Error::Layout(LayoutError::RankMismatch {
             expected: 3,
             found: 2
@@ -208,7 +218,7 @@ fn a_fixed_view_names_the_expected_and_the_found() {
     );
     let odd = import(&tensor(&[2], &[1]).with(|it| it.byte_offset = 2)).unwrap();
     assert_eq!(
-        odd.view().fixed::<u32, 1>().unwrap_err(),
+        odd.view().to_fixed::<u32, 1>().unwrap_err(),
         Error::Alignment {
             expected: 4,
             found: 2
@@ -216,7 +226,7 @@ fn a_fixed_view_names_the_expected_and_the_found() {
     );
     let remote = import(&tensor(&[0], &[1]).with(|it| it.device = (2, 1))).unwrap();
     assert_eq!(
-        remote.view().fixed::<u32, 1>().unwrap_err(),
+        remote.view().to_fixed::<u32, 1>().unwrap_err(),
         Error::NotOnHost(Memory::Device(1))
     );
 }

@@ -287,7 +287,7 @@ fn check_in_one_buffer(case: &Case, backend: Backend) {
     };
     let mut dst = buffer
         .view_mut()
-        .as_strided(case.layout(&case.dst).unwrap(), dtype)
+        .into_strided(case.layout(&case.dst).unwrap(), dtype)
         .unwrap();
     dst.copy_from(&src.unwrap()).unwrap();
     assert_eq!(

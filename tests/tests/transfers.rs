@@ -1,16 +1,19 @@
 //! Copies between the host and a GPU.
 
+use rand::SeedableRng;
+use restride::tuning::Trial;
 use restride::{Memory, View, ViewMut};
+use restride_tests::generate::Rng;
 use restride_tests::{Backend, check_with, generate};
 
 /// The planner sees only the labels, so host memory can stand in for both sides.
 #[test]
 fn plans_for_the_link_are_exact_in_the_simulator() {
-    for seed in 0..120 {
+    for seed in 0..400 {
         let mut labels = [Memory::Managed, Memory::Pinned];
         labels.rotate_left(seed as usize % 2);
         check_with(
-            &generate::awkward(seed, 1 << 18),
+            &generate::awkward(seed, 1 << 17),
             Backend::Simulator,
             |dst, src| {
                 // SAFETY: these are the same elements, and only the simulator uses them.
@@ -24,7 +27,11 @@ fn plans_for_the_link_are_exact_in_the_simulator() {
                         View::from_raw(from, src.layout().clone(), src.dtype(), labels[1]),
                     )
                 };
-                restride::simulate_copy(&mut dst.unwrap(), &src.unwrap()).unwrap();
+                let (mut dst, src) = (dst.unwrap(), src.unwrap());
+                let rng = &mut Rng::seed_from_u64(seed);
+                let method = (seed % 4 >= 2).then(|| generate::method(rng));
+                let trial = Trial::new(&dst, &src, method).unwrap()?;
+                trial.simulate(&mut dst, &src).unwrap();
                 Some(format!("{labels:?}"))
             },
         );
@@ -39,7 +46,7 @@ fn pieces_cover_a_copy_in_either_direction() {
             1 + (seed as usize).pow(2) % 3000,
         );
         check_with(&case, Backend::Cpu, |dst, src| {
-            restride::simulate_transfer(dst, src, seed % 2 == 0, bytes).unwrap();
+            restride::tuning::simulate_transfer(dst, src, seed % 2 == 0, bytes).unwrap();
             Some(format!("in pieces of {bytes} bytes"))
         });
     }
@@ -133,7 +140,7 @@ mod gpu {
 
     fn rows<'a>(dst: &'a mut Array<u32>, src: &'a Array<u32>) -> Batch<'a> {
         let mut batch = Batch::new();
-        for (at, row) in (0..).zip(dst.view_mut().split(0).unwrap()) {
+        for (at, row) in (0..).zip(dst.view_mut().into_axis_iter(0).unwrap()) {
             batch
                 .push(row, &src.view().index_axis(1, at).unwrap())
                 .unwrap();

@@ -11,7 +11,7 @@ use restride_tests::noise;
 /// One pair for each index along the first axes.
 fn batch<'a>(dst: ViewMut<'a>, src: &View<'a>) -> Result<Batch<'a>> {
     let mut batch = Batch::new();
-    for (at, slot) in (0..).zip(dst.split(0)?) {
+    for (at, slot) in (0..).zip(dst.into_axis_iter(0)?) {
         batch.push(slot, &src.index_axis(0, at)?)?;
     }
     Ok(batch)
@@ -52,7 +52,7 @@ fn main() -> Result<()> {
             .permute(&axes)?;
         let mut dst = Array::zeros_dyn(src.shape(), src.dtype(), Order::C, &gpu.stream)?;
         let with_views = wall(&mut || Ok(batch(dst.view_mut(), &src.view())?.run()?))?;
-        let views = (0..).zip(dst.view_mut().split(0)?);
+        let views = (0..).zip(dst.view_mut().into_axis_iter(0)?);
         let mut views =
             Vec::from_iter(views.map(|(at, slot)| (slot, src.view().index_axis(0, at).unwrap())));
         let once = wall(&mut || {

@@ -26,7 +26,7 @@ fn main() -> restride::Result<()> {
         exchange(grid.view_mut(), axis)?;
     }
 
-    let cells = grid.view().fixed::<f64, 3>()?;
+    let cells = grid.view().to_fixed::<f64, 3>()?;
     assert_eq!(cells[[0, 1, SIDE + HALO]], cells[[SIDE, SIDE + 1, HALO]]);
     println!("exchanged halos of {HALO} around {SIDE}^3 cells");
     Ok(())

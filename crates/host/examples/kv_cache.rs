@@ -15,7 +15,7 @@ fn gather(out: &mut Array<u16>, cache: &Array<u16>, table: &[isize]) -> restride
         .view_mut()
         .reshape(&[LAYERS, HEADS, table.len(), TOKENS, HEAD_SIZE])?;
     let mut batch = Batch::new();
-    for (slot, &block) in slots.split(2)?.zip(table) {
+    for (slot, &block) in slots.into_axis_iter(2)?.zip(table) {
         batch.push(slot, &cache.view().index_axis(1, block)?.swap_axes(1, 2)?)?;
     }
     // One launch, however many blocks there are.

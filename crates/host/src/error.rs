@@ -6,7 +6,7 @@ use crate::{DType, LayoutError, Memory};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Bad input is refused before anything is written.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A shape, stride, axis or index is wrong.
@@ -140,4 +140,9 @@ pub enum Error {
     /// The operation cannot be part of a CUDA graph. The capture is still valid.
     #[error("{0} while a stream is capturing a graph")]
     Capturing(&'static str),
+}
+
+/// Puts an error down to the pair of a batch with this index.
+pub(crate) fn in_pair(index: usize) -> impl FnOnce(Error) -> Error {
+    move |error| Error::Pair(index, Box::new(error))
 }

@@ -18,23 +18,24 @@
 mod array;
 mod batch;
 mod copy;
-#[cfg_attr(
-    not(any(feature = "cuda", feature = "simulator")),
-    allow(unreachable_pub)
-)]
+#[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod dlpack;
+#[cfg(feature = "cuda")]
+mod driver;
 mod dtype;
 mod error;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod memory;
+#[cfg_attr(not(feature = "tuning"), allow(dead_code, unreachable_pub))]
 mod plan;
-#[cfg(feature = "simulator")]
-mod simulator;
+mod refused;
 mod tensor;
 mod threads;
-#[cfg(any(feature = "cuda", feature = "simulator"))]
+#[cfg(feature = "tuning")]
 #[doc(hidden)]
 pub mod tuning;
 mod view;
@@ -45,11 +46,10 @@ pub use copy::{Destination, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use memory::Memory;
+pub use refused::Refused;
 pub use restride_layout::launch::Cache;
 pub use restride_layout::{
     Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order, Slice, s,
 };
-#[cfg(feature = "simulator")]
-pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 pub use tensor::{Description, Tensor};
 pub use view::{FixedView, FixedViewMut, View, ViewMut};

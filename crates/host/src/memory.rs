@@ -1,5 +1,6 @@
-//! The kinds of memory that elements can lie in.
+//! The kinds of memory that elements can lie in, and of claims on it.
 
+use std::any::Any;
 use std::fmt;
 
 /// Where elements lie.
@@ -28,7 +29,7 @@ impl Memory {
     }
 
     /// The GPU that it belongs to, if it is device memory.
-    pub fn ordinal(self) -> Option<u32> {
+    pub fn device(self) -> Option<u32> {
         match self {
             Self::Device(ordinal) => Some(ordinal),
             _ => None,
@@ -51,3 +52,13 @@ impl fmt::Display for Memory {
         }
     }
 }
+
+/// What an operation does to memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+/// Whatever frees the memory when it is dropped.
+pub(crate) type Owner = Box<dyn Any + Send + Sync>;

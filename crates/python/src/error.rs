@@ -4,7 +4,7 @@ use pyo3::exceptions::{
     PyBufferError, PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError,
 };
 use pyo3::{PyErr, Python};
-use restride::{Error, LayoutError};
+use restride::{Error, LayoutError, Refused};
 
 pub(crate) type Result<T> = std::result::Result<T, Raise>;
 
@@ -28,6 +28,12 @@ impl Raise {
     pub(crate) fn in_pair(self, py: Python, index: usize) -> Self {
         let text = format!("pair {index} of the batch: {}", self.0.value(py));
         Self(PyErr::from_type(self.0.get_type(py), text))
+    }
+}
+
+impl<T> From<Refused<T>> for Raise {
+    fn from(refused: Refused<T>) -> Self {
+        Error::from(refused).into()
     }
 }
 

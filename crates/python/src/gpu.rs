@@ -29,7 +29,7 @@ pub(crate) fn with_place<R>(
     memory: Memory,
     allocate: impl FnOnce(Place) -> restride::Result<R>,
 ) -> restride::Result<R> {
-    let stream = &Stream::legacy(memory.ordinal().unwrap_or(0))?;
+    let stream = &Stream::legacy(memory.device().unwrap_or(0))?;
     allocate(match memory {
         Memory::Host => Place::Host,
         Memory::Pinned => Place::Pinned(stream),
@@ -47,9 +47,9 @@ pub(crate) fn run(
     work: impl FnOnce(Options) -> restride::Result<()> + Send,
 ) -> Result<()> {
     let memories = || operands.kinds.iter().map(|kind| kind.0);
-    let device = memories().find_map(Memory::ordinal).unwrap_or(0);
+    let device = memories().find_map(Memory::device).unwrap_or(0);
     if let Some(other) = memories()
-        .filter_map(Memory::ordinal)
+        .filter_map(Memory::device)
         .find(|&other| other != device)
     {
         Err(restride::Error::TwoDevices(device, other))?;
@@ -126,7 +126,7 @@ fn keep_lenders(py: Python, operands: &mut Operands, handle: usize, own: &Stream
     let on_device = operands
         .lenders
         .iter()
-        .any(|lender| lender.1.ordinal().is_some());
+        .any(|lender| lender.1.device().is_some());
     let bytes = if on_device { operands.bytes } else { 0 };
     let kept = Kept(std::mem::take(&mut operands.lenders));
     Ok(py.detach(|| own.keep_alive(kept, bytes))?)
@@ -158,7 +158,7 @@ pub(crate) fn hand_over<R: Send>(
     let handle = consumer.map(arguments::stream).transpose()?;
     let (memory, work) = (array.elements.memory(), Work::of(py, array)?);
     Ok(py.detach(|| {
-        let device = memory.ordinal().unwrap_or(0);
+        let device = memory.device().unwrap_or(0);
         let consumer = stream((handle.unwrap_or(0), device))?;
         if let Work::On(producer) = work {
             consumer.wait_for(&stream((producer, device))?)?;

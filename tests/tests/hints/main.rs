@@ -39,7 +39,7 @@ impl Operands {
         let dtype = restride::DType::bytes(from.item_size());
         (
             src.view().as_strided(from, dtype).unwrap(),
-            dst.view_mut().as_strided(to, dtype).unwrap(),
+            dst.view_mut().into_strided(to, dtype).unwrap(),
         )
     }
 

@@ -17,7 +17,7 @@ fn mix_element_types(dst: &mut Array<f32>, src: &Array<u32>) -> Result<()> {
 }
 
 fn index_at_another_rank(view: View<u8>) -> Result<u8> {
-    Ok(view.fixed::<u8, 2>()?[[0]])
+    Ok(view.to_fixed::<u8, 2>()?[[0]])
 }
 
 fn main() {}

@@ -9,24 +9,20 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 pub use shared::SharedArray;
-#[cfg(feature = "cuda")]
-pub(crate) use storage::Owner;
 pub use storage::Place;
 pub(crate) use storage::Storage;
 
+use crate::refused::or_refuse;
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};
-use crate::{
-    DType, Dyn, Element, Error, Layout, Memory, Options, Order, Result, Source, View, ViewMut,
-};
+use crate::{DType, Dyn, Element, Error, Layout, Memory, Order, Refused, Result, View, ViewMut};
 
 /// Strided elements that own their memory: host, pinned, device or managed.
 ///
 /// An array remembers the GPU work queued on it. Work on another stream, access
 /// from the host and release all come after that work, so none of them can race.
 ///
-/// Transforms consume the array, even if they fail. To keep it, transform a view
-/// or a [`SharedArray`].
+/// Transforms consume the array. One that fails gives it back, in a [`Refused`].
 ///
 /// ```
 /// use restride::{Array, Order, Place};
@@ -51,26 +47,15 @@ impl<T: Pod> Array<T> {
     }
 
     /// Takes over a vector's elements, in C order, without copying them.
-    pub fn from_vec(mut data: Vec<T>, shape: &[usize]) -> Result<Self> {
-        let layout = Layout::c(shape, size_of::<T>())?;
-        if layout.len() != data.len() {
-            return Err(Error::Length {
-                expected: layout.len(),
-                found: data.len(),
-            });
-        }
-        let raw = Raw::new(
-            data.as_mut_ptr().cast(),
-            layout,
-            DType::of::<T>(),
-            Memory::Host,
-        )?;
+    pub fn from_vec(mut data: Vec<T>, shape: &[usize]) -> Result<Self, Refused<Vec<T>>> {
+        let layout = or_refuse!(data, Layout::c(shape, size_of::<T>()));
+        let (base, found) = (data.as_mut_ptr().cast(), data.len());
+        let raw = match layout.len() {
+            expected if expected != found => Err(Error::Length { expected, found }),
+            _ => Raw::new(base, layout, DType::of::<T>(), Memory::Host),
+        };
+        let raw = or_refuse!(data, raw);
         Ok(Self::new(raw, Storage::owning(Box::new(Plain(data)))))
-    }
-
-    /// Sets every element to `value`. See [`ViewMut::fill`].
-    pub fn fill(&mut self, value: T) -> Result<()> {
-        self.view_mut().fill(value)
     }
 }
 
@@ -147,8 +132,8 @@ impl<T: Element> Array<T> {
     }
 
     accessors!();
-    transforms!();
-    casts!(Array);
+    transforms!(Refused<Self>);
+    casts!(Array, Refused<Self>);
 
     /// Lends the elements for reading.
     #[inline]
@@ -160,32 +145,6 @@ impl<T: Element> Array<T> {
     #[inline]
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut::new(self.raw.clone(), self.storage.guard())
-    }
-
-    /// Overwrites every element from `src`. See [`ViewMut::copy_from`].
-    #[inline]
-    pub fn copy_from(&mut self, src: &impl Source<Element = T>) -> Result<()> {
-        self.copy_with(src, Options::new())
-    }
-
-    /// [`Array::copy_from`] with [`Options`], or on a given `&Stream`.
-    #[inline]
-    pub fn copy_with<'o>(
-        &mut self,
-        src: &impl Source<Element = T>,
-        options: impl Into<Options<'o>>,
-    ) -> Result<()> {
-        crate::copy::copy(self.side(), src.operand(), &options.into())
-    }
-}
-
-impl<T: Element> View<'_, T> {
-    /// Copies the elements into a new array that is dense in the given order.
-    pub fn to_array<'p>(&self, order: Order, place: impl Into<Place<'p>>) -> Result<Array<T>> {
-        let layout = Layout::dense(self.shape(), self.dtype().size(), order)?;
-        let mut array = Array::allocate(layout, self.dtype(), place.into(), false)?;
-        array.copy_from(self)?;
-        Ok(array)
     }
 }
 

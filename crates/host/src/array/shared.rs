@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Array, Storage};
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};
-use crate::{DType, Dyn, Element, Layout, Result, View, ViewMut};
+use crate::{DType, Dyn, Element, Error, Layout, Refused, Result, View, ViewMut};
 
 /// Read-only strided elements whose memory lives until the last clone goes.
 ///
@@ -59,8 +59,8 @@ impl<T: Element> SharedArray<T> {
     }
 
     accessors!();
-    transforms!(&);
-    casts!(SharedArray);
+    transforms!(Error, &);
+    casts!(SharedArray, Refused<Self>);
 
     /// Repeats elements to fill `shape`, by NumPy's rules.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {

@@ -1,10 +1,10 @@
 //! Memory that an array keeps alive.
 
 use std::alloc;
-use std::any::Any;
 
 #[cfg(feature = "cuda")]
-use crate::cuda::{self, Stream, Tracker};
+use crate::driver::{self, Stream, Tracker};
+use crate::memory::Owner;
 use crate::view::Guard;
 use crate::{Error, Memory, Result};
 
@@ -36,9 +36,6 @@ impl<'a> From<&'a Stream> for Place<'a> {
     }
 }
 
-/// Whatever frees the memory when it is dropped.
-pub(crate) type Owner = Box<dyn Any + Send + Sync>;
-
 pub(crate) struct Storage {
     /// Holds the owner too, to release it after the work that it knows of.
     #[cfg(feature = "cuda")]
@@ -57,24 +54,16 @@ impl Storage {
         }
     }
 
-    /// Keeps the owner of described elements, which `stream` may still be writing.
+    /// Keeps the owner of so many bytes on a GPU, which `stream` may still be writing.
     #[cfg(feature = "cuda")]
-    pub(crate) fn adopting(
-        owner: Owner,
-        stream: Option<&Stream>,
-        elements: &crate::Description,
-    ) -> Result<Self> {
-        let bytes = if elements.memory.needs_gpu() {
-            elements.layout.span().len()
-        } else {
-            0
-        };
+    pub(crate) fn adopting(owner: Owner, device_bytes: usize, stream: Option<&Stream>) -> Self {
         let home = stream.filter(|stream| stream.can_be_kept()).cloned();
-        let tracker = Tracker::new(owner, bytes, home);
+        let tracker = Tracker::new(owner, device_bytes, home);
         if let Some(stream) = stream {
-            tracker.end(stream, crate::view::Access::Write)?;
+            // If this fails, so has the context, and the next use says so.
+            _ = tracker.end(stream, crate::memory::Access::Write);
         }
-        Ok(Self { tracker })
+        Self { tracker }
     }
 
     /// Allocates `bytes`, which must be written before they are read unless `zeroed`.
@@ -85,7 +74,7 @@ impl Storage {
     ) -> Result<(Self, *mut u8, Memory)> {
         #[cfg(feature = "cuda")]
         let on = |stream: &Stream, memory| {
-            let (tracker, base) = cuda::allocate(bytes, memory, stream, zeroed)?;
+            let (tracker, base) = driver::allocate(bytes, memory, stream, zeroed)?;
             Ok((Self { tracker }, base, memory))
         };
         match place {

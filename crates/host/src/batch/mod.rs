@@ -1,16 +1,19 @@
 //! Many copies as one.
 
 mod conflict;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod reusable;
 
 use std::collections::HashMap;
 
 pub use reusable::BatchPlan;
 
-use crate::plan::{Axis, Canonical};
+use crate::error::in_pair;
+use crate::plan::{Axis, Canonical, Job, Kind};
 use crate::threads::Ends;
 use crate::view::{Guard, Raw, Side, check_dtype};
-use crate::{DType, Element, Error, Memory, Options, Result, View, ViewMut};
+use crate::{DType, Element, Options, Result, View, ViewMut};
 
 /// Any number of copies, with any layouts and element types, that run together.
 ///
@@ -24,7 +27,7 @@ use crate::{DType, Element, Error, Memory, Options, Result, View, ViewMut};
 /// let pages = Array::from_vec(vec![0, 1, 10, 11, 20, 21], &[3, 2])?;
 /// let mut gathered = Array::zeros(&[2, 2], Place::Host)?;
 /// let mut batch = Batch::new();
-/// for (slot, page) in gathered.view_mut().split(0)?.zip([2, 0]) {
+/// for (slot, page) in gathered.view_mut().into_axis_iter(0)?.zip([2, 0]) {
 ///     batch.push(slot, &pages.view().index_axis(0, page)?)?;
 /// }
 /// batch.run()?;
@@ -40,43 +43,6 @@ pub struct Batch<'a> {
     /// Each job's guards, with repeats in a row left out.
     pub(crate) guards: Vec<[Guard<'a>; 2]>,
     pushed: usize,
-}
-
-/// One pair that is not empty.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Job {
-    /// The first units.
-    pub(crate) ends: Ends,
-    pub(crate) kind: u32,
-    /// Its place among the pairs.
-    pub(crate) index: usize,
-    pub(crate) guards: u32,
-    /// Whether its two sides share memory.
-    pub(crate) overlaps: bool,
-}
-
-/// What jobs that differ only in their addresses have in common.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
-    pub(crate) unit: usize,
-    pub(crate) axes: Box<[Axis]>,
-    /// That of the destination and that of the source.
-    pub(crate) memories: [Memory; 2],
-}
-
-impl Kind {
-    pub(crate) fn copy(&self) -> Canonical {
-        Canonical::of(self.unit, self.axes.iter().copied())
-    }
-
-    #[cfg(feature = "cuda")]
-    pub(crate) fn needs_gpu(&self) -> bool {
-        self.memories.iter().any(|memory| memory.needs_gpu())
-    }
-}
-
-pub(crate) fn in_pair(index: usize) -> impl FnOnce(Error) -> Error {
-    move |error| Error::Pair(index, Box::new(error))
 }
 
 impl<'a> Batch<'a> {
@@ -152,7 +118,7 @@ impl<'a> Batch<'a> {
         let memories = [dst.memory, src.memory];
         #[cfg(not(feature = "cuda"))]
         if let Some(&memory) = memories.iter().find(|memory| memory.needs_gpu()) {
-            return Err(Error::NoCuda(memory));
+            return Err(crate::Error::NoCuda(memory));
         }
         let same = |kind: &Kind| {
             (kind.unit, &*kind.axes, kind.memories) == (copy.unit, &copy.axes, memories)
@@ -199,7 +165,7 @@ impl<'a> Batch<'a> {
     pub fn run_with<'o>(&mut self, options: impl Into<Options<'o>>) -> Result<()> {
         conflict::check(self)?;
         #[cfg(feature = "cuda")]
-        return crate::cuda::batch::run_once(self, &options.into());
+        return gpu::run_once(self, &options.into());
         #[cfg(not(feature = "cuda"))]
         self.run_singly(self.jobs.iter(), &options.into())
     }

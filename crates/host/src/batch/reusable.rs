@@ -23,7 +23,7 @@ pub struct BatchPlan {
     jobs: Vec<Job>,
     kinds: Vec<Kind>,
     #[cfg(feature = "cuda")]
-    launches: Option<crate::cuda::batch::Launches>,
+    launches: Option<super::gpu::Launches>,
 }
 
 impl BatchPlan {
@@ -34,7 +34,7 @@ impl BatchPlan {
             jobs: batch.jobs.clone(),
             kinds: batch.kinds.clone(),
             #[cfg(feature = "cuda")]
-            launches: crate::cuda::batch::prepare(batch)?,
+            launches: super::gpu::prepare(batch)?,
         })
     }
 

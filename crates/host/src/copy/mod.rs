@@ -1,61 +1,20 @@
 //! The way of a copy: validate, reduce, pick a back end, run.
 
+#[cfg(feature = "cuda")]
+pub(crate) mod gpu;
+mod methods;
 mod operand;
 mod options;
 mod reusable;
-
-use bytemuck::Pod;
 
 pub use operand::{Destination, Source};
 pub use options::Options;
 pub use reusable::Plan;
 
+use crate::memory::Access;
 use crate::plan::Canonical;
-use crate::view::{Access, Raw, Side, check_dtype};
-use crate::{Array, Dyn, Element, Layout, Place, Result, View, ViewMut, cpu};
-
-impl<T: Element> ViewMut<'_, T> {
-    /// Overwrites every element with the bits of its counterpart in `src`.
-    ///
-    /// `src` broadcasts as in NumPy. No other byte is written, and if the two
-    /// share memory, the result is as if `src` were read first.
-    ///
-    /// A copy that involves device or managed memory is queued on a stream and
-    /// returns at once, unless it borrows memory that nothing keeps for the GPU:
-    /// a slice, or a [`Tensor`](crate::Tensor) that names no stream.
-    ///
-    /// ```
-    /// use restride::{Array, Place};
-    ///
-    /// let src = Array::from_vec(vec![1, 2, 3, 4, 5, 6], &[2, 3])?;
-    /// let mut dst = Array::zeros(&[3, 2], Place::Host)?;
-    /// dst.view_mut().copy_from(&src.view().transpose())?;
-    /// assert_eq!(dst.view().as_slice()?, [1, 4, 2, 5, 3, 6]);
-    /// # Ok::<(), restride::Error>(())
-    /// ```
-    #[inline]
-    pub fn copy_from(&mut self, src: &impl Source<Element = T>) -> Result<()> {
-        self.copy_with(src, Options::new())
-    }
-
-    /// [`ViewMut::copy_from`] with [`Options`], or on a given `&Stream`.
-    #[inline]
-    pub fn copy_with<'o>(
-        &mut self,
-        src: &impl Source<Element = T>,
-        options: impl Into<Options<'o>>,
-    ) -> Result<()> {
-        copy(self.side(), src.operand(), &options.into())
-    }
-}
-
-impl<T: Pod> ViewMut<'_, T> {
-    /// Sets every element to `value`, in any kind of memory.
-    pub fn fill(&mut self, value: T) -> Result<()> {
-        let scalar = Layout::c(&[], size_of::<T>())?;
-        self.copy_from(&View::from_slice(&[value], scalar)?)
-    }
-}
+use crate::view::{Raw, Side, check_dtype};
+use crate::{Array, Dyn, Place, Result, cpu};
 
 /// Copies between two sides, of which `dst` is unique and writable.
 pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
@@ -95,7 +54,7 @@ fn on_cpu(
 
 #[cfg(feature = "cuda")]
 fn on_gpu(copy: &Canonical, dst: Side, src: Side, options: &Options) -> Result<()> {
-    crate::cuda::copy(copy, None, dst, src, options)
+    gpu::copy(copy, None, dst, src, options)
 }
 
 #[cfg(not(feature = "cuda"))]
@@ -106,12 +65,7 @@ fn on_gpu(_: &Canonical, dst: Side, src: Side, _: &Options) -> Result<()> {
 
 /// Reads all of `src` into `place` before it writes `dst`.
 #[cold]
-pub(crate) fn through_temporary(
-    dst: Side,
-    src: Side,
-    place: Place,
-    options: &Options,
-) -> Result<()> {
+fn through_temporary(dst: Side, src: Side, place: Place, options: &Options) -> Result<()> {
     let source = src.without_repeats()?;
     let src = Side {
         raw: &source,
@@ -124,7 +78,7 @@ pub(crate) fn through_temporary(
 
 impl Side<'_> {
     /// The same elements, with each broadcast axis cut to extent 1.
-    pub(crate) fn without_repeats(self) -> Result<Raw> {
+    fn without_repeats(self) -> Result<Raw> {
         let mut layout = self.raw.layout.clone();
         for (axis, &stride) in self.raw.layout.byte_strides().iter().enumerate() {
             if stride == 0 {

@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 
 use crate::Cache;
 #[cfg(feature = "cuda")]
-use crate::cuda::Stream;
+use crate::driver::Stream;
 
 /// How a copy runs. A `&Stream` converts to options that name just that stream.
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct Options<'a> {
     #[cfg(feature = "cuda")]
     pub(crate) stream: Option<&'a Stream>,

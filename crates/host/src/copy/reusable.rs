@@ -52,7 +52,7 @@ impl Plan {
             src: src.layout.clone(),
             #[cfg(feature = "cuda")]
             launch: match &copy {
-                Some(copy) if needs_gpu(dst, src) => crate::cuda::plan(copy, dst, src)?,
+                Some(copy) if needs_gpu(dst, src) => super::gpu::plan(copy, dst, src)?,
                 _ => None,
             },
             on_gpu: needs_gpu(dst, src),
@@ -96,7 +96,7 @@ impl Plan {
             return on_cpu(copy, self.schedule.as_deref(), dst, src, options);
         }
         #[cfg(feature = "cuda")]
-        return crate::cuda::copy(copy, self.launch.as_deref(), dst, src, options);
+        return super::gpu::copy(copy, self.launch.as_deref(), dst, src, options);
         #[cfg(not(feature = "cuda"))]
         super::on_gpu(copy, dst, src, options)
     }

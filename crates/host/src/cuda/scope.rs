@@ -5,15 +5,13 @@ use std::cell::RefCell;
 use bytemuck::Pod;
 use restride_kernels::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
 
-use super::stream::Stream;
-use crate::view::{Access, Guard, Side};
+use crate::driver::Stream;
+use crate::memory::Access;
+use crate::view::{Loans, Side};
 use crate::{Destination, Error, FixedLayout, Memory, Result, Source};
 
 /// Makes kernel arguments of views and arrays. See [`Stream::scope`].
-pub struct Scope<'env> {
-    stream: &'env Stream,
-    lent: RefCell<Vec<(Guard<'env>, Access)>>,
-}
+pub struct Scope<'env>(RefCell<Loans<'env>>);
 
 impl Stream {
     /// Lends views to kernels that `launch` queues on this stream.
@@ -40,21 +38,14 @@ impl Stream {
         launch: impl FnOnce(&Scope<'env>) -> Result<R, E>,
     ) -> Result<R, E> {
         let _entered = self.gpu.enter()?;
-        let mut scope = Scope::new(self);
+        let mut scope = Scope(RefCell::new(Loans::new(self)));
         let result = launch(&scope);
-        let ended = scope.end();
+        let ended = scope.0.get_mut().end();
         result.and_then(|value| Ok(ended.map(|()| value)?))
     }
 }
 
 impl<'env> Scope<'env> {
-    pub(super) fn new(stream: &'env Stream) -> Self {
-        Self {
-            stream,
-            lent: RefCell::default(),
-        }
-    }
-
     /// Checks that these are aligned elements of type `T` and rank `N` that the
     /// stream's GPU can access, and lends them for reading.
     pub fn read<'s, T: Pod, const N: usize>(
@@ -83,44 +74,12 @@ impl<'env> Scope<'env> {
         access: Access,
     ) -> Result<(u64, FixedLayout<N>)> {
         let layout = side.fixed_layout::<T, N>()?;
-        let (expected, found) = (self.stream.device(), side.raw.memory);
+        let mut loans = self.0.borrow_mut();
+        let (expected, found) = (loans.stream.device(), side.raw.memory);
         if !matches!(found, Memory::Pinned | Memory::Managed) && found != Memory::Device(expected) {
             return Err(Error::NotOnDevice { expected, found });
         }
-        self.begin(side.guard, access)?;
+        loans.begin(side.guard, access)?;
         Ok((side.raw.base as u64, layout))
-    }
-
-    /// Readies the stream for work on memory, until the scope ends.
-    pub(super) fn begin(&self, guard: Guard<'env>, access: Access) -> Result<()> {
-        let mut lent = self.lent.borrow_mut();
-        if lent
-            .iter()
-            .rev()
-            .take(2)
-            .any(|last| last.0.is(guard) && last.1 == access)
-        {
-            return Ok(());
-        }
-        guard
-            .begin(self.stream, access)
-            .inspect_err(|_| _ = guard.end(self.stream, access))?;
-        lent.push((guard, access));
-        Ok(())
-    }
-
-    pub(super) fn end(&mut self) -> Result<()> {
-        let mut result = Ok(());
-        for (guard, access) in self.lent.get_mut().drain(..) {
-            result = result.and(guard.end(self.stream, access));
-        }
-        result
-    }
-}
-
-/// For a panic after a launch.
-impl Drop for Scope<'_> {
-    fn drop(&mut self) {
-        _ = self.end();
     }
 }

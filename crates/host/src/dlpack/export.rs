@@ -1,12 +1,15 @@
 //! From an array to a DLPack tensor.
 
+use std::sync::Arc;
+
 use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType};
 use dlpark::metadata::Dynamic;
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 
 use super::Ready;
-use crate::view::Access;
-use crate::{Array, Element, Error, Memory, Result, SharedArray};
+use crate::memory::Access;
+use crate::refused::Refusal;
+use crate::{Array, Element, Error, Memory, Refused, Result, SharedArray};
 
 /// DLPack's name for a kind of memory.
 pub fn device(memory: Memory) -> DLDevice {
@@ -25,10 +28,16 @@ pub fn device(memory: Memory) -> DLDevice {
 impl<T: Element> Array<T> {
     /// Gives the array away as a writable DLPack tensor.
     ///
-    /// Fails if a stride is no whole number of elements. That drops the array,
-    /// so ask [`Layout::strides`](crate::Layout::strides) first where it can happen.
-    pub fn into_dlpack<M: ManagedTensorBase>(self, ready: Ready) -> Result<Managed<M>> {
-        self.into_shared().export(Access::Write, ready)
+    /// Fails if a stride is no whole number of elements.
+    pub fn into_dlpack<M: ManagedTensorBase>(
+        self,
+        ready: Ready,
+    ) -> Result<Managed<M>, Refused<Self>> {
+        let shared = self.into_shared();
+        shared.export(Access::Write, ready).map_err(|error| {
+            let storage = Arc::into_inner(shared.storage).expect("a failed export keeps no owner");
+            Refused::of(Self::new(shared.raw, storage), error)
+        })
     }
 }
 
@@ -79,9 +88,20 @@ impl<T: Element> SharedArray<T> {
             ));
         }
         #[cfg(feature = "cuda")]
-        self.storage.tracker.hand_over(access, ready)?;
+        hand_over(&self.storage.tracker, access, ready)?;
         #[cfg(not(feature = "cuda"))]
         let _ = ready;
         Ok(tensor)
+    }
+}
+
+/// Makes memory ready for another framework.
+#[cfg(feature = "cuda")]
+fn hand_over(tracker: &crate::driver::Tracker, access: Access, ready: Ready) -> Result<()> {
+    tracker.lend_out(ready.stream());
+    match ready {
+        Ready::Now => tracker.wait_on_host(access),
+        Ready::On(stream) => (tracker.begin(stream, access)).and(tracker.end(stream, access)),
+        Ready::Unordered => Ok(()),
     }
 }

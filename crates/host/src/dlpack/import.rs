@@ -99,7 +99,7 @@ fn byte_stride(stride: i64, item_size: usize) -> Option<isize> {
 struct Imported<M: ManagedTensorBase> {
     tensor: Managed<M>,
     #[cfg(feature = "cuda")]
-    stream: Option<crate::cuda::Stream>,
+    stream: Option<crate::driver::Stream>,
 }
 
 impl<M: ManagedTensorBase> Imported<M> {
@@ -107,10 +107,7 @@ impl<M: ManagedTensorBase> Imported<M> {
         Self {
             tensor,
             #[cfg(feature = "cuda")]
-            stream: match _ready {
-                Ready::On(stream) => Some(stream.clone()),
-                _ => None,
-            },
+            stream: _ready.stream().cloned(),
         }
     }
 }
@@ -155,7 +152,7 @@ impl Array {
         tensor: Managed<M>,
         ready: Ready,
     ) -> Result<Self> {
-        Self::from_tensor(Imported::new(tensor, ready))
+        Ok(Self::from_tensor(Imported::new(tensor, ready))?)
     }
 }
 
@@ -169,6 +166,6 @@ impl SharedArray {
         tensor: Managed<M>,
         ready: Ready,
     ) -> Result<Self> {
-        Self::from_tensor(Imported::new(tensor, ready))
+        Ok(Self::from_tensor(Imported::new(tensor, ready))?)
     }
 }

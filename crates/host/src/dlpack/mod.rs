@@ -11,7 +11,7 @@
 //!
 //! // SAFETY: the tensor is valid, and nothing else uses its elements.
 //! let back = unsafe { SharedArray::from_dlpack(tensor, Ready::Now) }?;
-//! assert_eq!(back.view().fixed::<f32, 2>()?[[0, 1]], 4.0);
+//! assert_eq!(back.view().to_fixed::<f32, 2>()?[[0, 1]], 4.0);
 //! # Ok::<(), restride::Error>(())
 //! ```
 
@@ -31,10 +31,20 @@ pub enum Ready<'a> {
     Now,
     /// For work queued on this stream from now on. Nothing waits on the host.
     #[cfg(feature = "cuda")]
-    On(&'a crate::cuda::Stream),
+    On(&'a crate::driver::Stream),
     /// The caller orders the work. An import takes this as [`Ready::Now`].
     Unordered,
     #[cfg(not(feature = "cuda"))]
     #[doc(hidden)]
     Never(&'a std::convert::Infallible),
+}
+
+#[cfg(feature = "cuda")]
+impl<'a> Ready<'a> {
+    fn stream(self) -> Option<&'a crate::driver::Stream> {
+        match self {
+            Self::On(stream) => Some(stream),
+            _ => None,
+        }
+    }
 }

@@ -8,7 +8,7 @@ use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
 
 use super::cust::line;
 use super::{Description, Tensor};
-use crate::cuda::Stream;
+use crate::driver::Stream;
 use crate::{Error, Memory, Result};
 
 impl Stream {

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer, UnifiedBuffer};
 
 use super::{Description, Tensor};
-use crate::cuda::{Stream, pointer};
+use crate::driver::{Stream, pointer};
 use crate::{DType, Layout, Memory, Result};
 
 pub(super) fn line<T: Pod>(base: *const T, len: usize, memory: Memory) -> Result<Description> {

@@ -11,9 +11,12 @@ use std::sync::Arc;
 
 use crate::array::Storage;
 #[cfg(feature = "cuda")]
-use crate::cuda::Stream;
+use crate::driver::Stream;
+use crate::refused::or_refuse;
 use crate::view::{Guard, Raw, check_dtype};
-use crate::{Array, DType, Element, Error, Layout, Memory, Result, SharedArray, View, ViewMut};
+use crate::{
+    Array, DType, Element, Error, Layout, Memory, Refused, Result, SharedArray, View, ViewMut,
+};
 
 /// A type that holds strided elements and can say where they lie.
 ///
@@ -105,7 +108,7 @@ impl Description {
     pub fn confirm_memory(&mut self) -> Result<()> {
         #[cfg(feature = "cuda")]
         {
-            self.memory = crate::cuda::pointer::confirm(self.base, &self.layout, self.memory)?;
+            self.memory = crate::driver::pointer::confirm(self.base, &self.layout, self.memory)?;
         }
         Ok(())
     }
@@ -124,11 +127,14 @@ impl Description {
     }
 
     /// The storage that keeps `owner`, which this describes.
-    fn storage(&self, owner: impl Send + Sync + 'static) -> Result<Storage> {
+    fn storage(&self, owner: impl Send + Sync + 'static) -> Storage {
         #[cfg(feature = "cuda")]
-        return Storage::adopting(Box::new(owner), self.stream.as_ref(), self);
+        {
+            let device_bytes = usize::from(self.memory.needs_gpu()) * self.layout.span().len();
+            Storage::adopting(Box::new(owner), device_bytes, self.stream.as_ref())
+        }
         #[cfg(not(feature = "cuda"))]
-        Ok(Storage::owning(Box::new(owner)))
+        Storage::owning(Box::new(owner))
     }
 }
 
@@ -155,21 +161,25 @@ impl<T: Element> Array<T> {
     /// the array and all GPU work on it are done.
     ///
     /// Fails if it is read-only or addresses an element twice.
-    pub fn from_tensor(
-        mut tensor: impl Tensor<Element = T> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        let description = tensor.describe_mut()?;
-        let storage = description.storage(tensor)?;
-        description.layout.check_unique()?;
-        Ok(Self::new(description.raw::<T>()?, storage))
+    pub fn from_tensor<X>(mut tensor: X) -> Result<Self, Refused<X>>
+    where
+        X: Tensor<Element = T> + Send + Sync + 'static,
+    {
+        let description = or_refuse!(tensor, tensor.describe_mut());
+        or_refuse!(tensor, description.layout.check_unique());
+        let raw = or_refuse!(tensor, description.raw::<T>());
+        Ok(Self::new(raw, description.storage(tensor)))
     }
 }
 
 impl<T: Element> SharedArray<T> {
     /// [`Array::from_tensor`] for a tensor that may be read-only or repeat elements.
-    pub fn from_tensor(tensor: impl Tensor<Element = T> + Send + Sync + 'static) -> Result<Self> {
-        let description = tensor.describe()?;
-        let storage = Arc::new(description.storage(tensor)?);
-        Ok(Self::new(description.raw::<T>()?, storage))
+    pub fn from_tensor<X>(tensor: X) -> Result<Self, Refused<X>>
+    where
+        X: Tensor<Element = T> + Send + Sync + 'static,
+    {
+        let description = or_refuse!(tensor, tensor.describe());
+        let raw = or_refuse!(tensor, description.raw::<T>());
+        Ok(Self::new(raw, Arc::new(description.storage(tensor))))
     }
 }

@@ -7,7 +7,8 @@ use ndarray::{
 };
 
 use super::{Description, Tensor};
-use crate::view::{Access, Side};
+use crate::memory::Access;
+use crate::view::Side;
 use crate::{DType, Error, Layout, Memory, Result, View, ViewMut};
 
 fn describe<T: Pod, D: Dimension>(first: *const T, array: &ArrayRef<T, D>) -> Result<Description> {

@@ -61,10 +61,21 @@ macro_rules! accessors {
 }
 
 /// Transforms that keep elements distinct, for a type with `relaid(layout)`.
-/// Pass `&` to take the receiver by reference.
+/// Pass the type of their errors, and `&` to take the receiver by reference.
 macro_rules! transforms {
-    ($($by:tt)?) => {
-        $crate::view::algebra::transforms! { @each [$($by)?]
+    (@each $error:ty, $by:tt $($(#[$doc:meta])* $name:ident $args:tt;)*) => {
+        $($crate::view::algebra::transforms! { @one $error, $by $(#[$doc])* $name $args })*
+    };
+    (@one $error:ty, [$($by:tt)?] $(#[$doc:meta])* $name:ident($($arg:ident: $type:ty),*)) => {
+        $(#[$doc])*
+        #[inline]
+        pub fn $name($($by)? self, $($arg: $type),*) -> Result<Self, $error> {
+            let layout = $crate::refused::or_refuse!(self, self.raw.layout.$name($($arg),*));
+            Ok(self.relaid(layout))
+        }
+    };
+    ($error:ty $(, $by:tt)?) => {
+        $crate::view::algebra::transforms! { @each $error, [$($by)?]
             /// Reorders the axes: new axis `k` is old axis `axes[k]`.
             permute(axes: &[usize]);
             /// Exchanges two axes.
@@ -93,6 +104,7 @@ macro_rules! transforms {
 
         /// Reverses the order of the axes.
         #[inline]
+        #[must_use]
         pub fn transpose($($by)? self) -> Self {
             let layout = self.raw.layout.transpose();
             self.relaid(layout)
@@ -100,48 +112,39 @@ macro_rules! transforms {
 
         /// Removes every axis of extent 1.
         #[inline]
+        #[must_use]
         pub fn squeeze($($by)? self) -> Self {
             let layout = self.raw.layout.squeeze();
             self.relaid(layout)
         }
     };
-    (@each $by:tt $($(#[$doc:meta])* $name:ident $args:tt;)*) => {
-        $($crate::view::algebra::transforms! { @one $by $(#[$doc])* $name $args })*
-    };
-    (@one [$($by:tt)?] $(#[$doc:meta])* $name:ident($($arg:ident: $type:ty),*)) => {
-        $(#[$doc])*
-        #[inline]
-        pub fn $name($($by)? self, $($arg: $type),*) -> $crate::Result<Self> {
-            let layout = self.raw.layout.$name($($arg),*)?;
-            Ok(self.relaid(layout))
-        }
-    };
 }
 
-/// Changes of element type, for a type with `retyped()`. Pass its name and any lifetime.
+/// Changes of element type, for a type with `retyped()`. Pass its name, any lifetime
+/// and the type of their errors.
 macro_rules! casts {
-    ($type:ident $($life:lifetime)?) => {
+    ($type:ident $($life:lifetime)?, $error:ty) => {
         /// Moves the element type to run time.
         pub fn into_dyn(self) -> $type<$($life,)? $crate::Dyn> {
             self.retyped()
         }
 
         /// Moves the element type to compile time. Fails unless it is `U`.
-        pub fn into_typed<U: bytemuck::Pod>(self) -> $crate::Result<$type<$($life,)? U>> {
-            $crate::view::check_dtype($crate::DType::of::<U>(), self.raw.dtype)?;
+        pub fn into_typed<U: bytemuck::Pod>(self) -> Result<$type<$($life,)? U>, $error> {
+            $crate::refused::or_refuse!(self, $crate::view::check_dtype($crate::DType::of::<U>(), self.raw.dtype));
             Ok(self.retyped())
         }
 
         /// Reads each element's bits as a `U`, which must be as large.
-        pub fn reinterpret<U: bytemuck::Pod>(mut self) -> $crate::Result<$type<$($life,)? U>> {
-            $crate::view::check_item_size(size_of::<U>(), self.raw.dtype.size())?;
+        pub fn reinterpret<U: bytemuck::Pod>(mut self) -> Result<$type<$($life,)? U>, $error> {
+            $crate::refused::or_refuse!(self, $crate::view::check_item_size(size_of::<U>(), self.raw.dtype.size()));
             self.raw.dtype = $crate::DType::of::<U>();
             Ok(self.retyped())
         }
 
         /// Reads the bytes along a contiguous axis as elements of another size.
-        pub fn repack<U: bytemuck::Pod>(mut self, axis: usize) -> $crate::Result<$type<$($life,)? U>> {
-            self.raw.layout = self.raw.layout.repack(axis, size_of::<U>())?;
+        pub fn repack<U: bytemuck::Pod>(mut self, axis: usize) -> Result<$type<$($life,)? U>, $error> {
+            self.raw.layout = $crate::refused::or_refuse!(self, self.raw.layout.repack(axis, size_of::<U>()));
             self.raw.dtype = $crate::DType::of::<U>();
             Ok(self.retyped())
         }

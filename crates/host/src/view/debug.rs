@@ -5,7 +5,8 @@ use std::fmt;
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use super::{Access, Side, View, ViewMut};
+use super::{Side, View, ViewMut};
+use crate::memory::Access;
 use crate::{DType, Element};
 
 /// Entries shown at each end of a long axis.

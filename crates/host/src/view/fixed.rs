@@ -5,10 +5,11 @@ use std::ops::{Index, IndexMut};
 
 use bytemuck::Pod;
 
-use super::{Access, Side, View, ViewMut, check_dtype};
+use super::{Side, View, ViewMut, check_dtype};
+use crate::memory::Access;
 use crate::{DType, Element, FixedLayout, Result};
 
-/// Aligned elements on the host, indexed by `[usize; N]`. See [`View::fixed`].
+/// Aligned elements on the host, indexed by `[usize; N]`. See [`View::to_fixed`].
 #[derive(Clone, Copy, Debug)]
 pub struct FixedView<'a, T, const N: usize> {
     base: *mut u8,
@@ -55,18 +56,18 @@ impl<'a, E: Element> View<'a, E> {
     ///
     /// ```
     /// let array = restride::Array::from_vec(vec![1u16, 2, 3, 4], &[2, 2])?.into_dyn();
-    /// assert_eq!(array.view().fixed::<u16, 2>()?[[1, 0]], 3);
-    /// let error = array.view().fixed::<f32, 2>().unwrap_err();
+    /// assert_eq!(array.view().to_fixed::<u16, 2>()?[[1, 0]], 3);
+    /// let error = array.view().to_fixed::<f32, 2>().unwrap_err();
     /// assert_eq!(error.to_string(), "expected elements of type float32, found uint16");
     /// # Ok::<(), restride::Error>(())
     /// ```
-    pub fn fixed<T: Pod, const N: usize>(&self) -> Result<FixedView<'a, T, N>> {
+    pub fn to_fixed<T: Pod, const N: usize>(&self) -> Result<FixedView<'a, T, N>> {
         self.side().fixed(Access::Read)
     }
 }
 
 impl<'a, E: Element> ViewMut<'a, E> {
-    /// [`View::fixed`], for writing.
+    /// [`View::to_fixed`], for writing.
     pub fn into_fixed<T: Pod, const N: usize>(self) -> Result<FixedViewMut<'a, T, N>> {
         Ok(FixedViewMut {
             view: self.side().fixed(Access::Write)?,

@@ -4,8 +4,9 @@ use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
-use super::{Access, Side, View, ViewMut};
-use crate::{Error, Layout, Result};
+use super::{Side, View, ViewMut};
+use crate::memory::Access;
+use crate::{Error, Result};
 
 impl Side<'_> {
     #[inline]
@@ -59,17 +60,6 @@ impl<'a, T: Pod> View<'a, T> {
         let slice = self.side().slice::<T>(Access::Read)?;
         // SAFETY: the slice is just this view's elements, borrowed for `'a`.
         Ok(unsafe { &*slice })
-    }
-
-    /// Copies the elements, from any kind of memory, into a vector in C order.
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        let layout = Layout::c(self.shape(), size_of::<T>())?;
-        let mut data = bytemuck::try_zeroed_vec(self.len()).map_err(|()| Error::OutOfMemory {
-            bytes: self.byte_len(),
-            memory: crate::Memory::Host,
-        })?;
-        ViewMut::from_slice(&mut data, layout)?.copy_from(self)?;
-        Ok(data)
     }
 }
 

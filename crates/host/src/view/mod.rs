@@ -5,11 +5,15 @@ mod debug;
 mod fixed;
 mod host;
 mod mutable;
+#[cfg(feature = "cuda")]
+mod order;
 mod raw;
 mod shared;
 
 pub(crate) use debug::describe;
 pub use fixed::{FixedView, FixedViewMut};
 pub use mutable::ViewMut;
-pub(crate) use raw::{Access, Guard, Raw, Side, check_dtype, check_item_size};
+#[cfg(feature = "cuda")]
+pub(crate) use order::{Loans, guarded};
+pub(crate) use raw::{Guard, Raw, Side, check_dtype, check_item_size};
 pub use shared::View;

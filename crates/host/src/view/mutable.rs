@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
 use super::{Guard, Raw, Side, View};
-use crate::{DType, Dyn, Element, Layout, Memory, Result};
+use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Exclusive access to strided elements in any kind of memory.
 ///
@@ -103,8 +103,8 @@ impl<'a, T: Element> ViewMut<'a, T> {
     }
 
     accessors!();
-    transforms!();
-    casts!(ViewMut 'a);
+    transforms!(Error);
+    casts!(ViewMut 'a, Error);
 
     /// The address of the element at index zero. GPU work may still be using it.
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
@@ -125,12 +125,15 @@ impl<'a, T: Element> ViewMut<'a, T> {
 
     /// Views the memory of this contiguous view under any layout that stays
     /// inside it and addresses no byte twice.
-    pub fn as_strided(self, layout: Layout, dtype: DType) -> Result<ViewMut<'a>> {
+    pub fn into_strided(self, layout: Layout, dtype: DType) -> Result<ViewMut<'a>> {
         ViewMut::checked(self.raw.restrided(layout, dtype)?, self.guard)
     }
 
     /// Splits into one view for each index along `axis`, which they lose.
-    pub fn split(self, axis: usize) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
+    pub fn into_axis_iter(
+        self,
+        axis: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
         // This checks the axis.
         self.raw.layout.flip(axis)?;
         Ok((0..self.shape()[axis]).map(move |index| {

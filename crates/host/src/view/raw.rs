@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 #[cfg(feature = "cuda")]
-use crate::cuda::{Handle, Tracker};
+use crate::driver::{Handle, Tracker};
+use crate::memory::Access;
 use crate::{DType, Error, Layout, Memory, Result};
 
 /// Elements in memory, with no claim on them.
@@ -149,13 +150,6 @@ impl Guard<'_> {
             _ => Ok(()),
         }
     }
-}
-
-/// What an operation does to memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Write,
 }
 
 /// One side of a copy.

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
 use super::{Guard, Raw, Side};
-use crate::{DType, Dyn, Element, Layout, Memory, Result};
+use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Read access to strided elements in any kind of memory.
 ///
@@ -94,8 +94,8 @@ impl<'a, T: Element> View<'a, T> {
     }
 
     accessors!();
-    transforms!(&);
-    casts!(View 'a);
+    transforms!(Error, &);
+    casts!(View 'a, Error);
 
     /// Repeats elements to fill `shape`, by NumPy's rules.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {

@@ -7,8 +7,8 @@ use restride_layout::launch::{BATCH_THREADS, KERNELS, Task};
 
 use super::{Crowd, Launch, Route, Setting};
 use crate::Result;
-use crate::batch::{Batch, Job, in_pair};
-use crate::plan::Canonical;
+use crate::error::in_pair;
+use crate::plan::{Canonical, Job, Kind};
 
 /// A copy of more blocks than this fills the GPU, and gets a launch of its own.
 const MOST_BLOCKS: u32 = 2048;
@@ -33,29 +33,27 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// Plans the jobs of `batch` that are `wanted`, with `find`. A table that is
+    /// Plans the `jobs` that are `wanted`, with `find`. A table that is
     /// to be `reused` is worth planning well whatever its size.
     pub(crate) fn new(
-        batch: &Batch,
+        jobs: &[Job],
+        kinds: &[Kind],
         reused: bool,
         wanted: impl Fn(&Job) -> bool,
         find: impl Fn(&Canonical, Setting) -> Result<Arc<Launch>>,
     ) -> Result<Self> {
-        let mut counts = vec![0usize; batch.kinds.len()];
-        batch
-            .jobs
-            .iter()
-            .for_each(|job| counts[job.kind as usize] += 1);
+        let mut counts = vec![0usize; kinds.len()];
+        jobs.iter().for_each(|job| counts[job.kind as usize] += 1);
         let mut table = Self::default();
         let mut tasks = vec![(Vec::new(), 0); KERNELS.len()];
         let (mut numbers, mut planned) = (HashMap::new(), Vec::new());
         let mut last = None;
-        for (place, job) in batch.jobs.iter().enumerate() {
+        for (place, job) in jobs.iter().enumerate() {
             if !wanted(job) {
                 table.left.push(place);
                 continue;
             }
-            let kind = &batch.kinds[job.kind as usize];
+            let kind = &kinds[job.kind as usize];
             let route = Route::of(kind.memories[0], kind.memories[1]);
             let key = (job.kind, Setting::new(job.ends.dst, job.ends.src, route));
             let known = last

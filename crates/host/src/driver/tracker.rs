@@ -11,9 +11,8 @@ use super::allocation::Allocation;
 use super::event::Event;
 use super::release::{Held, release_after, retry_stuck};
 use super::stream::Stream;
-use crate::array::Owner;
-use crate::dlpack::Ready;
-use crate::view::Access;
+use crate::memory::Access;
+use crate::memory::Owner;
 use crate::{Error, Result};
 
 /// Past this many readers, a new one waits for the others, so the list stays short.
@@ -195,15 +194,10 @@ impl Tracker {
         }
     }
 
-    /// Makes the memory ready for another framework.
-    pub(crate) fn hand_over(&self, access: Access, ready: Ready) -> Result<()> {
-        if !matches!(ready, Ready::On(stream) if Some(stream) == self.home.as_ref()) {
+    /// Notes that another framework gets the memory, and the stream that it will use, if known.
+    pub(crate) fn lend_out(&self, stream: Option<&Stream>) {
+        if stream.is_none() || stream != self.home.as_ref() {
             self.escaped.store(true, Ordering::Relaxed);
-        }
-        match ready {
-            Ready::Now => self.wait_on_host(access),
-            Ready::On(stream) => self.begin(stream, access).and(self.end(stream, access)),
-            Ready::Unordered => Ok(()),
         }
     }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use restride_kernels::{copy, sim};
 use restride_layout::launch::KERNELS;
 
+use crate::memory::Access;
 use crate::plan::gpu::{Group, Launch, Method, Table};
 use crate::plan::{Canonical, Piece, Pieces};
-use crate::view::{Access, Raw, Side, check_dtype};
+use crate::view::{Raw, Side, check_dtype};
 use crate::{Batch, Element, Options, Result, View, ViewMut, tuning};
 
 /// Does `dst.copy_from(src)` as a GPU would, for views that the host can access.
@@ -19,7 +20,7 @@ use crate::{Batch, Element, Options, Result, View, ViewMut, tuning};
 /// If the simulator finds a fault in the kernel.
 ///
 /// ```
-/// use restride::{Array, Place, simulate_copy};
+/// use restride::{Array, Place, tuning::simulate_copy};
 ///
 /// let src = Array::from_vec(vec![1u8, 2, 3], &[3])?;
 /// let mut dst = Array::zeros(&[3], Place::Host)?;
@@ -40,7 +41,7 @@ fn span(raw: &Raw) -> std::ops::Range<u64> {
 }
 
 /// Runs a launch that was planned for these views, from these first units.
-pub(crate) fn run<T: Element>(
+pub(super) fn run<T: Element>(
     launch: &Launch,
     (to, from): (*mut u8, *const u8),
     dst: &mut ViewMut<T>,
@@ -63,10 +64,9 @@ pub(crate) fn run<T: Element>(
 
 /// Does `batch.run()` as a GPU would, for host views of which none overlap.
 /// Returns the kernels that were launched.
-#[doc(hidden)]
 pub fn simulate_batch(batch: &mut Batch) -> Result<Vec<&'static str>> {
     let plan = |copy: &_, setting| Launch::new(copy, setting).map(Arc::new);
-    let table = Table::new(batch, true, |_| true, plan)?;
+    let table = Table::new(&batch.jobs, &batch.kinds, true, |_| true, plan)?;
     let mut spans = Vec::new();
     for job in &batch.jobs {
         let (raws, guards) = (batch.raws(job)?, batch.guards[job.guards as usize]);
@@ -101,7 +101,6 @@ pub fn simulate_batch(batch: &mut Batch) -> Result<Vec<&'static str>> {
 
 /// Does `dst.copy_from(src)` through a buffer of `bytes`, as a pageable transfer
 /// would, with the CPU standing in for the GPU. The views must not overlap.
-#[doc(hidden)]
 pub fn simulate_transfer(dst: &mut ViewMut, src: &View, uploads: bool, bytes: usize) -> Result<()> {
     let to = dst.side().aligned_first::<u8>(Access::Write)?;
     let from = src.side().aligned_first::<u8>(Access::Read)?;

@@ -1,18 +1,17 @@
-//! Copies that involve a GPU.
+//! Picks the stream and the way for a copy that involves a GPU.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::driver::call;
-use super::order::guarded;
-use super::stream::Stream;
-use super::{launch, pointer, staged};
-use crate::copy::through_temporary;
+use super::{Options, through_temporary};
+use crate::driver::{Stream, pointer};
+use crate::gpu::{self, enqueue, staged};
+use crate::memory::Access;
 use crate::plan::Canonical;
 use crate::plan::gpu::{Launch, Route, Setting};
 use crate::threads::Ends;
-use crate::view::{Access, Guard, Raw, Side};
-use crate::{Cache, Error, Memory, Options, Place, Result};
+use crate::view::{Guard, Raw, Side, guarded};
+use crate::{Cache, Error, Memory, Place, Result};
 
 /// From this size on, it pays to ask whether host memory is pinned, and to
 /// bring a source that repeats over the link just once.
@@ -27,7 +26,7 @@ pub(crate) fn plan(copy: &Canonical, dst: &Raw, src: &Raw) -> Result<Option<Arc<
     }
     let (to, from) = copy.start(dst.first(), src.first());
     let route = Route::of(dst.memory, src.memory);
-    launch::find(copy, Setting::new(to, from, route)).map(Some)
+    gpu::find(copy, Setting::new(to, from, route)).map(Some)
 }
 
 /// The stream of `options`, or else the default for these sides: destination first.
@@ -41,7 +40,7 @@ pub(crate) fn stream_for<'a>(
         Guard::Queued(handle) => Some(Cow::Owned(handle.lend())),
         _ => None,
     };
-    let devices = sides.map(|side| side.1.ordinal());
+    let devices = sides.map(|side| side.1.device());
     let stream = match (options.stream.map(Cow::Borrowed))
         .or_else(|| own(sides[0]))
         .or_else(|| own(sides[1]))
@@ -137,44 +136,4 @@ fn through_host(
             false => staged::copy(copy, ends, uploads, cache, stream),
         }
     })
-}
-
-/// Queues `copy` as one operation.
-///
-/// # Safety
-/// `ends` must be the first units of views that do not overlap, which the GPU
-/// can address free of races until the work is done.
-#[inline]
-pub(super) unsafe fn enqueue(
-    copy: &Canonical,
-    planned: Option<&Launch>,
-    ends: Ends,
-    route: Route,
-    cache: Cache,
-    stream: &Stream,
-) -> Result<()> {
-    let entered = stream.gpu.enter()?;
-    // A copy engine fills the link, and leaves the multiprocessors free.
-    if copy.axes.is_empty() && route != Route::Local {
-        // SAFETY: each side is one stretch of `unit` bytes.
-        return unsafe {
-            call!(cuMemcpyAsync(
-                ends.dst as u64,
-                ends.src as u64,
-                copy.unit,
-                stream.raw()
-            ))
-        };
-    }
-    let setting = Setting::new(ends.dst, ends.src, route);
-    let found;
-    let launch = match planned.filter(|launch| launch.setting == setting) {
-        Some(launch) => launch,
-        None => {
-            found = launch::find(copy, setting)?;
-            &found
-        }
-    };
-    // SAFETY: the launch is for these addresses, and the rest is the caller's duty.
-    unsafe { launch::queue(launch, ends.dst, ends.src, cache, stream, &entered) }
 }

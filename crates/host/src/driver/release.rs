@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use super::event::Event;
 use super::tracker::Pending;
 use crate::Error;
-use crate::array::Owner;
+use crate::memory::Owner;
 
 /// Past this much waiting device memory, whoever adds more waits too. A loop
 /// that drops temporaries would otherwise run ahead until the GPU is full.

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 pub use pool::set_staging_limit;
 
-use super::copy::enqueue;
-use super::stream::Stream;
+use super::enqueue;
+use crate::driver::Stream;
 use crate::plan::gpu::Route;
 use crate::plan::{Canonical, Piece, Pieces};
 use crate::threads::{self, Ends};
@@ -35,7 +35,7 @@ struct Transfer<'a> {
 /// # Safety
 /// `ends` must be the first units of valid views. The host side must be idle, and
 /// the other side ready on `stream` and kept until the work queued there is done.
-pub(super) unsafe fn copy(
+pub(crate) unsafe fn copy(
     copy: &Canonical,
     ends: Ends,
     uploads: bool,

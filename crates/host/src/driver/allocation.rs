@@ -1,10 +1,10 @@
 //! Pinned, device and managed memory: getting it, and giving it back in time.
 
-use super::driver::{OUT_OF_MEMORY, ask, beside_capture, call, code, sys};
+use super::call::{OUT_OF_MEMORY, ask, beside_capture, call, code, sys};
 use super::release::retry_stuck;
 use super::stream::Stream;
 use super::tracker::Tracker;
-use crate::view::Access;
+use crate::memory::Access;
 use crate::{Error, Memory, Result};
 
 /// Makes a pool that keeps a little freed memory. The default pool gives all back
@@ -35,8 +35,8 @@ pub(super) fn create_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool> {
 }
 
 /// Frees its memory when dropped, which must come after all work that uses it.
-pub(super) struct Allocation {
-    pub(super) address: u64,
+pub(crate) struct Allocation {
+    pub(crate) address: u64,
     memory: Memory,
     /// Has the release, if that is stream-ordered.
     stream: Stream,
@@ -46,7 +46,7 @@ pub(super) struct Allocation {
 
 impl Allocation {
     /// Allocates in the order of `stream`, to be released in that of `home`.
-    pub(super) fn new(
+    pub(crate) fn new(
         bytes: usize,
         memory: Memory,
         home: &Stream,

@@ -3,14 +3,14 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use super::driver::{ask, call, code, sys};
+use super::call::{ask, call, code, sys};
 use super::release::release_elsewhere;
 use super::stream::Stream;
 use crate::Result;
-use crate::array::Owner;
+use crate::memory::Owner;
 
 /// Keeps `owner` until the graph that `stream` is capturing, and all made from it, are gone.
-pub(super) fn retain(stream: &Stream, owner: Owner) -> Result<()> {
+pub(crate) fn retain(stream: &Stream, owner: Owner) -> Result<()> {
     unsafe extern "C" fn release(owner: *mut c_void) {
         // SAFETY: this is the box made below, and the driver calls once.
         let owner = unsafe { Box::from_raw(owner.cast::<Owner>()) };

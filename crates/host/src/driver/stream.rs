@@ -4,11 +4,11 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::driver::{ask, call, code, sys};
+use super::call::{ask, call, code, sys};
+use super::context::Gpu;
 use super::event::Event;
-use super::gpu::Gpu;
 use super::tracker::Tracker;
-use crate::view::Access;
+use crate::memory::Access;
 use crate::{Error, Result};
 
 /// The driver's name for the legacy default stream.
@@ -203,7 +203,7 @@ impl Stream {
 
     /// Puts later work on `other` after what has been queued here.
     #[inline]
-    pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
+    pub(crate) fn hand_back(&self, other: &Self) -> Result<()> {
         // Captured work is not queued. Whoever replays the graph orders it.
         if self == other || self.capture() != other.capture() {
             return Ok(());
@@ -232,13 +232,13 @@ impl Stream {
         }
     }
 
-    pub(super) fn legacy_of_its_gpu(&self) -> Self {
+    pub(crate) fn legacy_of_its_gpu(&self) -> Self {
         Handle(LEGACY, self.gpu).lend()
     }
 
     /// A stream that means the same on every thread: this one, unless it is the
     /// per-thread default, which the legacy one is ordered with.
-    pub(super) fn lasting(&self) -> Self {
+    pub(crate) fn lasting(&self) -> Self {
         match self.raw as usize {
             PER_THREAD => self.legacy_of_its_gpu(),
             _ => self.clone(),
@@ -294,6 +294,8 @@ impl PartialEq for Stream {
         self.raw == other.raw && std::ptr::eq(self.gpu, other.gpu)
     }
 }
+
+impl Eq for Stream {}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

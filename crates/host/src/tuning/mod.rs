@@ -2,16 +2,21 @@
 //! every kernel with small inputs, and the benchmarks to calibrate the planner.
 //! It is not a stable interface.
 
+mod simulator;
+
 use std::fmt;
 
 pub use restride_layout::launch::KERNELS;
 
+pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
+
 pub use crate::cpu::{Isa, Stores};
+use crate::memory::Access;
 use crate::plan::Canonical;
 pub use crate::plan::gpu::Method;
 pub use crate::plan::gpu::tile::{Order, Recipe};
 use crate::plan::gpu::{Crowd, Launch, Route, Setting, Words};
-use crate::view::{Access, check_dtype};
+use crate::view::check_dtype;
 use crate::{Element, Layout, Result, View, ViewMut};
 
 /// A copy with its GPU launch worked out.
@@ -90,9 +95,8 @@ impl Trial {
     }
 
     /// Runs it in the simulator.
-    #[cfg(feature = "simulator")]
     pub fn simulate<T: Element>(&self, dst: &mut ViewMut<T>, src: &View<T>) -> Result<()> {
-        crate::simulator::run(&self.launch, self.start(dst, src), dst, src)
+        simulator::run(&self.launch, self.start(dst, src), dst, src)
     }
 
     /// Runs it on a GPU.
@@ -104,7 +108,7 @@ impl Trial {
         options: crate::Options,
     ) -> Result<()> {
         self.start(dst, src);
-        crate::cuda::copy(
+        crate::copy::gpu::copy(
             &self.copy,
             Some(&self.launch),
             dst.side(),

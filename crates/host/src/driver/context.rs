@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use restride_layout::for_each_kernel;
 use restride_layout::launch::KERNELS;
 
-use super::driver::{ask, beside_capture, call, code, error, sys};
+use super::call::{ask, beside_capture, call, code, error, sys};
 use super::launch::LaunchEx;
 use crate::Result;
 
@@ -83,6 +83,7 @@ impl Gpu {
             // The variable lets a newer GPU test the code for older ones.
             let limit = std::env::var("RESTRIDE_SM")
                 .ok()
+                .filter(|_| cfg!(feature = "tuning"))
                 .and_then(|sm| sm.parse().ok());
             let sm = (10 * major + minor).min(limit.unwrap_or(i32::MAX));
             let Some(variant) = TARGETS.iter().rposition(|&target| target <= sm) else {

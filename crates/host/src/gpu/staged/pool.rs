@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::cuda::allocation::Allocation;
-use crate::cuda::event::Event;
-use crate::cuda::stream::Stream;
+use crate::driver::{Allocation, Event, Stream};
 use crate::{Memory, Result};
 
 /// The bytes in a chunk.

@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 
-use super::copy::stream_for;
-use super::scope::Scope;
-use super::stream::Stream;
-use super::{graph, launch};
-use crate::batch::{Batch, Job, Kind, in_pair};
+use super::Batch;
+use crate::copy::gpu::stream_for;
+use crate::driver::{Stream, graph};
+use crate::error::in_pair;
+use crate::memory::Access;
 use crate::plan::gpu::Table;
-use crate::view::Access;
-use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View};
+use crate::plan::{Job, Kind};
+use crate::view::Loans;
+use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View, gpu};
 
 /// A batch's table, on its GPU.
-pub(crate) struct Launches {
+pub(super) struct Launches {
     table: Table,
     words: SharedArray<u64>,
     /// The guards of the jobs in the table.
@@ -28,7 +29,7 @@ impl Batch<'_> {
 
     /// The stream for the whole batch, if any job needs one.
     fn stream<'s>(&'s self, options: &Options<'s>) -> Result<Option<Cow<'s, Stream>>> {
-        let on = |kind: &Kind| kind.memories.iter().find_map(|memory| memory.ordinal());
+        let on = |kind: &Kind| kind.memories.iter().find_map(|memory| memory.device());
         let first_that = |test: &dyn Fn(&Kind) -> bool| {
             let kind = self.kinds.iter().position(test)?;
             self.jobs.iter().find(|job| job.kind as usize == kind)
@@ -45,7 +46,7 @@ impl Batch<'_> {
         let stream = stream_for(options, [0, 1].map(|side| (guards[side], memories[side])))
             .map_err(in_pair(job.index))?;
         let other = |kind: &Kind| {
-            let mut devices = kind.memories.iter().filter_map(|memory| memory.ordinal());
+            let mut devices = kind.memories.iter().filter_map(|memory| memory.device());
             devices.find(|&device| device != stream.device())
         };
         if let Some(job) = first_that(&|kind| other(kind).is_some()) {
@@ -59,14 +60,14 @@ impl Batch<'_> {
     }
 }
 
-pub(crate) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
+pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
     match batch.stream(options)? {
         Some(stream) => Launches::new(batch, false, &stream)?.run(batch, &options.stream(&stream)),
         None => batch.run_singly(batch.jobs.iter(), options),
     }
 }
 
-pub(crate) fn prepare(batch: &Batch) -> Result<Option<Launches>> {
+pub(super) fn prepare(batch: &Batch) -> Result<Option<Launches>> {
     let stream = batch.stream(&Options::new())?;
     stream
         .map(|stream| Launches::new(batch, true, &stream))
@@ -85,10 +86,11 @@ impl Launches {
             stream
         };
         let mut table = Table::new(
-            batch,
+            &batch.jobs,
+            &batch.kinds,
             reused || capturing,
             |job| batch.is_direct(job),
-            launch::find,
+            gpu::find,
         )?;
         let words = std::mem::take(&mut table.words);
         let words = View::from_slice(&words, Layout::c(&[words.len()], 8)?)?;
@@ -104,14 +106,14 @@ impl Launches {
     }
 
     /// `batch` must have the jobs that these launches were made for.
-    pub(crate) fn run(&self, batch: &Batch, options: &Options) -> Result<()> {
+    pub(super) fn run(&self, batch: &Batch, options: &Options) -> Result<()> {
         let Some(stream) = &batch.stream(options)? else {
             return Ok(());
         };
         if let Some(device) = self
             .words
             .memory()
-            .ordinal()
+            .device()
             .filter(|&device| device != stream.device())
         {
             return Err(Error::TwoDevices(stream.device(), device));
@@ -131,21 +133,21 @@ impl Launches {
         if batch.kinds.iter().any(pinned_on_cpu) {
             stream.synchronize()?;
         }
-        let mut scope = Scope::new(stream);
-        scope.begin(self.words.side().guard, Access::Read)?;
+        let mut loans = Loans::new(stream);
+        loans.begin(self.words.side().guard, Access::Read)?;
         for &guards in &self.guards {
             let [dst, src] = batch.guards[guards as usize];
-            scope.begin(src, Access::Read)?;
-            scope.begin(dst, Access::Write)?;
+            loans.begin(src, Access::Read)?;
+            loans.begin(dst, Access::Write)?;
         }
         for group in &self.table.groups {
             // SAFETY: the table was made for the batch's views, which are apart
-            // and which the scope keeps, along with the table.
+            // and which the loans keep, along with the table.
             unsafe {
-                launch::queue_group(group, self.words.as_ptr(), options.cache, stream, &entered)
+                gpu::queue_group(group, self.words.as_ptr(), options.cache, stream, &entered)
             }?;
         }
-        scope.end()?;
+        loans.end()?;
         batch.run_singly(left(), &options.stream(stream))
     }
 }

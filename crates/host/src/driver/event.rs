@@ -1,7 +1,7 @@
 //! Points in streams.
 
-use super::driver::{NOT_READY, ask, beside_capture, call, code, sys};
-use super::gpu::Gpu;
+use super::call::{NOT_READY, ask, beside_capture, call, code, sys};
+use super::context::Gpu;
 use super::stream::Stream;
 use crate::Result;
 

@@ -1,7 +1,7 @@
 //! What the driver knows about an address.
 
-use super::driver::{code, sys};
-use super::gpu::Gpu;
+use super::call::{code, sys};
+use super::context::Gpu;
 use crate::{Error, Layout, Memory, Result};
 
 /// The allocation around an address.

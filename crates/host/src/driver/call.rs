@@ -16,8 +16,8 @@ pub(crate) const NOT_READY: u32 = 600;
 /// the function is called as one that returns an integer.
 macro_rules! code {
     ($name:ident($($arg:expr),* $(,)?)) => {{
-        use $crate::cuda::driver::{Widen, sys};
-        let function: unsafe extern "C" fn($($crate::cuda::driver::code!(@any $arg)),*) -> sys::CUresult = sys::$name;
+        use $crate::driver::call::{Widen, sys};
+        let function: unsafe extern "C" fn($($crate::driver::call::code!(@any $arg)),*) -> sys::CUresult = sys::$name;
         function.widen()($($arg),*)
     }};
     (@any $arg:expr) => { _ };
@@ -26,7 +26,7 @@ macro_rules! code {
 /// Calls a driver function and turns a failure into an [`Error`].
 macro_rules! call {
     ($name:ident $args:tt) => {
-        $crate::cuda::driver::check(stringify!($name), $crate::cuda::driver::code!($name $args))
+        $crate::driver::call::check(stringify!($name), $crate::driver::call::code!($name $args))
     };
 }
 
@@ -34,7 +34,7 @@ macro_rules! call {
 macro_rules! ask {
     ($name:ident($($arg:expr),* $(,)?)) => {{
         let mut answer = std::mem::MaybeUninit::uninit();
-        $crate::cuda::driver::call!($name(answer.as_mut_ptr() $(, $arg)*)).map(|()| answer.assume_init())
+        $crate::driver::call::call!($name(answer.as_mut_ptr() $(, $arg)*)).map(|()| answer.assume_init())
     }};
 }
 
