@@ -99,6 +99,7 @@ impl Case {
     }
 
     /// The same case under another name.
+    #[must_use]
     pub fn named(self, name: &str) -> Self {
         Self {
             name: name.into(),

@@ -48,6 +48,7 @@ impl Foreign {
     }
 
     /// The same with one change.
+    #[must_use]
     pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
@@ -74,7 +75,7 @@ impl Foreign {
     /// The result's elements may be used only if the fields are true.
     pub unsafe fn import(&self) -> Result<SharedArray> {
         // SAFETY: the caller's duty.
-        unsafe { SharedArray::from_dlpack(self.versioned(), Ready::Now) }
+        Ok(unsafe { SharedArray::from_dlpack(self.versioned(), Ready::Now) }?)
     }
 
     fn managed<M: ManagedTensorBase>(&self) -> Managed<M> {

@@ -134,6 +134,8 @@ pub fn method(rng: &mut Rng) -> Method {
         store: KERNELS.choose(rng).map_or(16, |kernel| kernel.store),
         seam: *[1, 32, 32, 64].choose(rng).unwrap_or(&1),
         sector_edges: rng.random(),
+        folds: rng.random_bool(0.8),
+        warms: rng.random(),
         repeats: *[1, 1, 2, 3, 16].choose(rng).unwrap_or(&1),
         order: *[Order::Destination, Order::Source, Order::Balanced]
             .choose(rng)

@@ -128,7 +128,11 @@ fn every_dtype_of_whole_bytes_round_trips() {
 fn read_only_and_repeating_tensors_are_no_destinations() {
     let import = |tensor: &Foreign| {
         // SAFETY: both imports fail.
-        let error = unsafe { Array::from_dlpack(tensor.versioned(), Ready::Now) }.unwrap_err();
+        let refused = unsafe { Array::from_dlpack(tensor.versioned(), Ready::Now) }.unwrap_err();
+        let error = refused.error().clone();
+        assert_eq!(tensor.deleted(), 0);
+        // SAFETY: the tensor is valid, and nothing writes it.
+        unsafe { SharedArray::from_dlpack(refused.into_inner(), Ready::Now) }.unwrap();
         assert_eq!(tensor.deleted(), 1);
         error
     };

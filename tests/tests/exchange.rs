@@ -103,6 +103,18 @@ fn cudarc_slices_work_on_any_of_its_streams() {
 }
 
 #[test]
+fn a_cudarc_stream_made_during_a_borrow_sees_the_copy() {
+    let (_turn, stream) = turn();
+    let (context, src) = (CudaContext::new(0).unwrap(), square(7, &stream));
+    let mut dst = (context.default_stream().alloc_zeros::<u32>(SIDE * SIDE)).unwrap();
+    let view = ViewMut::of(&mut dst).unwrap();
+    let late = context.new_stream().unwrap();
+    stall(&stream);
+    transpose_into(view, src.view(), &stream);
+    assert_eq!(late.clone_dtoh(&dst).unwrap()[1], 7 + SIDE as u32);
+}
+
+#[test]
 fn an_export_is_ready_where_it_says() {
     let (_turn, first) = turn();
     let second = Stream::new(0).unwrap();

@@ -204,6 +204,8 @@ fn vast_copies_are_planned_or_refused() {
 #[test]
 fn a_tile_refuses_rows_whose_offsets_pass_32_bits() {
     let recipe = Recipe {
+        folds: true,
+        warms: true,
         src_run: 32,
         bytes: 1024,
         store: 1,

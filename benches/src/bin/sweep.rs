@@ -42,6 +42,8 @@ fn methods(rng: &mut Rng) -> impl Iterator<Item = Method> {
             store: [16, 16, 16, 16, 16, 8, 8, 4, 2, 1][rng.random_range(0..10)],
             seam: [1, 32, 32, 64][rng.random_range(0..4)],
             sector_edges: rng.random_bool(0.7),
+            folds: rng.random_bool(0.7),
+            warms: rng.random(),
             repeats: [1, 1, 2, 4, 8, 16][rng.random_range(0..6)],
             order: [Order::Destination, Order::Source, Order::Balanced][rng.random_range(0..3)],
             threads: ((bytes as u32).next_power_of_two() >> rng.random_range(4..9)).clamp(64, 512),
@@ -59,6 +61,14 @@ fn neighbours(method: Method) -> Vec<Method> {
         sector_edges: !recipe.sector_edges,
         ..recipe
     }];
+    recipes.push(Recipe {
+        folds: !recipe.folds,
+        ..recipe
+    });
+    recipes.push(Recipe {
+        warms: !recipe.warms,
+        ..recipe
+    });
     recipes.extend(
         [Order::Destination, Order::Source, Order::Balanced]
             .map(|order| Recipe { order, ..recipe }),

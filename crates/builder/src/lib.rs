@@ -80,12 +80,14 @@ impl Builder {
     }
 
     /// Sets the oldest compute capability to run on, such as 80 for 8.0.
+    #[must_use]
     pub fn sm(mut self, sm: u32) -> Self {
         self.sm = sm;
         self
     }
 
     /// Turns on a cargo feature of the kernel crate.
+    #[must_use]
     pub fn feature(mut self, name: &str) -> Self {
         self.features.push(name.into());
         self

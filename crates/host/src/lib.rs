@@ -15,6 +15,8 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 
+#![warn(missing_debug_implementations)]
+
 mod array;
 mod batch;
 mod copy;
@@ -47,9 +49,9 @@ pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use memory::Memory;
 pub use refused::Refused;
-pub use restride_layout::launch::Cache;
 pub use restride_layout::{
-    Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order, Slice, s,
+    Axes, ByteOffsets, Cache, Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order,
+    Slice, s,
 };
 pub use tensor::{Description, Tensor};
 pub use view::{FixedView, FixedViewMut, View, ViewMut};

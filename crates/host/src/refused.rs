@@ -6,7 +6,8 @@ use crate::Error;
 
 /// The error of a call that takes an owner of elements, with that owner as it was.
 ///
-/// `?` turns it into an [`Error`], and drops the owner.
+/// It converts into an [`Error`], which drops the owner. For an error type of your
+/// own that takes only that, write `.map_err(restride::Error::from)?`.
 ///
 /// ```
 /// let array = restride::Array::from_vec(vec![1, 2, 3], &[3])?;
@@ -26,6 +27,10 @@ impl<T> Refused<T> {
     /// What the call was given.
     pub fn into_inner(self) -> T {
         self.0.0
+    }
+
+    pub(crate) fn map<U>(self, unwrap: impl FnOnce(T) -> U) -> Refused<U> {
+        Refused::of(unwrap(self.0.0), self.0.1)
     }
 }
 

@@ -26,6 +26,7 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
+#![warn(missing_debug_implementations)]
 
 pub mod arch;
 #[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]

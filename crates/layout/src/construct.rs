@@ -75,6 +75,7 @@ impl Layout {
     /// assert_eq!(sparse.dense_like(), Layout::f(&[2, 3], 4)?);
     /// # Ok::<(), restride_layout::Error>(())
     /// ```
+    #[must_use]
     pub fn dense_like(&self) -> Layout {
         let mut parts = Parts::new(self.item_size(), 0);
         parts.set_dense(self.shape(), self.stride_order().iter().rev().copied());

@@ -20,8 +20,10 @@
 //! ```
 
 #![no_std]
+#![warn(missing_debug_implementations)]
 
 mod address;
+mod cache;
 mod construct;
 mod contiguity;
 mod error;
@@ -34,9 +36,11 @@ mod slice;
 mod solver;
 mod transform;
 
+#[doc(hidden)]
 pub mod launch;
 
 pub use address::ByteOffsets;
+pub use cache::Cache;
 pub use construct::Order;
 pub use error::{Error, Result};
 pub use fixed::FixedLayout;

@@ -136,8 +136,8 @@ fn adopt(tensor: ImportedDlpack, _stream: Named) -> Result<SharedArray> {
     // the stream. Python code keeps its own threads from racing, as with NumPy.
     Ok(unsafe {
         match tensor {
-            ImportedDlpack::Legacy(tensor) => SharedArray::from_dlpack(tensor, ready),
-            ImportedDlpack::Versioned(tensor) => SharedArray::from_dlpack(tensor, ready),
+            ImportedDlpack::Legacy(tensor) => SharedArray::from_dlpack(tensor, ready)?,
+            ImportedDlpack::Versioned(tensor) => SharedArray::from_dlpack(tensor, ready)?,
         }
-    }?)
+    })
 }

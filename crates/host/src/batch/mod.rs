@@ -116,10 +116,7 @@ impl<'a> Batch<'a> {
             return Ok(());
         };
         let memories = [dst.memory, src.memory];
-        #[cfg(not(feature = "cuda"))]
-        if let Some(&memory) = memories.iter().find(|memory| memory.needs_gpu()) {
-            return Err(crate::Error::NoCuda(memory));
-        }
+        crate::copy::check_reach(dst, src)?;
         let same = |kind: &Kind| {
             (kind.unit, &*kind.axes, kind.memories) == (copy.unit, &copy.axes, memories)
         };

@@ -14,7 +14,7 @@ pub use reusable::Plan;
 use crate::memory::Access;
 use crate::plan::Canonical;
 use crate::view::{Raw, Side, check_dtype};
-use crate::{Array, Dyn, Place, Result, cpu};
+use crate::{Array, Dyn, Error, Place, Result, cpu};
 
 /// Copies between two sides, of which `dst` is unique and writable.
 pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
@@ -22,8 +22,10 @@ pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
     let Some(copy) = &Canonical::new(&dst.raw.layout, &src.raw.layout)? else {
         return Ok(());
     };
+    check_reach(dst.raw, src.raw)?;
+    #[cfg(feature = "cuda")]
     if needs_gpu(dst.raw, src.raw) {
-        return on_gpu(copy, dst, src, options);
+        return gpu::copy(copy, None, dst, src, options);
     }
     on_cpu(copy, None, dst, src, options)
 }
@@ -52,15 +54,16 @@ fn on_cpu(
     Ok(())
 }
 
-#[cfg(feature = "cuda")]
-fn on_gpu(copy: &Canonical, dst: Side, src: Side, options: &Options) -> Result<()> {
-    gpu::copy(copy, None, dst, src, options)
-}
-
-#[cfg(not(feature = "cuda"))]
-fn on_gpu(_: &Canonical, dst: Side, src: Side, _: &Options) -> Result<()> {
-    let side = if dst.raw.memory.needs_gpu() { dst } else { src };
-    Err(crate::Error::NoCuda(side.raw.memory))
+/// Fails for GPU memory in a build with no GPU back end.
+#[inline]
+pub(crate) fn check_reach(dst: &Raw, src: &Raw) -> Result<()> {
+    match [dst.memory, src.memory]
+        .into_iter()
+        .find(|it| it.needs_gpu())
+    {
+        Some(memory) if !cfg!(feature = "cuda") => Err(Error::NoCuda(memory)),
+        _ => Ok(()),
+    }
 }
 
 /// Reads all of `src` into `place` before it writes `dst`.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{needs_gpu, on_cpu};
+use super::{check_reach, needs_gpu, on_cpu};
 use crate::plan::Canonical;
 use crate::view::{Side, check_dtype};
 use crate::{Destination, Element, Error, Layout, Options, Result, Source, cpu};
@@ -46,6 +46,7 @@ impl Plan {
     ) -> Result<Self> {
         let (dst, src) = (dst.operand().raw, src.operand().raw);
         check_dtype(dst.dtype, src.dtype)?;
+        check_reach(dst, src)?;
         let copy = Canonical::new(&dst.layout, &src.layout)?;
         Ok(Self {
             dst: dst.layout.clone(),
@@ -92,13 +93,12 @@ impl Plan {
         let Some(copy) = &self.copy else {
             return Ok(());
         };
-        if !needs_gpu(dst.raw, src.raw) {
-            return on_cpu(copy, self.schedule.as_deref(), dst, src, options);
-        }
+        check_reach(dst.raw, src.raw)?;
         #[cfg(feature = "cuda")]
-        return super::gpu::copy(copy, self.launch.as_deref(), dst, src, options);
-        #[cfg(not(feature = "cuda"))]
-        super::on_gpu(copy, dst, src, options)
+        if needs_gpu(dst.raw, src.raw) {
+            return super::gpu::copy(copy, self.launch.as_deref(), dst, src, options);
+        }
+        on_cpu(copy, self.schedule.as_deref(), dst, src, options)
     }
 }
 

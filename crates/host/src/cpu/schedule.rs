@@ -42,13 +42,7 @@ impl Schedule {
             tile.add_repeats();
         }
         let [written, read] = [true, false].map(|dst| tile.run(dst));
-        let gapless = tile.loops.iter().fold(tile.unit, |run, it| {
-            if it.axis.dst as usize == run {
-                run * it.step
-            } else {
-                run
-            }
-        });
+        let gapless = Axis::dst_run(tile.unit, tile.axes());
         let least = LEAST_STREAMED * if tile.writes_whole_lines() { 1 } else { 2 };
         let streams =
             stores == Stores::Streamed && isa.streams() && gapless == written && written >= least;
@@ -131,7 +125,9 @@ impl Schedule {
             0
         };
         let mut buffers = BUFFERS.try_with(Cell::take).unwrap_or_default();
-        buffers.resize(buffers.len().max(2 * room), Mask([0; LINE]));
+        if buffers.len() < 2 * room {
+            buffers = vec![Mask([0; LINE]); 2 * room];
+        }
         let packed = buffers.as_mut_ptr();
 
         let work = self.route.stages.iter().map(|stage| stage.0.bytes).sum();

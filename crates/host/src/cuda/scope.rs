@@ -83,3 +83,11 @@ impl<'env> Scope<'env> {
         Ok((side.raw.base as u64, layout))
     }
 }
+
+impl std::fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Scope")
+            .field(self.0.borrow().stream)
+            .finish()
+    }
+}

@@ -98,10 +98,11 @@ impl<T: Element> SharedArray<T> {
 /// Makes memory ready for another framework.
 #[cfg(feature = "cuda")]
 fn hand_over(tracker: &crate::driver::Tracker, access: Access, ready: Ready) -> Result<()> {
-    tracker.lend_out(ready.stream());
     match ready {
-        Ready::Now => tracker.wait_on_host(access),
-        Ready::On(stream) => (tracker.begin(stream, access)).and(tracker.end(stream, access)),
-        Ready::Unordered => Ok(()),
+        Ready::Now => tracker.wait_on_host(access)?,
+        Ready::On(stream) => (tracker.begin(stream, access)).and(tracker.end(stream, access))?,
+        Ready::Unordered => {}
     }
+    tracker.lend_out(ready.stream());
+    Ok(())
 }

@@ -7,7 +7,7 @@ use restride_layout::Axes;
 use super::Ready;
 use crate::dtype::CODES;
 use crate::{
-    Array, DType, Description, Dyn, Error, Layout, LayoutError, MAX_RANK, Memory, Result,
+    Array, DType, Description, Dyn, Error, Layout, LayoutError, MAX_RANK, Memory, Refused, Result,
     SharedArray, Tensor,
 };
 
@@ -138,8 +138,8 @@ unsafe impl<M: ManagedTensorBase> Tensor for Imported<M> {
 }
 
 impl Array {
-    /// Takes over a DLPack tensor. Its deleter runs once: after the array and
-    /// all GPU work on it are done, or now if the import fails.
+    /// Takes over a DLPack tensor. Its deleter runs once, after the array and
+    /// all GPU work on it are done.
     ///
     /// Fails if it is read-only or addresses an element twice; for those, see
     /// [`SharedArray::from_dlpack`].
@@ -151,8 +151,9 @@ impl Array {
     pub unsafe fn from_dlpack<M: ManagedTensorBase + 'static>(
         tensor: Managed<M>,
         ready: Ready,
-    ) -> Result<Self> {
-        Ok(Self::from_tensor(Imported::new(tensor, ready))?)
+    ) -> Result<Self, Refused<Managed<M>>> {
+        Self::from_tensor(Imported::new(tensor, ready))
+            .map_err(|refused| refused.map(|it| it.tensor))
     }
 }
 
@@ -165,7 +166,8 @@ impl SharedArray {
     pub unsafe fn from_dlpack<M: ManagedTensorBase + 'static>(
         tensor: Managed<M>,
         ready: Ready,
-    ) -> Result<Self> {
-        Ok(Self::from_tensor(Imported::new(tensor, ready))?)
+    ) -> Result<Self, Refused<Managed<M>>> {
+        Self::from_tensor(Imported::new(tensor, ready))
+            .map_err(|refused| refused.map(|it| it.tensor))
     }
 }

@@ -15,6 +15,14 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
+    /// The bytes that are contiguous in the destination of a box, fastest axis first.
+    pub(crate) fn dst_run(unit: usize, axes: impl Iterator<Item = Self>) -> usize {
+        axes.fold(unit, |run, axis| match axis.dst as usize == run {
+            true => run * axis.extent,
+            false => run,
+        })
+    }
+
     /// Whether `next` carries on where this axis ends in the destination.
     #[inline]
     pub(crate) fn dst_runs_into(&self, next: &Self) -> bool {
@@ -98,14 +106,7 @@ impl Canonical {
     /// The bytes that are contiguous in the destination.
     #[cfg(feature = "cuda")]
     pub(crate) fn dst_run(&self) -> usize {
-        let grow = |run: usize, axis: &Axis| {
-            if axis.dst as usize == run {
-                run * axis.extent
-            } else {
-                run
-            }
-        };
-        self.axes.iter().fold(self.unit, grow)
+        Axis::dst_run(self.unit, self.axes.iter().copied())
     }
 
     /// How often each source unit is read, by broadcasting.

@@ -28,8 +28,9 @@ impl Stream {
 fn describe<T: Pod>(address: u64, len: usize, owner: &Arc<CudaStream>) -> Result<Description> {
     let stream = Stream::from_cudarc(owner.clone())?;
     let description = line(address as *const T, len, Memory::Device(stream.device()))?;
-    // With several streams, cudarc orders uses by events that only it can record.
-    if owner.context().is_managing_stream_synchronization() || !stream.can_be_kept() {
+    // cudarc orders uses on other streams, which may be made while the view lives, by
+    // events that only it can record.
+    if owner.context().is_event_tracking() || !stream.can_be_kept() {
         stream.synchronize()?;
         return Ok(description);
     }

@@ -97,6 +97,7 @@ impl Description {
     /// not the per-thread default. Copies then take their place in that order
     /// and return at once.
     #[cfg(feature = "cuda")]
+    #[must_use]
     pub fn on_stream(mut self, stream: Stream) -> Self {
         self.stream = Some(stream);
         self

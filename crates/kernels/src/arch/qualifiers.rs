@@ -2,7 +2,7 @@
 //! they cannot make up a combination.
 
 /// A cache operator or an L1 priority. An instruction has one at most.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Operator {
     Plain,
     Ca,

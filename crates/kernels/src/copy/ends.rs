@@ -1,6 +1,6 @@
 //! The two sides of a copy, as a kernel accesses them.
 
-use restride_layout::launch::Cache;
+use restride_layout::Cache;
 
 use crate::arch::{self, Word};
 use crate::hint::{self, Policy, Priority};

@@ -46,12 +46,14 @@ macro_rules! pointer {
 
             /// The pointer so many elements on.
             #[inline(always)]
+            #[must_use]
             pub const fn offset(self, elements: isize) -> Self {
                 self.byte_offset(elements.wrapping_mul(size_of::<T>() as isize))
             }
 
             /// The pointer so many bytes on.
             #[inline(always)]
+            #[must_use]
             pub const fn byte_offset(self, bytes: isize) -> Self {
                 Self(self.0.wrapping_add_signed(bytes as i64), PhantomData)
             }

@@ -27,6 +27,7 @@ use crate::arch::{Operator, Qualifiers};
 /// An operator `O`, whether a load is non-coherent, the bytes that it prefetches
 /// to L2, and whether an L2 policy comes with it. All is known at compile time.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Hint<O, const NC: bool = false, const PREFETCH: u32 = 0, const POLICY: bool = false> {
     policy: u64,
     operator: PhantomData<O>,

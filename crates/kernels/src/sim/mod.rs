@@ -80,6 +80,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Gives each block this much dynamic shared memory.
+    #[must_use]
     pub fn shared_bytes(mut self, bytes: u32) -> Self {
         self.grid.shared_bytes = bytes;
         self
@@ -87,6 +88,7 @@ impl<'a> Launch<'a> {
 
     /// Has each thread start before earlier kernels are done. See
     /// [`wait_for_earlier_kernels`](crate::arch::wait_for_earlier_kernels).
+    #[must_use]
     pub fn early(mut self) -> Self {
         self.grid.early = true;
         self

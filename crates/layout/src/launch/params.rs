@@ -12,26 +12,12 @@ pub const DEEP_RANK: usize = 31;
 pub const DIRECT_SLOTS: usize = 4;
 /// The bytes in one aligned read of the tile kernel.
 pub const CHUNK: u32 = 16;
+/// The least that the memory system reads or writes.
+pub const SECTOR: u32 = 32;
 /// The bytes of shared memory that describe one row of a tile.
 pub const ROW_ENTRY: u32 = 16;
 /// The bytes of shared memory that describe one position in a destination row.
 pub const POSITION_ENTRY: u32 = 8;
-
-/// What a GPU copy leaves in the L2 cache. It has no effect before sm_80 or on a CPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[repr(u32)]
-pub enum Cache {
-    /// Both sides are cached as any other data is.
-    #[default]
-    Normal,
-    /// The source is evicted first: it is not read again soon.
-    StreamSource,
-    /// Both sides are evicted first, which spares other kernels' data.
-    Streaming,
-    /// The source is evicted first and the destination last: it is read next.
-    KeepDestination,
-}
 
 /// Parameters of the direct and deep kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,6 +192,10 @@ pub struct TileParams {
     pub fetch_lead: u32,
     /// Where rows need single-word stores: zero, or one of the `EDGES_` values.
     pub edges: u32,
+    /// Whether to prefetch the sectors that the ends of gapless rows write in part.
+    pub warm_ends: u32,
+    /// In rows with gaps, positions this far apart are prefetched; zero for none.
+    pub warm_step: u32,
     /// The shared offset of the source row table.
     pub src_table: u32,
     /// The shared offset of the destination row table.

@@ -24,6 +24,7 @@ impl Layout {
     /// Reverses the order of the axes.
     ///
     /// Law: `new[a, b, ..., z] = old[z, ..., b, a]`.
+    #[must_use]
     pub fn transpose(&self) -> Layout {
         let mut parts = self.without_axes();
         parts.push_from(self, (0..self.rank()).rev());
@@ -52,6 +53,7 @@ impl Layout {
     /// assert_eq!(Layout::c(&[1, 3, 1, 2], 1)?.squeeze().shape(), [3, 2]);
     /// # Ok::<(), restride_layout::Error>(())
     /// ```
+    #[must_use]
     pub fn squeeze(&self) -> Layout {
         let mut parts = self.without_axes();
         parts.push_from(

@@ -3,14 +3,16 @@
 use restride_layout::Axes;
 use restride_layout::launch::CHUNK;
 
-use super::Setting;
 use super::cost::Runs;
+use super::{Crowd, Route, Setting};
 use crate::plan::{Axis, Canonical};
 
 /// The bytes in a cache line. No choice depends on address bits above it.
 pub(crate) const LINE: usize = 128;
 /// The least that the memory system reads or writes.
-pub(crate) const SECTOR: usize = 32;
+pub(crate) const SECTOR: usize = restride_layout::launch::SECTOR as usize;
+/// Source gaps under this are read through, since DRAM serves two sectors at once.
+pub(crate) const SOURCE_GAP: usize = 2 * SECTOR;
 
 /// There is at least one axis; a unit of several words is the first.
 #[derive(Clone)]
@@ -123,6 +125,13 @@ impl Words {
         }
         split.survey();
         Some(split)
+    }
+
+    /// Whether the destination lies in GPU memory and is unlikely to be in its cache.
+    pub(super) fn is_cold(&self) -> bool {
+        let [src, dst] = self.whole.map(Runs::total);
+        let large = src + dst * self.repeat.extent as f32 > 24e6;
+        self.setting.route != Route::Download && (large || self.setting.crowd != Crowd::Alone)
     }
 
     /// The source's first byte and end, from its first word.

@@ -12,6 +12,7 @@ use restride_layout::launch::{CHUNK, Cut, TileParams};
 
 use crate::arch::{self, Word};
 use crate::copy::{Ends, Params};
+use crate::hint::Prefetch;
 
 /// Where this block's tile lies.
 struct Tile {
@@ -56,17 +57,38 @@ impl Tile {
         &self,
         params: Params<TileParams>,
         ends: &Ends,
-        mut address: u64,
+        address: u64,
         word: Word,
     ) {
+        // SAFETY: the caller's duty. The tile owns the same bytes of each repeat.
+        self.repeat(params, address, |address| unsafe {
+            ends.store::<BYTES>(address, word)
+        });
+    }
+
+    /// Brings the sector at `address`, and at each of its repeats, to the L2 cache.
+    ///
+    /// A write to part of a sector that is not there holds up the cache while it
+    /// reads the rest, which takes several times as long as an ordinary read.
+    ///
+    /// # Safety
+    /// The tile must own the byte at `address`.
+    #[inline(always)]
+    unsafe fn warm(&self, params: Params<TileParams>, address: u64) {
         // SAFETY: the caller's duty.
-        unsafe { ends.store::<BYTES>(address, word) };
+        self.repeat(params, address, |address| unsafe {
+            arch::prefetch(address, Prefetch::L2)
+        });
+    }
+
+    #[inline(always)]
+    fn repeat(&self, params: Params<TileParams>, mut address: u64, visit: impl Fn(u64)) {
+        visit(address);
         // Comparing addresses keeps the loop from being unrolled, which costs registers.
         let last = address.wrapping_add_signed(self.repeat_span);
         while address != last {
             address = address.wrapping_add_signed(params.repeat.stride);
-            // SAFETY: the tile owns the same bytes of each repeat.
-            unsafe { ends.store::<BYTES>(address, word) };
+            visit(address);
         }
     }
 
@@ -129,7 +151,7 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
         src.wrapping_add_signed(params.src_span[0]),
         src.wrapping_add_signed(params.src_span[1]),
     ];
-    // SAFETY: no thread leaves early, so all reach both barriers, and each step
+    // SAFETY: no thread leaves early, so all reach the same barriers, and each step
     // reads only what the steps before its barrier wrote.
     unsafe {
         fetch::list_rows::<WORD>(params, &tile, span);
@@ -138,6 +160,10 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
         fetch::start(params, &ends);
         store::list_rows::<WORD>(params, &tile);
         store::list_positions::<WORD, STORE>(params, &tile);
+        if STORE == WORD && params.warm_step != 0 {
+            arch::sync_block();
+            store::warm_gaps::<WORD>(params, &tile);
+        }
         arch::finish_fetches();
         arch::sync_block();
         if STORE == WORD {

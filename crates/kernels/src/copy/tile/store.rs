@@ -1,6 +1,8 @@
 //! The destination side of a tile: shared memory to global memory.
 
-use restride_layout::launch::{CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, TileParams};
+use restride_layout::launch::{
+    CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, SECTOR, TileParams,
+};
 
 use super::{Tile, halves, joined, share};
 use crate::arch::{self, Word};
@@ -69,6 +71,16 @@ pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, ti
             _ => round_up(0, params.seam_mask).min(end),
         };
         let aligned = round_up(start, params.edge_mask).min(end);
+        if params.warm_ends != 0 && start < end {
+            // Each end, with how far back its last byte lies.
+            for (position, back) in [(start, 0), (end, 1)] {
+                let bound = address + u64::from(position * WORD as u32);
+                if !(bound as u32).is_multiple_of(SECTOR) {
+                    // SAFETY: the row has no gaps, so this is a byte of an owned position.
+                    unsafe { tile.warm(params, bound - back) };
+                }
+            }
+        }
         let [low, high] = halves(address);
         let shared = tile.shared.wrapping_add(shared as u32);
         let entry = [low, high, shared | start << 16, aligned | end << 16];
@@ -148,6 +160,41 @@ pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Wor
     }
 }
 
+/// The shared and the global address of the word at one position, with `count` words to a store.
+///
+/// # Safety
+/// The tables must be complete.
+#[inline(always)]
+unsafe fn find_word(
+    params: Params<TileParams>,
+    row: &Row,
+    position: u32,
+    word: usize,
+    count: usize,
+) -> (u32, u64) {
+    let (base, periods, rest) = locate(params, row, position);
+    let slot = slot(params, rest, count as u32);
+    // SAFETY: the table covers a period.
+    let (shared, dst) = unsafe {
+        if count == 1 {
+            let [shared, dst, ..] = arch::load_shared::<8>(slot);
+            (
+                shared,
+                i64::from(periods) * params.period_dst + i64::from(dst),
+            )
+        } else {
+            (
+                arch::load_shared::<4>(slot)[0],
+                i64::from(position * word as u32),
+            )
+        }
+    };
+    (
+        params.swizzle.apply(base.wrapping_add(shared)),
+        row.address.wrapping_add_signed(dst),
+    )
+}
+
 /// Stores the word at one position.
 ///
 /// # Safety
@@ -160,25 +207,30 @@ unsafe fn one_word<const WORD: usize, const STORE: usize>(
     row: &Row,
     position: u32,
 ) {
-    let (base, periods, rest) = locate(params, row, position);
-    let slot = slot(params, rest, (STORE / WORD) as u32);
-    // SAFETY: the table covers a period, and owned positions were fetched.
+    // SAFETY: the caller's duty. Owned positions were fetched.
     unsafe {
-        let (shared, dst) = if STORE == WORD {
-            let [shared, dst, ..] = arch::load_shared::<8>(slot);
-            (
-                shared,
-                i64::from(periods) * params.period_dst + i64::from(dst),
-            )
-        } else {
-            (
-                arch::load_shared::<4>(slot)[0],
-                i64::from(position * WORD as u32),
-            )
-        };
-        let word = arch::load_shared::<WORD>(params.swizzle.apply(base.wrapping_add(shared)));
-        tile.store::<WORD>(params, ends, row.address.wrapping_add_signed(dst), word);
+        let (shared, address) = find_word(params, row, position, WORD, STORE / WORD);
+        tile.store::<WORD>(params, ends, address, arch::load_shared::<WORD>(shared));
     }
+}
+
+/// Warms the sectors of rows that have gaps, and so single-word stores.
+///
+/// # Safety
+/// The tables must be complete.
+#[inline(always)]
+pub(super) unsafe fn warm_gaps<const WORD: usize>(params: Params<TileParams>, tile: &Tile) {
+    share(params, params.store.items, |item| {
+        let (row, piece) = params.store.place(item);
+        // SAFETY: the caller's duty.
+        let row = unsafe { Row::read(params, row) };
+        let mut position = row.start + piece * params.warm_step;
+        while position < row.end {
+            // SAFETY: the position is owned.
+            unsafe { tile.warm(params, find_word(params, &row, position, WORD, 1).1) };
+            position += params.store.stride * params.warm_step;
+        }
+    });
 }
 
 /// Stores what lies between the edges of each row word by word, so rows may have gaps.

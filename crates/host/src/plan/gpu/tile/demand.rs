@@ -61,6 +61,18 @@ impl Shape {
 }
 
 impl Draft {
+    /// The positions between two prefetches in a row with gaps, or zero if it needs none.
+    pub(super) fn warm_step(&self, words: &Words) -> usize {
+        if self.shape.gapless || !self.recipe.warms {
+            return 0;
+        }
+        match self.shape.written(words) {
+            (runs, true) if runs.bytes == runs.words * words.word as f32 => 0,
+            // Two to a sector reach most of those at the ends of runs too.
+            (runs, _) => ((SECTOR / 2) as f32 * runs.words / runs.bytes).max(1.0) as usize,
+        }
+    }
+
     pub(super) fn cost(&self, words: &Words, witness: Witness) -> Cost {
         let Self {
             recipe,
@@ -106,6 +118,9 @@ impl Draft {
             _ => (2.0 * ends).min(1.0),
         };
         let holes = when(dst.bytes < 4096.0) * dst.count * repeats;
+        // No later write completes the sectors at a hole.
+        let cold_holes = holes * when(split > 0.0 && words.is_cold());
+        let warms = when(recipe.warms);
 
         // These are for one tile.
         let gather = gathered / tiles / word;
@@ -113,6 +128,10 @@ impl Draft {
         let chunks = all_src_rows / tiles * row_bytes / 16.0;
         let edge_lanes = edges * (rows.dst_rows * (rows.edge_mask + 1)) as f32 / word;
         let tables = (rows.src_rows + rows.dst_rows + rows.table_len) as f32;
+        let warmed = match self.warm_step(words) {
+            0 => 0.0,
+            step => gather / step as f32,
+        };
         let packed = when(recipe.store > words.word);
         let period = self.period(words) as f32;
         let reloads = gather * packed * when(period > 1.0) * (period / 16.0).min(1.0);
@@ -147,7 +166,10 @@ impl Draft {
                     src.total() / src_window.bytes * when(rows.src_align < 64),
                 ),
                 (5.49e-2, stored * gaps / (dst_window.bytes + 256.0)),
-                (1.63e-2, split),
+                (1.63e-2, split * (1.0 - warms)),
+                (1.30e-2, split * warms),
+                (1.00e-2, cold_holes * (1.0 - warms)),
+                (2.00e-3, cold_holes * warms),
                 (
                     3.43e-2,
                     split * when(shape.gapless && rows.edge_mask + 1 < SECTOR),
@@ -174,6 +196,8 @@ impl Draft {
                 (2.77e-3, busiest * edge_lanes),
                 (2.28e-4, busiest * reloads),
                 (7.40e-6, busiest * crowded),
+                (6.00e-4, busiest * warmed),
+                (1.00e-3, dst_rows * warms),
             ],
             latency: &[
                 (1.97e3, 1.0),

@@ -37,6 +37,10 @@ pub struct Recipe {
     pub seam: usize,
     /// Whether a row's edges reach to whole sectors, rather than whole stores.
     pub sector_edges: bool,
+    /// Whether axes that follow each other in the destination may count as one.
+    pub folds: bool,
+    /// Whether sectors that are written in part are prefetched.
+    pub warms: bool,
     /// How often a block stores each word along a broadcast axis.
     pub repeats: usize,
     /// The order of the tiles.

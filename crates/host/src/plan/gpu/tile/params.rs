@@ -105,6 +105,8 @@ pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch>
         edge_mask: rows.edge_mask as u32,
         fetch_lead: fetch_grain(words, draft) as u32 / CHUNK - 1,
         edges: rows.edges,
+        warm_ends: u32::from(shape.gapless && recipe.warms),
+        warm_step: draft.warm_step(words) as u32,
         src_table: rows.src_table as u32,
         dst_table: rows.dst_table as u32,
         position_table: rows.position_table as u32,

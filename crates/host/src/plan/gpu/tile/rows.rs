@@ -8,7 +8,7 @@ use restride_layout::launch::{
 use super::Recipe;
 use super::shape::Shape;
 use crate::plan::gpu::Words;
-use crate::plan::gpu::words::{LINE, SECTOR, power_dividing};
+use crate::plan::gpu::words::{LINE, SECTOR, SOURCE_GAP, power_dividing};
 
 /// What every supported GPU gives a block without being asked.
 const MOST_SHARED: usize = 48 << 10;
@@ -143,7 +143,7 @@ impl Rows {
         for at in shape.by_source.iter().map(|&at| usize::from(at)) {
             let (stride, placed) = (shape.spans[at].axis.src, &mut self.placed[at]);
             let folded = at == shape.along && shape.folded > 1;
-            if placed.in_run || folded || stride.unsigned_abs() >= self.src_run + SECTOR {
+            if placed.in_run || folded || stride.unsigned_abs() >= self.src_run + SOURCE_GAP {
                 continue;
             }
             (placed.in_run, placed.stride) = (true, stride as i64);

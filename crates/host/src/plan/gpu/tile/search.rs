@@ -62,9 +62,17 @@ impl Search<'_> {
             bytes,
             threads,
             seam: 1,
+            folds: true,
             ..recipe
         };
         self.try_out(recipe);
+        // Folding can make the position table as long as a row.
+        if !self.draft.rows.periodic {
+            self.try_out(Recipe {
+                folds: false,
+                ..recipe
+            });
+        }
         // The link carries whole cache lines best.
         let seam = if self.words.setting.route == Route::Download {
             LINE
@@ -82,6 +90,10 @@ impl Search<'_> {
         self.vary(&[64, 128, 256, 512], |recipe, threads| {
             recipe.threads = threads
         });
+        if self.words.is_cold() {
+            self.vary(&[true, false], |recipe, on| recipe.warms = on);
+        }
+        self.vary(&[true, false], |recipe, on| recipe.folds = on);
         self.vary(&[true, false], |recipe, on| recipe.sector_edges = on);
     }
 }
@@ -103,6 +115,8 @@ pub(super) fn recipes(words: &Words, split: Option<&Words>) -> Vec<(Recipe, f32)
         store: if gapless { 16 } else { words.word },
         seam: 1,
         sector_edges: true,
+        folds: true,
+        warms: words.is_cold() && words.whole[1].count > 1.0,
         repeats: 1,
         order: Order::Destination,
         threads: restride_layout::launch::BATCH_THREADS,

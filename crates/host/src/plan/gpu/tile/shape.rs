@@ -5,7 +5,7 @@ use restride_layout::Axes;
 use super::Recipe;
 use crate::plan::Axis;
 use crate::plan::gpu::Words;
-use crate::plan::gpu::words::{LINE, SECTOR, power_dividing};
+use crate::plan::gpu::words::{LINE, SECTOR, SOURCE_GAP, power_dividing};
 
 /// The most positions before the `along` axis, which bounds the position table.
 const MOST_INNER: usize = 1024;
@@ -66,8 +66,7 @@ impl Shape {
         self.by_source.extend(words.by_source.iter().copied());
         (self.across, self.inner) = (None, 1);
         self.gapless = words.axes[0].dst == words.word as isize;
-        let packed = recipe.store > words.word;
-        if packed && !self.gapless {
+        if recipe.store > words.word && !self.gapless {
             return None;
         }
         let run = self.grow_source(words.word, recipe.src_run);
@@ -76,7 +75,7 @@ impl Shape {
             read: recipe.bytes * self.volume() / run.max(SECTOR),
             written: recipe.bytes / words.word,
         };
-        self.grow_row(words.word, most, packed);
+        self.grow_row(words.word, most, recipe);
         if self.spans[self.along].is_whole() {
             self.grow_rest(words.word, most);
         }
@@ -95,7 +94,7 @@ impl Shape {
         for at in self.by_source.iter().map(|&at| usize::from(at)) {
             let span = &mut self.spans[at];
             let stride = span.axis.src.unsigned_abs();
-            if run + word > target || stride >= run + SECTOR {
+            if run + word > target || stride >= run + SOURCE_GAP {
                 break;
             }
             let wanted = target.div_ceil(stride).max(2);
@@ -126,10 +125,10 @@ impl Shape {
     }
 
     /// Takes the fastest destination axes until the tile is full or a row must end.
-    fn grow_row(&mut self, word: usize, most: Limits, packed: bool) {
-        let mut at = 0;
+    fn grow_row(&mut self, word: usize, most: Limits, recipe: &Recipe) {
+        let (mut at, packed) = (0, recipe.store > word);
         loop {
-            let (count, extent) = self.foldable(at);
+            let (count, extent) = self.foldable(at, if recipe.folds { MOST_FOLDED } else { 1 });
             let room = self.room(at, most);
             let fits = extent <= room + room / 8;
             let last = self.spans[at + count - 1].axis;
@@ -174,11 +173,11 @@ impl Shape {
         }
     }
 
-    /// How many axes from `at` on can count as one, and their joint extent.
-    fn foldable(&self, at: usize) -> (usize, usize) {
+    /// How many axes from `at` on, of at `most`, can count as one, and their joint extent.
+    fn foldable(&self, at: usize, most: usize) -> (usize, usize) {
         let free = |span: &Span| span.step == 1 && span.axis.src != 0;
         let (mut count, mut extent) = (1, self.spans[at].axis.extent);
-        for pair in self.spans[at..].windows(2).take(MOST_FOLDED - 1) {
+        for pair in self.spans[at..].windows(2).take(most - 1) {
             let joint = extent.saturating_mul(pair[1].axis.extent);
             if !(free(&pair[0]) && free(&pair[1]) && pair[0].axis.dst_runs_into(&pair[1].axis))
                 || joint > 1 << 30
