@@ -68,30 +68,36 @@ impl Access {
         let again = (fetched - src.total()).max(0.0);
         let footprint = src.total() + dst.total();
         let partial = when(written.bytes % 32.0 != 0.0 || self.aligned[1] < SECTOR);
+        let gappy = dst.total() * when(dst.bytes > 1.05 * dst.words * words.word as f32);
         let terms = words.axes.len().saturating_sub(2) as f32;
         let demand = Demand {
             memory: &[
-                (3.18e-4, footprint),
-                (3.06e-4, again),
-                (1.89e-5, again * when(footprint > 4e7)),
-                (8.06e-3, warps * written.count * partial),
-                (1.44e-3, warps * written.count),
+                (3.16e-4, footprint),
+                (3.68e-5, again),
+                (2.83e-5, again * when(src.total() > 2e7)),
                 (
-                    7.20e-3,
+                    3.28e-3,
+                    warps * written.count * partial * when(words.is_cold()),
+                ),
+                (3.89e-4, gappy * when(words.is_cold())),
+                (4.45e-3, warps * written.count * partial),
+                (4.76e-4, warps * written.count),
+                (
+                    9.35e-3,
                     self.block.count * count / 1024.0 * when(footprint > 4e7),
                 ),
             ],
             issue: &[
-                (9.16e-4, count),
-                (6.41e-4, count / slots),
-                (5.96e-4, count * terms),
-                (2.71e-4, warps * read.count),
+                (7.32e-4, count),
+                (1.33e-3, count / slots),
+                (4.77e-4, count * terms),
+                (9.24e-4, warps * read.count),
             ],
             latency: &[
-                (3.11e2, 1.0),
-                (1.98e2, slots),
-                (2.57e1, slots * terms),
-                (1.20e0, slots * read.count),
+                (1.88e2, 1.0),
+                (2.20e2, slots),
+                (3.05e1, slots * terms),
+                (2.69e0, slots * read.count),
             ],
             blocks: (count / (threads * slots)).max(1.0),
             resident: 2048.0 / threads,
