@@ -101,6 +101,12 @@ impl Runs {
     /// The runs of a box, from `(stride, extent)` pairs with rising strides.
     #[inline]
     pub(super) fn of(word: usize, axes: impl Iterator<Item = (usize, f32)>) -> Self {
+        Self::across(32.0, word, axes)
+    }
+
+    /// The same, where runs go on across gaps under `gap` bytes.
+    #[inline]
+    pub(super) fn across(gap: f32, word: usize, axes: impl Iterator<Item = (usize, f32)>) -> Self {
         let mut runs = Self {
             bytes: word as f32,
             count: 1.0,
@@ -108,7 +114,7 @@ impl Runs {
         };
         for (stride, extent) in axes {
             let stride = stride as isize as f32;
-            if stride < runs.bytes + 32.0 {
+            if stride < runs.bytes + gap {
                 runs.bytes += (extent - 1.0) * stride;
                 runs.words *= extent;
             } else {

@@ -49,7 +49,6 @@ impl Search<'_> {
         }
     }
 
-    /// Tries a box with and without a halo.
     fn try_box(&mut self, recipe: Recipe, src_run: usize, bytes: usize) {
         let threads = (bytes as u32 / 64).next_power_of_two().clamp(128, 512);
         let threads = if self.words.setting.allows(threads) {
@@ -65,14 +64,19 @@ impl Search<'_> {
             folds: true,
             ..recipe
         };
-        self.try_out(recipe);
+        self.try_seams(recipe);
         // Folding can make the position table as long as a row.
         if !self.draft.rows.periodic {
-            self.try_out(Recipe {
+            self.try_seams(Recipe {
                 folds: false,
                 ..recipe
             });
         }
+    }
+
+    /// Tries a recipe that has no halo, and the same with one.
+    fn try_seams(&mut self, recipe: Recipe) {
+        self.try_out(recipe);
         // The link carries whole cache lines best.
         let seam = if self.words.setting.route == Route::Download {
             LINE
@@ -93,7 +97,11 @@ impl Search<'_> {
         if self.words.is_cold() {
             self.vary(&[true, false], |recipe, on| recipe.warms = on);
         }
-        self.vary(&[true, false], |recipe, on| recipe.folds = on);
+        self.try_seams(Recipe {
+            folds: !self.best.folds,
+            seam: 1,
+            ..self.best
+        });
         self.vary(&[true, false], |recipe, on| recipe.sector_edges = on);
     }
 }
