@@ -8,6 +8,7 @@
 //! most two spans, each no longer than `isize::MAX`.
 
 use arrayvec::ArrayVec;
+use num_integer::gcd;
 
 use crate::MAX_RANK;
 
@@ -120,11 +121,4 @@ fn falls_in_a_gap(levels: &[Level], target: u64) -> bool {
         divisor = gcd(level.term.step, divisor);
         target % divisor > level.reach_below
     })
-}
-
-fn gcd(mut a: u64, mut b: u64) -> u64 {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }

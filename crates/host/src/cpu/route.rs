@@ -128,8 +128,6 @@ struct Packing {
     unit: usize,
     /// In destination order, each with its stride in the buffer.
     axes: Vec<(Axis, isize)>,
-    /// Whether each bundle is followed by a gap that fills up its lane.
-    padded: bool,
     /// The bytes that either buffer must hold.
     held: usize,
 }
@@ -154,10 +152,9 @@ impl Packing {
             }
             axes.push((axis, 0));
         }
-        // Too many rows for a shuffle are transposed, a lane at a time.
-        let padded = bundle > 4 && tile.unit <= 2 && (below as usize) < LANE;
-        if padded {
-            below = LANE as isize;
+        // Too many rows for a shuffle are transposed instead, each bundle into a lane of its own.
+        if bundle > 4 && tile.unit <= 2 {
+            below = below.max(LANE as isize);
         }
         let mut rest: Vec<_> = (axes.iter_mut())
             .filter(|(axis, packed)| *packed == 0 && axis.src != 0)
@@ -171,7 +168,6 @@ impl Packing {
         Self {
             unit: tile.unit,
             axes,
-            padded,
             held: tile.held().max(below as usize),
         }
     }
@@ -201,7 +197,6 @@ impl Packing {
         let may = Liberties {
             overread: from != Spot::Source,
             overwrite: to != Spot::Destination,
-            padded: self.padded && to == Spot::Packed,
             stream: may.stream && to == Spot::Destination,
             ..may
         };

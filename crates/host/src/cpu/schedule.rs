@@ -50,7 +50,6 @@ impl Schedule {
             isa,
             overread: false,
             overwrite: false,
-            padded: false,
             stream: streams,
             work,
         };

@@ -23,10 +23,8 @@ pub(super) struct Liberties {
     pub(super) isa: Isa,
     /// Read a vector past the source's end, which is a buffer of ours.
     pub(super) overread: bool,
-    /// Write a vector past the destination's end, which is a dense buffer of ours.
+    /// Write in the destination's gaps and a vector past its end: it is a buffer of ours.
     pub(super) overwrite: bool,
-    /// Fill up each run of the destination to a lane: the gaps are padding of ours.
-    pub(super) padded: bool,
     /// Store past the caches.
     pub(super) stream: bool,
     /// The bytes that it will write in all its runs, which bounds its planning.

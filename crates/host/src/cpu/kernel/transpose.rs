@@ -45,7 +45,7 @@ impl Transpose {
         }
         let spaced = |axis: &Axis| (axis.dst as usize).is_multiple_of(LANE);
         let room = [
-            may.padded && taken[1].iter().chain(&left).all(spaced),
+            may.overwrite && taken[1].iter().chain(&left).all(spaced),
             may.overread,
         ];
         if (0..2).any(|side| runs[side] == unit || (runs[side] < LANE && !room[side])) {
