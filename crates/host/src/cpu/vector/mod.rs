@@ -135,7 +135,7 @@ impl Isa {
         // SAFETY: holding a level proves that the processor has it.
         unsafe {
             match self.0 {
-                Level::Portable => task.run::<portable::Bytes>(),
+                Level::Portable => task.run::<wide::u8x16>(),
                 #[cfg(target_arch = "x86_64")]
                 Level::Avx2 => x86::with_avx2(task),
                 #[cfg(target_arch = "x86_64")]

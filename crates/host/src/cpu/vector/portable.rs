@@ -1,11 +1,11 @@
-//! Vectors as arrays, for the compiler to make of what it can.
+//! Vectors of whatever the target always has, such as NEON or SSE2.
+
+use bytemuck::must_cast;
+use wide::{u8x16, u16x8, u32x4, u64x2};
 
 use super::{LANE, Mask, Picker, Vector};
 
-#[derive(Clone, Copy)]
-pub(super) struct Bytes([u8; LANE]);
-
-impl Vector for Bytes {
+impl Vector for u8x16 {
     const BYTES: usize = LANE;
     type Lane = Self;
     type Picker = Self;
@@ -13,7 +13,7 @@ impl Vector for Bytes {
     #[inline(always)]
     unsafe fn load(from: *const u8) -> Self {
         // SAFETY: the caller's duty.
-        Self(unsafe { from.cast::<[u8; LANE]>().read() })
+        unsafe { from.cast::<Self>().read_unaligned() }
     }
 
     #[inline(always)]
@@ -25,7 +25,7 @@ impl Vector for Bytes {
     #[inline(always)]
     unsafe fn store(self, to: *mut u8) {
         // SAFETY: the caller's duty.
-        unsafe { to.cast::<[u8; LANE]>().write(self.0) }
+        unsafe { to.cast::<Self>().write_unaligned(self) }
     }
 
     #[inline(always)]
@@ -42,20 +42,25 @@ impl Vector for Bytes {
 
     #[inline(always)]
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2] {
-        let mut halves = [Self([0; LANE]); 2];
-        for at in 0..2 * LANE {
-            let (element, byte) = (at / UNIT, at % UNIT);
-            let from = if element % 2 == 0 { &self.0 } else { &other.0 };
-            halves[at / LANE].0[at % LANE] = from[element / 2 * UNIT + byte];
+        macro_rules! zip_as {
+            ($type:ty) => {{
+                let [own, other]: [$type; 2] = must_cast([self, other]);
+                must_cast([own.interleave_low(other), own.interleave_high(other)])
+            }};
         }
-        halves
+        match UNIT {
+            1 => zip_as!(u8x16),
+            2 => zip_as!(u16x8),
+            4 => zip_as!(u32x4),
+            _ => zip_as!(u64x2),
+        }
     }
 }
 
-impl Picker for Bytes {
+impl Picker for u8x16 {
     #[inline(always)]
     unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
-        Self(std::array::from_fn(|at| match mask.0[at] {
+        Self::from_array(std::array::from_fn(|at| match mask.0[at] {
             Mask::NONE => 0,
             // SAFETY: the caller's duty. Only the bytes that are named are read.
             place => unsafe { from.add(place.into()).read() },
@@ -64,6 +69,6 @@ impl Picker for Bytes {
 
     #[inline(always)]
     unsafe fn or(self, other: Self) -> Self {
-        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
+        self | other
     }
 }
