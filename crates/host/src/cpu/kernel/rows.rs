@@ -13,12 +13,14 @@ pub(in crate::cpu) const LEAST_STREAMED: usize = 128;
 pub(super) struct Row {
     bytes: usize,
     pub(super) streams: bool,
+    staged: bool,
 }
 
 impl Row {
     pub(super) fn plan(copy: &Canonical, may: Liberties) -> Kernel {
         let row = Self {
             bytes: copy.unit,
+            staged: may.staged,
             streams: may.stream && copy.unit >= LEAST_STREAMED,
         };
         let loops = copy.axes.iter().copied().map(Loop::whole).collect();
@@ -63,7 +65,7 @@ impl Body for Row {
             }
             // The system's copy can fill lines without reading them first, but on some
             // processors it is three times slower unless both sides are aligned alike.
-            if bytes >= 1024 && (dst.addr() ^ src.addr()).is_multiple_of(LINE) {
+            if bytes >= 1024 && (self.staged || (dst.addr() ^ src.addr()).is_multiple_of(LINE)) {
                 ahead.tick::<V>(bytes);
                 return dst.copy_from_nonoverlapping(src, bytes);
             }

@@ -53,7 +53,10 @@ pub(crate) unsafe fn copy(
         pieces: Pieces::new(copy, uploads, piece),
         ends,
         cache,
-        stores: cpu::Stores::for_bytes(copy.bytes()),
+        stores: match cpu::Stores::for_bytes(copy.bytes()) {
+            cpu::Stores::Cached if uploads => cpu::Stores::Staged,
+            stores => stores,
+        },
         // Other threads queue work too.
         stream: &stream.lasting(),
         next: AtomicUsize::new(0),
