@@ -16,8 +16,8 @@ const WINDOW: f32 = 512.0;
 const PAGE: f32 = 512.0;
 
 impl Shape {
-    /// The runs on both sides of the tiles that are in flight together.
-    fn window(&self, word: usize, order: &[usize]) -> [Runs; 2] {
+    /// Of the tiles that are in flight together: the source's runs, the destination's, and its pages.
+    fn window(&self, word: usize, order: &[usize]) -> [Runs; 3] {
         let mut extents = Axes::new();
         extents.extend(self.spans.iter().map(|span| span.step as f32));
         let mut left = WINDOW;
@@ -28,17 +28,13 @@ impl Shape {
         }
         let src = self.by_source.iter().map(|&at| usize::from(at));
         let src = src.filter(|&at| at != self.along || self.folded == 1);
+        let src = src.map(|at| (self.spans[at].axis.src.unsigned_abs(), extents[at]));
         let dst = self.spans.iter().zip(&extents);
+        let dst = dst.map(|(span, &extent)| (span.axis.dst as usize, extent));
         [
-            Runs::of(
-                word,
-                src.map(|at| (self.spans[at].axis.src.unsigned_abs(), extents[at])),
-            ),
-            Runs::across(
-                PAGE,
-                word,
-                dst.map(|(span, &extent)| (span.axis.dst as usize, extent)),
-            ),
+            Runs::of(word, src),
+            Runs::of(word, dst.clone()),
+            Runs::across(PAGE, word, dst),
         ]
     }
 
@@ -103,7 +99,7 @@ impl Draft {
         let src_rows = fresh * rows.src_rows as f32;
         let row_bytes = (rows.src_run + SECTOR.saturating_sub(rows.src_align)) as f32;
         let dst_rows = stored / volume * rows.dst_rows as f32;
-        let [src_window, dst_window] = shape.window(words.word, &order);
+        let [src_window, dst_window, dst_pages] = shape.window(words.word, &order);
         let (runs, whole_sectors) = shape.written(words);
         let gaps = runs.bytes / (runs.words * word);
         let pieces = dst_rows.max(stored / (runs.words * word));
@@ -162,57 +158,57 @@ impl Draft {
         let demand = Demand {
             memory: &[
                 (3.26e-4, src.total() + stored * gaps),
-                (8.90e-5, (src_rows * row_bytes - src.total()).max(0.0)),
-                (6.74e-5, (all_src_rows - src_rows).max(0.0) * row_bytes),
-                (2.56e-3, src_rows),
+                (8.83e-5, (src_rows * row_bytes - src.total()).max(0.0)),
+                (6.54e-5, (all_src_rows - src_rows).max(0.0) * row_bytes),
+                (2.55e-3, src_rows),
                 (
-                    8.50e-3,
+                    8.67e-3,
                     src.total() / src_window.bytes * when(rows.src_align < 64),
                 ),
-                (6.45e-2, stored * gaps / (dst_window.bytes + 256.0)),
-                (2.00e1, split / (dst_window.bytes + 1024.0)),
-                (2.60e-2, split),
-                (9.59e-3, holes * when(split > 0.0) * stalls),
-                (3.20e-3, holes * when(split > 0.0) * warms),
+                (5.79e-2, stored * gaps / (dst_window.bytes + 256.0)),
+                (2.29e1, split / (dst_pages.bytes + 1024.0)),
+                (2.49e-2, split),
+                (1.05e-2, holes * when(split > 0.0) * stalls),
+                (3.37e-3, holes * when(split > 0.0) * warms),
                 (
-                    4.20e-3,
+                    3.83e-3,
                     split * when(shape.gapless && rows.edge_mask + 1 < SECTOR),
                 ),
-                (9.53e-3, pieces * when(!shape.gapless)),
-                (1.60e-4, stored * gaps * when(gaps > 1.05) * stalls),
-                (1.86e-2, split * stalls),
-                (5.28e-4, stored * when(gaps > 1.05)),
-                (1.59e-6, stored * steps),
-                (2.91e-10, stored * rows.shared_bytes as f32),
-                (4.25e-3, holes * steps.sqrt()),
-                (6.37e-6, holes * steps * recipe.store as f32),
+                (8.62e-3, pieces * when(!shape.gapless)),
+                (1.59e-4, stored * gaps * when(gaps > 1.05) * stalls),
+                (1.79e-2, split * stalls),
+                (5.14e-4, stored * when(gaps > 1.05)),
+                (1.58e-6, stored * steps),
+                (2.81e-10, stored * rows.shared_bytes as f32),
+                (3.95e-3, holes * steps.sqrt()),
+                (6.18e-6, holes * steps * recipe.store as f32),
             ],
             issue: &[
-                (7.66e-3, busiest * threads),
+                (7.49e-3, busiest * threads),
                 (
-                    1.23e-3,
+                    1.22e-3,
                     busiest * threads * order.len().saturating_sub(2) as f32,
                 ),
-                (1.04e-2, busiest * rows.src_rows as f32),
-                (8.24e-3, busiest * rows.dst_rows as f32),
-                (2.56e-3, busiest * rows.table_len as f32),
-                (8.05e-4, busiest * chunks),
-                (9.25e-4, busiest * gather * word / recipe.store as f32),
-                (1.12e-4, busiest * gather),
-                (2.21e-3, busiest * edge_lanes),
-                (8.69e-5, busiest * reloads),
-                (9.87e-5, busiest * crowded),
-                (6.95e-5, busiest * reloads * when(period > 32.0)),
-                (9.91e-5, busiest * warmed),
-                (2.02e-3, dst_rows * warms),
+                (1.05e-2, busiest * rows.src_rows as f32),
+                (7.81e-3, busiest * rows.dst_rows as f32),
+                (2.53e-3, busiest * rows.table_len as f32),
+                (8.78e-4, busiest * chunks),
+                (9.04e-4, busiest * gather * word / recipe.store as f32),
+                (1.08e-4, busiest * gather),
+                (2.28e-3, busiest * edge_lanes),
+                (8.85e-5, busiest * reloads),
+                (9.79e-5, busiest * crowded),
+                (7.18e-5, busiest * reloads * when(period > 32.0)),
+                (9.08e-5, busiest * warmed),
+                (1.92e-3, dst_rows * warms),
             ],
             latency: &[
-                (2.00e3, 1.0),
-                (2.27e1, gather / threads),
-                (6.01e1, steps),
-                (8.04e1, chunks / threads),
-                (2.70e2, tables / threads),
-                (2.92e2, edge_lanes / threads),
+                (2.03e3, 1.0),
+                (2.25e1, gather / threads),
+                (6.06e1, steps),
+                (8.03e1, chunks / threads),
+                (2.69e2, tables / threads),
+                (2.87e2, edge_lanes / threads),
             ],
             blocks: tiles,
             resident: resident.clamp(1, 32) as f32,
