@@ -63,9 +63,10 @@ fn every_instruction_set_is_exact() {
             0 => generate::realistic(seed, 1 << (10 + seed / 4 % 9)),
             _ => generate::awkward(seed, if seed % 50 == 1 { 1 << 22 } else { 1 << 17 }),
         };
-        for (isa, stores) in Isa::all().into_iter().flat_map(|isa| {
-            [Stores::Cached, Stores::Staged, Stores::Streamed].map(|stores| (isa, stores))
-        }) {
+        for (isa, stores) in Isa::all()
+            .into_iter()
+            .flat_map(|isa| [(isa, Stores::Cached), (isa, Stores::Streamed)])
+        {
             check_with(&case, Backend::Cpu, |dst, src| {
                 copy_on_cpu(dst, src, isa, stores).unwrap();
                 Some(format!("{isa:?}, {stores:?}"))

@@ -32,8 +32,6 @@ const LEAST_SHARE: usize = 512 << 10;
 pub enum Stores {
     /// Through the caches, where it will be found again.
     Cached,
-    /// The same, to memory that a device has read, whose lines are slow to read back.
-    Staged,
     /// Past them, which spares reading it first.
     Streamed,
 }
@@ -95,9 +93,8 @@ pub(crate) unsafe fn run(
 /// As for [`run`].
 #[inline]
 pub(crate) unsafe fn run_alone(copy: &Canonical, dst: *mut u8, src: *const u8, stores: Stores) {
-    let within = |units: usize| {
-        stores != Stores::Streamed && copy.bytes() <= copy.unit.saturating_mul(units)
-    };
+    let within =
+        |units: usize| stores == Stores::Cached && copy.bytes() <= copy.unit.saturating_mul(units);
     // SAFETY: the caller's duty.
     unsafe {
         if within(if copy.unit <= 32 { TINY } else { 8 }) {

@@ -34,7 +34,7 @@ impl Schedule {
         let bytes = copy.bytes();
         let mut tile = match stores {
             _ if bytes <= SMALL => Tile::new(copy, usize::MAX / 4, usize::MAX / 4),
-            Stores::Cached | Stores::Staged if bytes < LARGE => Tile::new(copy, 16 << 10, 16 << 10),
+            Stores::Cached if bytes < LARGE => Tile::new(copy, 16 << 10, 16 << 10),
             _ => Tile::new(copy, 16 << 10, 128 << 10),
         };
         tile.even_out();
@@ -51,7 +51,6 @@ impl Schedule {
             overread: false,
             overwrite: false,
             stream: streams,
-            staged: stores == Stores::Staged,
             work,
         };
 

@@ -27,8 +27,6 @@ pub(super) struct Liberties {
     pub(super) overwrite: bool,
     /// Store past the caches.
     pub(super) stream: bool,
-    /// Spend time to avoid reading the destination, as [`Stores::Staged`](super::Stores::Staged) asks.
-    pub(super) staged: bool,
     /// The bytes that it will write in all its runs, which bounds its planning.
     pub(super) work: usize,
 }

@@ -3,7 +3,7 @@
 use super::{Block, Body, Kernel, Liberties};
 use crate::cpu::ahead::Ahead;
 use crate::cpu::loops::Loop;
-use crate::cpu::vector::{LINE, Vector};
+use crate::cpu::vector::{LINE, Vector, memcpy_takes_any_alignment};
 use crate::plan::Canonical;
 
 /// Shorter rows have too few whole lines to stream.
@@ -13,14 +13,19 @@ pub(in crate::cpu) const LEAST_STREAMED: usize = 128;
 pub(super) struct Row {
     bytes: usize,
     pub(super) streams: bool,
-    staged: bool,
+    /// The address bits in which the two sides must agree for `memcpy`.
+    alike: usize,
 }
 
 impl Row {
     pub(super) fn plan(copy: &Canonical, may: Liberties) -> Kernel {
         let row = Self {
             bytes: copy.unit,
-            staged: may.staged,
+            alike: if memcpy_takes_any_alignment() {
+                0
+            } else {
+                LINE - 1
+            },
             streams: may.stream && copy.unit >= LEAST_STREAMED,
         };
         let loops = copy.axes.iter().copied().map(Loop::whole).collect();
@@ -63,9 +68,8 @@ impl Body for Row {
                 }
                 return short(dst.add(at), src.add(at), bytes - at);
             }
-            // The system's copy can fill lines without reading them first, but on some
-            // processors it is three times slower unless both sides are aligned alike.
-            if bytes >= 1024 && (self.staged || (dst.addr() ^ src.addr()).is_multiple_of(LINE)) {
+            // The system's copy can fill lines without reading them first.
+            if bytes >= 1024 && (dst.addr() ^ src.addr()) & self.alike == 0 {
                 ahead.tick::<V>(bytes);
                 return dst.copy_from_nonoverlapping(src, bytes);
             }

@@ -65,6 +65,15 @@ pub(super) trait Picker: Vector {
     }
 }
 
+/// Whether `memcpy` keeps its speed between addresses that are aligned differently.
+/// On AMD's Zen 4 it loses two thirds.
+pub(super) fn memcpy_takes_any_alignment() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !x86::is_amd();
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}
+
 /// Work that is compiled once for each instruction set.
 pub(super) trait Task {
     /// Must be inlined, so that it gets its caller's instruction set.

@@ -2,6 +2,7 @@
 
 use std::arch::asm;
 use std::arch::x86_64::*;
+use std::sync::LazyLock;
 
 use super::{LANE, Mask, Picker, Task, Vector};
 
@@ -9,6 +10,12 @@ pub(super) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vbmi")
         && is_x86_feature_detected!("avx512vl")
+}
+
+pub(super) fn is_amd() -> bool {
+    // Asking takes microseconds in a virtual machine.
+    static AMD: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Auth");
+    *AMD
 }
 
 #[target_feature(enable = "avx2")]

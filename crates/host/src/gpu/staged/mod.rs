@@ -53,10 +53,7 @@ pub(crate) unsafe fn copy(
         pieces: Pieces::new(copy, uploads, piece),
         ends,
         cache,
-        stores: match cpu::Stores::for_bytes(copy.bytes()) {
-            cpu::Stores::Cached if uploads => cpu::Stores::Staged,
-            stores => stores,
-        },
+        stores: cpu::Stores::for_bytes(copy.bytes()),
         // Other threads queue work too.
         stream: &stream.lasting(),
         next: AtomicUsize::new(0),
