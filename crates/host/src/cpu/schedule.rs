@@ -87,12 +87,10 @@ impl Schedule {
         tiles.sort_by_key(|it| it.axis.src.unsigned_abs() * it.step);
         Self {
             isa,
-
+            route,
             tiles,
             lines,
             tile_bytes: tile.bytes(),
-
-            route,
             streams,
         }
     }
