@@ -93,30 +93,19 @@ impl Kernel {
     /// The copy and its liberties must be valid there, and `isa` the one that it was planned for.
     #[inline]
     pub(super) unsafe fn run(&self, isa: Isa, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
-        let (dst, src) = (
-            dst.wrapping_offset(self.shifts.0),
-            src.wrapping_offset(self.shifts.1),
-        );
-        let loops = &self.loops;
+        let nest = Nest {
+            loops: &self.loops,
+            dst: dst.wrapping_offset(self.shifts.0),
+            src: src.wrapping_offset(self.shifts.1),
+            ahead,
+        };
         // SAFETY: the caller's duty.
         unsafe {
             match &self.block {
-                Block::Row(block) => isa.run(Nest {
-                    block,
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                Block::Shuffle(block) => isa.run(Nest {
-                    block,
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                Block::Transpose(block) => block.dispatch(isa, loops, dst, src, ahead),
-                Block::Units(block) => block.dispatch(isa, loops, dst, src, ahead),
+                Block::Row(block) => isa.run((nest, block)),
+                Block::Shuffle(block) => isa.run((nest, block)),
+                Block::Transpose(block) => block.dispatch(isa, nest),
+                Block::Units(block) => block.dispatch(isa, nest),
             }
         }
     }
@@ -129,30 +118,30 @@ trait Body {
     unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead);
 }
 
-/// A block in its loops.
-struct Nest<'a, 'b, B> {
-    block: &'a B,
+/// The places of a block. With the block, it is a [`Task`].
+struct Nest<'a, 'b> {
     loops: &'a [Loop],
     dst: *mut u8,
     src: *const u8,
     ahead: &'a mut Ahead<'b>,
 }
 
-impl<B: Body> Task for Nest<'_, '_, B> {
+impl<B: Body> Task for (Nest<'_, '_>, &B) {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
+        let (nest, block) = self;
         // A copy of its own can stay in registers.
-        let mut ahead = std::mem::replace(self.ahead, Ahead::none());
-        for (to, from) in Offsets::new(self.loops) {
+        let mut ahead = std::mem::replace(nest.ahead, Ahead::none());
+        for (to, from) in Offsets::new(nest.loops) {
             // SAFETY: the loops give the places of blocks, which the caller vouches for.
             unsafe {
-                self.block.copy::<V>(
-                    self.dst.offset(to),
-                    self.src.wrapping_offset(from),
+                block.copy::<V>(
+                    nest.dst.offset(to),
+                    nest.src.wrapping_offset(from),
                     &mut ahead,
                 )
             };
         }
-        *self.ahead = ahead;
+        *nest.ahead = ahead;
     }
 }

@@ -38,7 +38,7 @@ impl Shuffle {
     pub(super) fn plan(copy: &Canonical, may: Liberties, limit: f32) -> Option<Kernel> {
         let (unit, (width, pick_cost)) = (copy.unit, may.isa.picker());
         let cost = |picks: usize| (1.0 + pick_cost * picks as f32) / width as f32;
-        // Gaps are taken in only where the first units have them, or there is no vector without.
+        // A block takes in gaps only if its gapless run is shorter than a vector.
         let joined = |gap: usize| {
             let mut run = unit;
             let joins = |axis: &&Axis| {

@@ -87,52 +87,15 @@ impl Transpose {
 
     /// # Safety
     /// As for [`Kernel::run`].
-    pub(super) unsafe fn dispatch(
-        &self,
-        isa: Isa,
-        loops: &[Loop],
-        dst: *mut u8,
-        src: *const u8,
-        ahead: &mut Ahead,
-    ) {
+    pub(super) unsafe fn dispatch(&self, isa: Isa, nest: Nest) {
         // SAFETY: the caller's duty.
         unsafe {
             match self.unit {
-                1 => isa.run(Nest {
-                    block: &Squares::<1, 16>(self),
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                2 => isa.run(Nest {
-                    block: &Squares::<2, 8>(self),
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                4 => isa.run(Nest {
-                    block: &Squares::<4, 4>(self),
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                8 => isa.run(Nest {
-                    block: &Squares::<8, 2>(self),
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
-                _ => isa.run(Nest {
-                    block: &Squares::<16, 1>(self),
-                    loops,
-                    dst,
-                    src,
-                    ahead,
-                }),
+                1 => isa.run((nest, &Squares::<1, 16>(self))),
+                2 => isa.run((nest, &Squares::<2, 8>(self))),
+                4 => isa.run((nest, &Squares::<4, 4>(self))),
+                8 => isa.run((nest, &Squares::<8, 2>(self))),
+                _ => isa.run((nest, &Squares::<16, 1>(self))),
             }
         }
     }

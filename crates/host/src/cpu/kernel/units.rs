@@ -2,7 +2,7 @@
 
 use super::{Block, Body, Kernel, Liberties, Nest};
 use crate::cpu::ahead::Ahead;
-use crate::cpu::loops::{self, Loop, even_step};
+use crate::cpu::loops::{self, even_step};
 use crate::cpu::vector::{Isa, Vector};
 use crate::plan::{Axis, Canonical};
 
@@ -169,23 +169,10 @@ impl Units {
 
     /// # Safety
     /// As for [`Kernel::run`].
-    pub(super) unsafe fn dispatch(
-        &self,
-        isa: Isa,
-        loops: &[Loop],
-        dst: *mut u8,
-        src: *const u8,
-        ahead: &mut Ahead,
-    ) {
+    pub(super) unsafe fn dispatch(&self, isa: Isa, nest: Nest) {
         // SAFETY: the caller's duty.
         with_mover!(self.bytes, |mover| unsafe {
-            isa.run(Nest {
-                block: &(self, mover),
-                loops,
-                dst,
-                src,
-                ahead,
-            })
+            isa.run((nest, &(self, mover)))
         })
     }
 }
