@@ -10,10 +10,10 @@ conda() {
   touch "$prefix/.complete"
 }
 
-# The link stub for libcuda, the assembler and the disassembler.
+# The header, the link stub that `cust` needs, the assembler and the disassembler.
 conda cuda-13.0 cuda-version=13.0 cuda-driver-dev cuda-cudart-dev cuda-nvcc-tools cuda-nvdisasm
-export CUDA_LIBRARY_PATH="$tools/cuda-13.0"
-export PATH="$PATH:$tools/cuda-13.0/bin"
+cuda="$tools/cuda-13.0"
+export PATH="$PATH:$cuda/bin"
 
 # Kernels compile against the source of `core`.
 rust_src="$(rustc --print sysroot)/lib/rustlib/src"

@@ -1,7 +1,6 @@
 //! What the benchmark binaries share: cases, buffers, clocks and the score.
 
 pub mod cases;
-#[cfg(feature = "cuda")]
 pub mod gpu;
 mod rig;
 pub mod score;

@@ -11,7 +11,7 @@ use serde::Serialize;
 /// Checks and times one-shot copies. A score of 1 is the speed of a dense copy.
 #[derive(Parser)]
 struct Args {
-    /// Where to copy [default: cuda if it was built in and there is a GPU]
+    /// Where to copy [default: cuda if there is a GPU]
     #[arg(long)]
     device: Option<Kind>,
     #[command(flatten)]
@@ -70,14 +70,11 @@ struct Report {
 fn open(kind: Kind, threads: usize) -> Result<(Device, String)> {
     match kind {
         Kind::Cpu => Ok((Device::Cpu, format!("CPU, {threads} thread(s)"))),
-        #[cfg(feature = "cuda")]
         Kind::Cuda => {
             let gpu = restride_bench::gpu::Gpu::new()?;
             let name = gpu.name.clone();
             Ok((Device::Cuda(gpu), name))
         }
-        #[cfg(not(feature = "cuda"))]
-        Kind::Cuda => anyhow::bail!("this build has no GPU back end; add `--features cuda`"),
     }
 }
 
@@ -86,7 +83,8 @@ fn main() -> Result<()> {
     let cases = args.choice.load()?;
     let (device, name) = match args.device {
         Some(kind) => open(kind, args.threads)?,
-        None => open(Kind::Cuda, args.threads).or_else(|_| open(Kind::Cpu, args.threads))?,
+        None if restride::cuda::device_count() > 0 => open(Kind::Cuda, args.threads)?,
+        None => open(Kind::Cpu, args.threads)?,
     };
     let mut rig = Rig::new(&device, &cases)?;
     let pool = rayon::ThreadPoolBuilder::new()

@@ -17,7 +17,6 @@ pub enum Device {
     /// This machine's processor.
     Cpu,
     /// GPU 0.
-    #[cfg(feature = "cuda")]
     Cuda(crate::gpu::Gpu),
 }
 
@@ -26,7 +25,6 @@ impl Device {
     fn places(&self) -> (Place<'_>, Place<'_>) {
         match self {
             Self::Cpu => (Place::Host, Place::Host),
-            #[cfg(feature = "cuda")]
             Self::Cuda(gpu) => (Place::Device(&gpu.stream), Place::Pinned(&gpu.stream)),
         }
     }
@@ -40,7 +38,6 @@ impl Device {
                 (0..runs).try_for_each(|_| work())?;
                 Ok(start.elapsed().as_secs_f64() / runs as f64)
             }
-            #[cfg(feature = "cuda")]
             Self::Cuda(gpu) => gpu.time(8, &mut work),
         };
         Ok(median((0..5).map(|_| once()).collect::<Result<_>>()?))
@@ -50,7 +47,6 @@ impl Device {
     pub fn time_small(&self, bytes: usize, work: impl FnMut() -> Result<()>) -> Result<f64> {
         match self {
             Self::Cpu => self.time(bytes, work),
-            #[cfg(feature = "cuda")]
             Self::Cuda(gpu) => gpu.time_replayed(32, 3, work),
         }
     }
@@ -106,7 +102,6 @@ impl Rig {
                     .for_each(|(to, from)| to.copy_from_slice(from));
                 Ok(())
             }
-            #[cfg(feature = "cuda")]
             Device::Cuda(gpu) => gpu.memcpy(&mut self.dst, &self.src, bytes),
         }
     }

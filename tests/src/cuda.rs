@@ -1,108 +1,198 @@
-//! Driver calls that the GPU tests make beside the library's.
+//! What the GPU tests do beside the library: stall streams, capture graphs, take turns.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use restride::cuda::Stream;
-use restride::cuda::cust::{self, sys};
 use restride::{Array, Order, Place, View};
 
-/// Panics unless a driver call succeeded.
-#[track_caller]
-pub fn ok(code: sys::CUresult) {
-    assert_eq!(code, sys::CUresult::CUDA_SUCCESS);
+use crate::{ask, call, code, driver};
+
+/// A new stream of GPU 0, on the chosen driver.
+pub fn stream() -> Stream {
+    driver::start();
+    Stream::new(0).unwrap()
 }
 
-/// Makes GPU 0's primary context current on this thread.
-pub fn context() -> cust::context::Context {
-    cust::init(cust::CudaFlags::empty()).unwrap();
-    cust::context::Context::new(cust::device::Device::get_device(0).unwrap()).unwrap()
-}
+/// Has a context current on this thread until it is dropped.
+pub struct Context(std::marker::PhantomData<*const ()>);
 
-/// Holds up `stream` for a while, so that what is queued next is still pending
-/// when later calls are made.
-pub fn stall(stream: &Stream) {
-    unsafe extern "C" fn sleep(_: *mut c_void) {
-        std::thread::sleep(Duration::from_millis(150));
+impl Context {
+    /// The primary context of a GPU.
+    pub fn primary(device: u32) -> Self {
+        Self::push(ask!(cuDevicePrimaryCtxRetain(device)))
     }
-    let _context = context();
-    // SAFETY: the stream is alive and the callback takes no data.
-    ok(unsafe { sys::cuLaunchHostFunc(stream.as_raw().cast(), Some(sleep), null_mut()) });
+
+    /// The live context with this handle.
+    pub fn push(context: usize) -> Self {
+        call!(cuCtxPushCurrent_v2(context));
+        Self(std::marker::PhantomData)
+    }
 }
 
-/// Whether `stream` has work left.
+impl Drop for Context {
+    fn drop(&mut self) {
+        code!(cuCtxPopCurrent_v2(0usize));
+    }
+}
+
+/// A stream of another framework, which destroys it without a word to the library.
+pub struct ForeignStream(Stream);
+
+impl ForeignStream {
+    /// Creates one. A `blocking` one is ordered with the legacy stream.
+    pub fn new(device: u32, blocking: bool) -> Self {
+        let _context = Context::primary(device);
+        let raw = ask!(cuStreamCreate(u32::from(!blocking)));
+        // SAFETY: the tests use no clone once this is dropped.
+        Self(driver::spared(|| unsafe { Stream::from_raw(raw as _, device) }).unwrap())
+    }
+}
+
+impl std::ops::Deref for ForeignStream {
+    type Target = Stream;
+
+    fn deref(&self) -> &Stream {
+        &self.0
+    }
+}
+
+impl Drop for ForeignStream {
+    fn drop(&mut self) {
+        code!(cuStreamDestroy_v2(self.as_raw()));
+    }
+}
+
+/// Holds up the stream with this handle, in the current context, until the result
+/// is dropped or the time is up.
+pub fn hold_raw(stream: usize, most: Duration) -> mpsc::Sender<()> {
+    type Gate = (mpsc::Receiver<()>, Duration);
+    unsafe extern "C" fn wait(gate: *mut Gate) {
+        // SAFETY: this is the box made below.
+        let gate = unsafe { Box::from_raw(gate) };
+        _ = gate.0.recv_timeout(gate.1);
+    }
+    let (opener, gate) = mpsc::channel();
+    let gate: *mut Gate = Box::into_raw(Box::new((gate, most)));
+    call!(cuLaunchHostFunc(stream, wait as *const c_void, gate));
+    opener
+}
+
+/// Holds up `stream` until the result is dropped. A call that wrongly waits for it
+/// gets through after some seconds, and leaves it idle.
+pub fn hold(stream: &Stream) -> mpsc::Sender<()> {
+    let _context = Context::primary(stream.device());
+    hold_raw(stream.as_raw() as usize, Duration::from_secs(5))
+}
+
+/// Holds up `stream` for so long, so that what is queued next is still pending when later
+/// calls are made. On the model, the time starts only when something waits.
+pub fn stall_for(stream: &Stream, time: Duration) {
+    let _context = Context::primary(stream.device());
+    std::mem::forget(hold_raw(stream.as_raw() as usize, time));
+}
+
+/// [`stall_for`] long enough for any test's next few calls.
+pub fn stall(stream: &Stream) {
+    stall_for(stream, Duration::from_millis(150));
+}
+
+/// Whether `stream` has work left that the host has not waited for.
 pub fn is_busy(stream: &Stream) -> bool {
-    let _context = context();
-    // SAFETY: the stream is alive.
-    unsafe { sys::cuStreamQuery(stream.as_raw().cast()) == sys::CUresult::CUDA_ERROR_NOT_READY }
+    let _context = Context::primary(stream.device());
+    code!(cuStreamQuery(stream.as_raw())) == 600
+}
+
+/// Panics unless `done` becomes true, as it should when a background thread has had its turn.
+#[track_caller]
+pub fn eventually(mut done: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(Duration::from_millis(1));
+    assert!((0..10_000).any(|_| done() || (pause(), false).1));
 }
 
 /// Work captured from a stream.
 pub struct Graph {
-    replay: sys::CUgraphExec,
+    replay: usize,
     /// The number of operations in it.
     pub nodes: usize,
 }
 
 impl Graph {
     /// Captures what `work` queues on `stream`, and panics if that spoils the capture.
+    /// The mode is global, which forbids the most, to every thread.
     pub fn capture(stream: &Stream, work: impl FnOnce()) -> Self {
-        let _context = context();
-        let (raw, mut graph, mut replay, mut nodes) =
-            (stream.as_raw().cast(), null_mut(), null_mut(), 0);
-        // SAFETY: the stream is alive, and each handle comes from the call before.
-        unsafe {
-            // The strictest mode that leaves other tests' threads alone.
-            ok(sys::cuStreamBeginCapture_v2(
-                raw,
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-            ));
-            work();
-            ok(sys::cuStreamEndCapture(raw, &raw mut graph));
-            ok(sys::cuGraphGetNodes(graph, null_mut(), &raw mut nodes));
-            ok(sys::cuGraphInstantiateWithFlags(&raw mut replay, graph, 0));
-            ok(sys::cuGraphDestroy(graph));
-        }
+        let _context = Context::primary(stream.device());
+        let (mut graph, mut nodes) = (0usize, 0usize);
+        call!(cuStreamBeginCapture_v2(stream.as_raw(), 0u32));
+        let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        let code = code!(cuStreamEndCapture(stream.as_raw(), &raw mut graph));
+        worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        assert_eq!(code, 0, "the capture is spoilt");
+        call!(cuGraphGetNodes(graph, 0usize, &raw mut nodes));
+        let replay = ask!(cuGraphInstantiateWithFlags(graph, 0u64));
+        call!(cuGraphDestroy(graph));
         Self { replay, nodes }
     }
 
-    /// Runs the work again and waits for it.
+    /// Queues the work again.
     ///
     /// # Safety
-    /// The memory that it uses must be alive and idle.
+    /// The memory that it uses must be alive and ready on `stream`.
+    pub unsafe fn launch(&self, stream: &Stream) {
+        let _context = Context::primary(stream.device());
+        call!(cuGraphLaunch(self.replay, stream.as_raw()));
+    }
+
+    /// [`Graph::launch`], and waits for it.
+    ///
+    /// # Safety
+    /// As for that.
     pub unsafe fn replay(&self, stream: &Stream) {
-        let _context = context();
         // SAFETY: the caller's duty.
-        ok(unsafe { sys::cuGraphLaunch(self.replay, stream.as_raw().cast()) });
+        unsafe { self.launch(stream) };
         stream.synchronize().unwrap();
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: the handle is valid and not used again.
-        unsafe { sys::cuGraphExecDestroy(self.replay) };
+        code!(cuGraphExecDestroy(self.replay));
     }
 }
 
 /// The side of a [`square`], which is large enough for the tile kernel.
 pub const SIDE: usize = 700;
 
-/// A stream, for a test that watches whether it is busy. Another test's blocking
-/// call would upset that, so such tests take turns.
-pub fn turn() -> (MutexGuard<'static, ()>, Stream) {
+/// A test's sole use of the GPU. At its end, the model must have found no fault.
+pub struct Turn(#[expect(dead_code, reason = "held for its drop")] MutexGuard<'static, ()>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let fault = driver::is_model()
+            .then(restride_model::take_fault)
+            .flatten();
+        restride::tuning::reclaim();
+        assert!(fault.is_none() || std::thread::panicking(), "{fault:?}");
+    }
+}
+
+/// A stream, for a test that watches whether it is busy, or that captures. Another
+/// test's blocking call would upset that, so such tests take turns.
+pub fn turn() -> (Turn, Stream) {
     static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let stream = Stream::new(0).unwrap();
+    static WARM: std::sync::Once = std::sync::Once::new();
+    let turn = Turn(TURN.lock().unwrap_or_else(PoisonError::into_inner));
+    let stream = stream();
     // Loading a kernel waits for the GPU, so the ones used here are loaded first.
-    let mut warm = square(0, &stream);
-    warm.copy_from(&square(0, &stream).view().transpose())
-        .unwrap();
-    warm.copy_from(&square(0, &stream).view()).unwrap();
-    warm.fill(1).unwrap();
-    stream.synchronize().unwrap();
+    WARM.call_once(|| {
+        let mut warm = square(0, &stream);
+        warm.copy_from(&square(0, &stream).view().transpose())
+            .unwrap();
+        warm.copy_from(&square(0, &stream).view()).unwrap();
+        warm.fill(1).unwrap();
+        stream.synchronize().unwrap();
+    });
     (turn, stream)
 }
 

@@ -1,11 +1,12 @@
 //! Copies to test and time, and a slow, plain way to know their results.
 
 mod case;
-#[cfg(feature = "cuda")]
 pub mod cuda;
+pub mod driver;
 mod foreign;
 pub mod generate;
 pub mod oracle;
+pub mod programs;
 mod run;
 
 pub use case::{Case, Side};
@@ -25,6 +26,4 @@ macro_rules! pages {
         mod $page {}
     )*};
 }
-pages!(layouts, interop, kernels);
-#[cfg(feature = "cuda")]
-pages!(copies);
+pages!(layouts, copies, interop, kernels);

@@ -15,7 +15,7 @@ pub enum Backend {
     Cpu,
     /// The GPU's kernels, simulated.
     Simulator,
-    /// GPU 0.
+    /// GPU 0, of the model or of the system.
     Gpu,
 }
 
@@ -23,17 +23,14 @@ impl Backend {
     /// Moves a buffer to where this back end works.
     pub fn hold(self, bytes: Array<u8>) -> Array<u8> {
         match self {
-            #[cfg(feature = "cuda")]
             Self::Gpu => {
                 thread_local! {
-                    static STREAM: restride::cuda::Stream = restride::cuda::Stream::new(0).unwrap();
+                    static STREAM: restride::cuda::Stream = crate::cuda::stream();
                 }
                 STREAM
                     .with(|stream| bytes.view().to_array(Order::C, stream))
                     .unwrap()
             }
-            #[cfg(not(feature = "cuda"))]
-            Self::Gpu => panic!("this test needs the feature `cuda`"),
             Self::Cpu | Self::Simulator => bytes,
         }
     }
@@ -63,7 +60,6 @@ macro_rules! on_every_backend {
             }
 
             #[test]
-            #[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
             fn gpu() {
                 super::$test($crate::Backend::Gpu);
             }
@@ -99,7 +95,6 @@ pub fn check_by(case: &Case, backend: Backend, method: Option<Method>) -> Option
     check_with(case, backend, |dst, src| {
         let trial = Trial::new(dst, src, method).unwrap()?;
         match backend {
-            #[cfg(feature = "cuda")]
             Backend::Gpu => trial.run(dst, src, restride::Options::new()).unwrap(),
             _ => trial.simulate(dst, src).unwrap(),
         }

@@ -1,117 +1,15 @@
-//! Other frameworks' GPU memory: `cust`, `cudarc` and DLPack.
+//! GPU memory that comes and goes by DLPack.
 
-#![cfg(feature = "cuda")]
-
-use cudarc::driver::CudaContext;
 use restride::cuda::Stream;
-use restride::cuda::cust::memory::{DeviceBuffer, LockedBuffer, UnifiedBuffer};
 use restride::dlpack::Ready;
 use restride::dlpack::dlpark::versioned::Dlpack;
-use restride::{Array, Error, Memory, Place, SharedArray, View, ViewMut};
+use restride::{Array, Error, Memory, Place, SharedArray, View};
 use restride_tests::Foreign;
-use restride_tests::cuda::{SIDE, assert_transposed, context, is_busy, square, stall, turn};
-
-fn counting(first: u32) -> Vec<u32> {
-    (first..).take(SIDE * SIDE).collect()
-}
-
-fn squared(line: View<u32>) -> View<u32> {
-    line.reshape(&[SIDE, SIDE]).unwrap()
-}
-
-fn transpose_into(dst: ViewMut<u32>, src: View<u32>, stream: &Stream) {
-    let mut dst = dst.reshape(&[SIDE, SIDE]).unwrap();
-    dst.copy_with(&squared(src).transpose(), stream).unwrap();
-}
+use restride_tests::cuda::{SIDE, assert_transposed, eventually, is_busy, square, stall, turn};
 
 /// A tensor over the elements of `array`, with the given device label.
 fn foreign(array: &Array<u32>, device: (u32, i32)) -> Foreign {
     Foreign::new(array.as_ptr(), &[SIDE as i64; 2], &[SIDE as i64, 1]).with(|it| it.device = device)
-}
-
-#[test]
-fn borrowed_cust_buffers_are_ordered_and_may_go_at_once() {
-    let (_turn, stream) = turn();
-    let _context = context();
-    let src = DeviceBuffer::from_slice(&counting(3)).unwrap();
-    let mut dst = DeviceBuffer::from_slice(&counting(0)).unwrap();
-    stall(&stream);
-    transpose_into(
-        ViewMut::of(&mut dst).unwrap(),
-        View::of(&src).unwrap(),
-        &stream,
-    );
-    assert!(is_busy(&stream));
-    assert_eq!(dst.as_host_vec().unwrap()[1], 3 + SIDE as u32);
-
-    let src = DeviceBuffer::from_slice(&counting(4)).unwrap();
-    stall(&stream);
-    transpose_into(
-        ViewMut::of(&mut dst).unwrap(),
-        View::of(&src).unwrap(),
-        &stream,
-    );
-    drop(src);
-    let _reused = DeviceBuffer::from_slice(&counting(1000)).unwrap();
-    assert_transposed(squared(View::of(&dst).unwrap()), 4);
-}
-
-#[test]
-fn borrowed_host_buffers_are_finished_with_on_return() {
-    let (_turn, stream) = turn();
-    let _context = context();
-    let src = LockedBuffer::from_slice(&counting(5)).unwrap();
-    let mut dst = UnifiedBuffer::from_slice(&counting(0)).unwrap();
-    stall(&stream);
-    transpose_into(
-        ViewMut::of(&mut dst).unwrap(),
-        View::of(&src).unwrap(),
-        &stream,
-    );
-    assert!(!is_busy(&stream));
-    assert_eq!(dst[1], 5 + SIDE as u32);
-}
-
-#[test]
-fn cudarc_slices_work_on_any_of_its_streams() {
-    let (_turn, other) = turn();
-    let context = CudaContext::new(0).unwrap();
-    let streams: [&dyn Fn() -> _; 3] = [
-        &|| context.default_stream(),
-        &|| context.new_stream().unwrap(),
-        &|| context.per_thread_stream(),
-    ];
-    for (first, theirs) in (1..).zip(streams) {
-        let theirs = theirs();
-        let ours = Stream::from_cudarc(theirs.clone()).unwrap();
-        for stream in [&ours, &other] {
-            let src = theirs.clone_htod(&counting(first)).unwrap();
-            let mut dst = theirs.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
-            stall(stream);
-            transpose_into(
-                ViewMut::of(&mut dst).unwrap(),
-                View::of(&src.as_view()).unwrap(),
-                stream,
-            );
-            drop(src);
-            let _reused = theirs.clone_htod(&counting(1000)).unwrap();
-            assert_eq!(theirs.clone_dtoh(&dst).unwrap()[1], first + SIDE as u32);
-            let owned = Array::from_tensor(dst).unwrap();
-            assert_transposed(squared(owned.view()), first);
-        }
-    }
-}
-
-#[test]
-fn a_cudarc_stream_made_during_a_borrow_sees_the_copy() {
-    let (_turn, stream) = turn();
-    let (context, src) = (CudaContext::new(0).unwrap(), square(7, &stream));
-    let mut dst = (context.default_stream().alloc_zeros::<u32>(SIDE * SIDE)).unwrap();
-    let view = ViewMut::of(&mut dst).unwrap();
-    let late = context.new_stream().unwrap();
-    stall(&stream);
-    transpose_into(view, src.view(), &stream);
-    assert_eq!(late.clone_dtoh(&dst).unwrap()[1], 7 + SIDE as u32);
 }
 
 #[test]
@@ -152,12 +50,7 @@ fn the_deleter_waits_for_the_copy_and_the_caller_does_not() {
     drop(src);
     assert_eq!((tensor.deleted(), is_busy(&stream)), (0, true));
     assert_transposed(dst.view(), 2);
-    for _ in 0..5000 {
-        if tensor.deleted() == 0 {
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
-    }
-    assert_eq!(tensor.deleted(), 1);
+    eventually(|| tensor.deleted() == 1);
 }
 
 #[test]
@@ -197,7 +90,8 @@ fn wrong_labels_are_errors_and_the_context_survives() {
         )
     };
     let far = far.unwrap().into_typed().unwrap();
-    assert_eq!(dst.copy_from(&far), Err(Error::TwoDevices(0, 1)));
+    let mut host = square(0, Place::Host);
+    assert_eq!(host.copy_with(&far, &stream), Err(Error::TwoDevices(0, 1)));
     dst.copy_from(&device.view().transpose()).unwrap();
     assert_transposed(dst.view(), 1);
 }

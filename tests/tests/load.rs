@@ -1,18 +1,16 @@
 //! Many copies on a GPU. `RESTRIDE_CASES` sets how many random ones run.
 
-#![cfg(feature = "cuda")]
-
-use restride::cuda::{Stream, cust};
+use restride::cuda::Stream;
 use restride::{Array, Layout, Order};
-use restride_tests::cuda::{context, turn};
-use restride_tests::{generate, noise, oracle};
+use restride_tests::cuda::{Context, turn};
+use restride_tests::{call, driver, generate, noise, oracle};
 
 const THREADS: u64 = 8;
 
 #[test]
 fn threads_and_streams_share_a_gpu_while_buffers_go_early() {
     let _turn = turn();
-    let count = std::env::var("RESTRIDE_CASES").map_or(20_000, |count| count.parse().unwrap());
+    let count = driver::cases(1000, 20_000);
     let streams = &[0; THREADS as usize].map(|_| Stream::new(0).unwrap());
     let work = move |thread: u64| {
         let stream = |turn: u64| &streams[((thread + turn) % THREADS) as usize];
@@ -41,8 +39,8 @@ fn threads_and_streams_share_a_gpu_while_buffers_go_early() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
-fn a_million_small_copies_leave_memory_flat() {
-    let ((_turn, stream), _context) = (turn(), context());
+fn many_small_copies_leave_memory_flat() {
+    let ((_turn, stream), _context) = (turn(), Context::primary(0));
     let other = Stream::new(0).unwrap();
     let src = Array::<u32>::zeros(&[1 << 22], &stream).unwrap();
     let mut dst = Array::<u32>::zeros(&[4, 8], &stream).unwrap();
@@ -64,14 +62,18 @@ fn a_million_small_copies_leave_memory_flat() {
             }
             .unwrap();
         }
-        cust::context::CurrentContext::synchronize().unwrap();
+        call!(cuCtxSynchronize());
         let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
         let pages: usize = pages.split(' ').nth(1).unwrap().parse().unwrap();
-        let (free, total) = cust::memory::mem_get_info().unwrap();
+        let (mut free, mut total) = (0usize, 0usize);
+        call!(cuMemGetInfo_v2(&raw mut free, &raw mut total));
         [pages * 4096, total - free]
     };
-    let (before, after) = (used_after(0..100_000), used_after(100_000..1_100_000));
+    let tenth = if driver::is_model() { 2000 } else { 100_000 };
+    let before = used_after(0..tenth);
+    let after = used_after(tenth..11 * tenth);
     println!("host and device bytes: {before:?}, then {after:?}");
-    // The pinned pool may still grow to its bound, but a leak of 100 bytes a copy would show.
+    // The pinned pool may still grow to its bound, but a leak of 100 bytes a copy would show
+    // in a million. The model runs fewer, and counts leaks in `programs`.
     assert!(after[0] < before[0] + (80 << 20) && after[1] < before[1] + (64 << 20));
 }

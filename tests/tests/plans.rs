@@ -21,23 +21,11 @@ fn a_plan_runs_at_any_alignment(backend: Backend) {
 }
 
 #[test]
-#[cfg(not(feature = "cuda"))]
-fn gpu_memory_needs_the_feature() {
-    use restride::{DType, Error, Layout, Memory, Plan, ViewMut};
-    let (empty, memory) = (Layout::c(&[0], 1).unwrap(), Memory::Device(0));
-    // SAFETY: there are no elements.
-    let view =
-        unsafe { ViewMut::from_raw(std::ptr::null_mut(), empty, DType::U8, memory) }.unwrap();
-    assert_eq!(Plan::new(&view, &view).unwrap_err(), Error::NoCuda(memory));
-}
-
-#[test]
 fn a_plan_runs_at_any_alignment_on_the_cpu() {
     a_plan_runs_at_any_alignment(Backend::Cpu);
 }
 
 #[test]
-#[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
 fn a_plan_runs_at_any_alignment_on_a_gpu() {
     a_plan_runs_at_any_alignment(Backend::Gpu);
 }

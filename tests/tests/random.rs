@@ -8,22 +8,25 @@ use rand::SeedableRng;
 use rayon::prelude::*;
 use restride::tuning::{Isa, KERNELS, Stores, copy_on_cpu};
 use restride_tests::generate::{self, Rng};
-use restride_tests::{Backend, check, check_by, check_with, on_every_backend};
+use restride_tests::{Backend, check, check_by, check_with, driver, on_every_backend};
 
 fn seeds(backend: Backend) -> rayon::range::Iter<u64> {
-    let usual = if backend == Backend::Simulator {
-        1000
-    } else {
-        10_000
+    let count = match backend {
+        Backend::Cpu => driver::cases(10_000, 10_000),
+        Backend::Simulator => driver::cases(1000, 1000),
+        Backend::Gpu => driver::cases(500, 10_000),
     };
-    (0..std::env::var("RESTRIDE_CASES").map_or(usual, |count| count.parse().unwrap()))
-        .into_par_iter()
+    (0..count).into_par_iter()
 }
 
 fn awkward_pairs_are_exact(backend: Backend) {
     seeds(backend).for_each(|seed| {
         // One in so many is large enough for the planner to pick tiles.
-        let large = if backend == Backend::Gpu { 4 } else { 40 };
+        let large = if backend == Backend::Gpu && !driver::is_model() {
+            4
+        } else {
+            40
+        };
         check(
             &generate::awkward(seed, if seed % large == 0 { 1 << 21 } else { 1 << 14 }),
             backend,
@@ -51,7 +54,6 @@ fn every_kernel_is_exact_in_the_simulator() {
 }
 
 #[test]
-#[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU")]
 fn every_kernel_is_exact_on_a_gpu() {
     every_kernel_is_exact(Backend::Gpu);
 }

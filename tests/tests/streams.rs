@@ -1,11 +1,13 @@
-//! Streams, contexts, graphs and lifetimes on a GPU.
+//! Streams and contexts.
 
-#![cfg(feature = "cuda")]
+use std::time::Duration;
 
 use restride::cuda::Stream;
-use restride::cuda::cust::{self, sys};
-use restride::{Array, Error, Place, Plan};
-use restride_tests::cuda::{Graph, assert_transposed, context, is_busy, ok, square, stall, turn};
+use restride::{Array, Error, Place};
+use restride_tests::cuda::{
+    Context, ForeignStream, assert_transposed, hold_raw, is_busy, square, stall, turn,
+};
+use restride_tests::{ask, call};
 
 #[test]
 fn a_copy_returns_while_its_stream_is_busy() {
@@ -20,12 +22,7 @@ fn a_copy_returns_while_its_stream_is_busy() {
 #[test]
 fn the_current_context_is_left_as_it_was() {
     let (_turn, stream) = turn();
-    let current = || {
-        let mut context = std::ptr::null_mut();
-        // SAFETY: only reads.
-        ok(unsafe { sys::cuCtxGetCurrent(&raw mut context) });
-        context as usize
-    };
+    let current = || ask!(cuCtxGetCurrent());
     let work = || {
         let before = current();
         let mut dst = square(0, &stream);
@@ -39,45 +36,74 @@ fn the_current_context_is_left_as_it_was() {
         scope.spawn(|| {
             assert_eq!(current(), 0);
             work();
-            let mut own = std::ptr::null_mut();
-            // SAFETY: makes a context of this thread's own, with a stream, and destroys it.
-            unsafe {
-                ok(sys::cuCtxCreate_v2(&raw mut own, 0, 0));
-                work();
-                let mut foreign = std::ptr::null_mut();
-                ok(sys::cuStreamCreate(&raw mut foreign, 0));
-                assert_eq!(
-                    Stream::from_raw(foreign.cast(), 0).unwrap_err(),
-                    Error::ForeignContext(0)
-                );
-                ok(sys::cuCtxDestroy_v2(own));
-            }
+            let own = ask!(cuCtxCreate_v2(0u32, 0i32));
+            work();
+            // SAFETY: the stream lives as long as the context.
+            let foreign = unsafe { Stream::from_raw(ask!(cuStreamCreate(0u32)) as _, 0) };
+            assert_eq!(foreign, Err(Error::ForeignContext(0)));
+            call!(cuCtxDestroy_v2(own));
         });
     });
 }
 
 #[test]
-fn cust_and_raw_streams_carry_the_copy() {
+fn a_raw_stream_carries_the_copy_and_may_then_go() {
     let (_turn, home) = turn();
-    let _context = context();
-    let new = || cust::stream::Stream::new(cust::stream::StreamFlags::DEFAULT, None).unwrap();
-    let (src, mut dst) = (square(1, &home), square(0, &home));
-    let owned = Stream::from_cust(new(), 0).unwrap();
-    stall(&owned);
-    dst.view_mut()
-        .copy_with(&src.view().transpose(), &owned)
-        .unwrap();
-    assert_transposed(dst.view(), 1);
-
-    let (src, lent) = (square(2, &home), new());
-    // SAFETY: `lent` outlives its last use.
-    let borrowed = unsafe { Stream::from_raw(lent.as_inner().cast(), 0) }.unwrap();
-    stall(&borrowed);
-    dst.view_mut()
-        .copy_with(&src.view().transpose(), &borrowed)
-        .unwrap();
-    drop((borrowed, lent));
+    let (src, mut dst, lent) = (
+        square(2, &home),
+        square(0, &home),
+        ForeignStream::new(0, true),
+    );
+    stall(&lent);
+    dst.copy_with(&src.view().transpose(), &*lent).unwrap();
+    drop(lent);
     assert_transposed(dst.view(), 2);
+}
+
+#[test]
+fn green_contexts_carry_the_copy_and_may_then_go() {
+    let (_turn, home) = turn();
+    let mut share = [0u64; 128];
+    call!(cuDeviceGetDevResource(0i32, share.as_mut_ptr(), 1u32));
+    let share = ask!(cuDevResourceGenerateDesc(share.as_mut_ptr(), 1u32));
+    let green = ask!(cuGreenCtxCreate(share, 0i32, 1u32));
+    let named = ask!(cuGreenCtxStreamCreate(green, 1u32, 0i32));
+    let context = Context::push(ask!(cuCtxFromGreenCtx(green)));
+    let dsts = [named, 0].map(|handle| {
+        let (src, mut dst) = (square(0, &home), square(0, &home));
+        home.synchronize().unwrap();
+        // The framework's own work, which the copy must come after.
+        std::mem::forget(hold_raw(handle, Duration::from_millis(150)));
+        call!(cuMemsetD8Async(src.as_ptr(), 1u8, src.byte_len(), handle));
+        // SAFETY: the stream outlives its last use.
+        let stream = unsafe { Stream::from_raw(handle as _, 0) }.unwrap();
+        assert_eq!(stream == Stream::legacy(0).unwrap(), handle == 0);
+        dst.copy_with(&src.view().transpose(), &stream).unwrap();
+        assert_eq!(
+            Array::<u8>::zeros(&[1], &stream).unwrap().view().to_vec(),
+            Ok(vec![0])
+        );
+        dst
+    });
+    drop(context);
+    call!(cuStreamDestroy_v2(named));
+    call!(cuGreenCtxDestroy(green));
+    for dst in dsts {
+        assert!(
+            dst.view()
+                .to_vec()
+                .unwrap()
+                .iter()
+                .all(|&value| value == 0x0101_0101)
+        );
+    }
+}
+
+#[test]
+fn a_gpu_that_is_not_there_is_an_error_that_names_the_cure() {
+    let _turn = turn();
+    let error = Stream::new(restride::cuda::device_count()).unwrap_err();
+    assert!(error.to_string().contains("nvidia-smi"), "{error}");
 }
 
 #[test]
@@ -98,24 +124,6 @@ fn work_on_other_streams_is_ordered() {
 }
 
 #[test]
-fn a_source_that_is_dropped_early_outlives_the_copy() {
-    let (_turn, home) = turn();
-    let busy = Stream::new(0).unwrap();
-    for place in [
-        Place::Device(&home),
-        Place::Pinned(&home),
-        Place::Managed(&home),
-    ] {
-        let (src, mut dst) = (square(4, place), square(0, &busy));
-        stall(&busy);
-        dst.copy_from(&src.view().transpose()).unwrap();
-        drop(src);
-        let _reused = square(1000, place);
-        assert_transposed(dst.view(), 4);
-    }
-}
-
-#[test]
 fn host_access_waits_for_queued_work() {
     let (_turn, stream) = turn();
     for place in [Place::Pinned(&stream), Place::Managed(&stream)] {
@@ -132,39 +140,4 @@ fn host_access_waits_for_queued_work() {
             Err(Error::NotOnHost(_))
         ));
     }
-}
-
-#[test]
-fn a_captured_copy_is_one_node_and_replays() {
-    let (_turn, stream) = turn();
-    let other = Stream::new(0).unwrap();
-    let (mut src, mut dst, doomed) = (square(0, &other), square(0, &stream), square(0, &stream));
-    let graph = Graph::capture(&stream, || {
-        let (mut to, from) = (dst.view_mut(), src.view().transpose());
-        Plan::new(&to, &from).unwrap().run(&mut to, &from).unwrap();
-        assert!(matches!(to.view().to_vec(), Err(Error::Capturing(_))));
-        assert!(matches!(
-            Array::<u8>::zeros(&[1], &stream),
-            Err(Error::Capturing(_))
-        ));
-        drop(doomed);
-    });
-    assert_eq!(graph.nodes, 1);
-    for first in [10, 20] {
-        src.copy_from(&square(first, &other).view()).unwrap();
-        other.synchronize().unwrap();
-        // SAFETY: both arrays are alive and idle.
-        unsafe { graph.replay(&stream) };
-        assert_transposed(dst.view(), first);
-    }
-}
-
-#[test]
-fn running_out_of_device_memory_is_an_error() {
-    let (_turn, stream) = turn();
-    assert!(matches!(
-        Array::<u8>::zeros(&[1 << 42], &stream),
-        Err(Error::OutOfMemory { .. })
-    ));
-    assert_eq!(square(8, &stream).view().to_vec().unwrap()[1], 9);
 }

@@ -52,13 +52,12 @@ fn pieces_cover_a_copy_in_either_direction() {
     }
 }
 
-#[cfg(feature = "cuda")]
 mod gpu {
     use rayon::prelude::*;
     use restride::cuda::{Stream, set_staging_limit};
-    use restride::{Array, Batch, BatchPlan, Error, Order, Place};
-    use restride_tests::cuda::{Graph, SIDE, assert_transposed, is_busy, square, stall, turn};
-    use restride_tests::{Case, generate, noise, oracle};
+    use restride::{Array, Error, Layout, Order, Place, View, ViewMut};
+    use restride_tests::cuda::{Context, is_busy, square, stall, turn};
+    use restride_tests::{Case, call, driver, generate, noise, oracle};
 
     fn check(case: &Case, to: Place, from: Place) {
         let (src, dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
@@ -83,12 +82,17 @@ mod gpu {
             (device, pinned),
             (Place::Managed(&stream), Place::Host),
         ];
+        let (count, large) = if driver::is_model() {
+            (180, 1 << 22)
+        } else {
+            (600, 1 << 24)
+        };
         // With a small pool, threads must wait for each other's chunks.
-        for (limit, seeds) in [(1, 0..120u64), (64 << 20, 120..600)] {
+        for (limit, seeds) in [(1, 0..count / 5), (64 << 20, count / 5..count)] {
             set_staging_limit(limit);
             seeds.into_par_iter().for_each(|seed| {
                 let case =
-                    generate::awkward(seed / 6, if seed / 6 % 5 == 0 { 1 << 24 } else { 1 << 18 });
+                    generate::awkward(seed / 6, if seed / 6 % 5 == 0 { large } else { large >> 6 });
                 let (gpu, host) = routes[seed as usize % 3];
                 if seed % 2 == 0 {
                     check(&case, gpu, host)
@@ -138,52 +142,30 @@ mod gpu {
         }
     }
 
-    fn rows<'a>(dst: &'a mut Array<u32>, src: &'a Array<u32>) -> Batch<'a> {
-        let mut batch = Batch::new();
-        for (at, row) in (0..).zip(dst.view_mut().into_axis_iter(0).unwrap()) {
-            batch
-                .push(row, &src.view().index_axis(1, at).unwrap())
-                .unwrap();
-        }
-        batch
-    }
-
     #[test]
-    fn batches_and_pinned_transfers_replay_without_their_host_objects() {
+    fn partly_registered_memory_is_copied_exactly() {
         let (_turn, stream) = turn();
-        let (mut src, mut pageable) = (square(0, &stream), square(0, Place::Host));
-        let mut dsts = [
-            Place::Device(&stream),
-            Place::Pinned(&stream),
-            Place::Pinned(&stream),
-        ]
-        .map(|place| square(0, place));
-        let [planned, unplanned, single] = &mut dsts;
-        let plan = BatchPlan::new(&rows(planned, &src)).unwrap();
-        let graph = Graph::capture(&stream, || {
-            plan.run(&mut rows(planned, &src)).unwrap();
-            rows(unplanned, &src).run().unwrap();
-            single.copy_from(&src.view().transpose()).unwrap();
-            assert!(matches!(pageable.copy_from(&src), Err(Error::Capturing(_))));
-            assert!(matches!(
-                rows(&mut pageable, &src).run(),
-                Err(Error::Pair(0, _))
-            ));
-        });
-        drop(plan);
-        assert!(
-            (3..=7).contains(&graph.nodes),
-            "{} nodes for {SIDE} pairs",
-            graph.nodes
-        );
-        for first in [10, 20] {
-            stream.synchronize().unwrap();
-            let _reused = [0; 4].map(|_| Array::<u64>::zeros(&[4096], &stream).unwrap());
-            src.copy_from(&square(first, &stream)).unwrap();
-            // SAFETY: the arrays are alive, and used on this stream alone.
-            unsafe { graph.replay(&stream) };
-            dsts.iter()
-                .for_each(|dst| assert_transposed(dst.view(), first));
+        let _context = Context::primary(0);
+        for (len, registered) in [(8192, 0..4096), (8192, 4096..8192), (2 << 20, 0..4096)] {
+            let values = noise(len, 1).view().to_vec().unwrap();
+            let mut buffer = vec![0u8; len + 4096];
+            let skipped = buffer.as_ptr().align_offset(4096);
+            let host = &mut buffer[skipped..][..len];
+            let pinned = host[registered.clone()].as_mut_ptr();
+            call!(cuMemHostRegister_v2(pinned, registered.len(), 0u32));
+            let line = || Layout::c(&[len], 1).unwrap();
+            let device = View::from_slice(&values, line())
+                .unwrap()
+                .to_array(Order::C, &stream);
+            ViewMut::from_slice(host, line())
+                .unwrap()
+                .copy_from(&device.unwrap())
+                .unwrap();
+            let device = View::from_slice(host, line())
+                .unwrap()
+                .to_array(Order::C, &stream);
+            assert!(device.unwrap().view().to_vec().unwrap() == values);
+            call!(cuMemHostUnregister(pinned));
         }
     }
 

@@ -5,26 +5,16 @@ use std::ffi::c_void;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use restride::cuda::cust::module::Module;
-use restride::cuda::cust::sys;
 use restride::tuning::Trial;
 use restride::{Array, Layout, Plan, View};
-use restride_bench::gpu::{Gpu, check};
+use restride_bench::gpu::Gpu;
 use restride_bench::median;
+use restride_tests::{ask, call};
 
 /// Few enough that the driver's queue never fills.
 const CALLS: usize = 200;
 const ROUNDS: usize = 400;
 const SHAPE: [usize; 3] = [8, 16, 12];
-
-unsafe extern "C" {
-    fn cuLaunchKernelEx(
-        config: *const [u64; 7],
-        function: sys::CUfunction,
-        arguments: *const *const c_void,
-        extra: *const c_void,
-    ) -> sys::CUresult;
-}
 
 /// A permuted view whose outer stride no other `pad` gives.
 fn permuted(buffer: &Array<f32>, pad: usize) -> Result<View<'_, f32>> {
@@ -61,11 +51,12 @@ fn main() -> Result<()> {
         trial.kernel().name == "direct_16",
         "unexpected plan: {trial}"
     );
-    let module = Module::from_ptx(
+    let ptx = concat!(
         include_str!("../../../crates/host/ptx/sm_90/direct_16.ptx"),
-        &[],
-    )?;
-    let function = module.get_function("direct_16")?.to_raw();
+        "\0"
+    );
+    let module = ask!(cuModuleLoadData(ptx.as_ptr()));
+    let function = ask!(cuModuleGetFunction(module, c"direct_16".as_ptr()));
     let ([blocks, threads, shared], addresses) = (trial.grid(), [src.as_ptr(), dst.as_ptr()]);
     let arguments: [*const c_void; 4] = [
         (&raw const addresses[0]).cast(),
@@ -82,7 +73,7 @@ fn main() -> Result<()> {
         pair(1, threads),
         pair(1, 1),
         pair(shared, 0),
-        gpu.raw() as u64,
+        gpu.stream.as_raw() as u64,
         early.as_ptr() as u64,
         1,
     ];
@@ -97,14 +88,14 @@ fn main() -> Result<()> {
     for round in 0..ROUNDS {
         let fresh = (1..=CALLS).map(|at| permuted(&buffer, 4 * (round * CALLS + at)));
         let fresh = fresh.collect::<Result<Vec<_>>>()?;
-        // SAFETY: this is the launch that the library planned for these arrays.
-        let bare = time(&mut |_| unsafe {
-            check(cuLaunchKernelEx(
-                &config,
+        let bare = time(&mut |_| {
+            call!(cuLaunchKernelEx(
+                config.as_ptr(),
                 function,
                 arguments.as_ptr(),
-                std::ptr::null(),
-            ))
+                0usize
+            ));
+            Ok(())
         })?;
         rounds.push([
             bare,

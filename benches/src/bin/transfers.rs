@@ -3,11 +3,10 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use restride::cuda::cust::sys;
 use restride::{Array, Order, Place};
-use restride_bench::gpu::{Gpu, check};
+use restride_bench::gpu::Gpu;
 use restride_bench::{geometric_mean, median};
-use restride_tests::{Case, generate, noise, oracle};
+use restride_tests::{Case, call, generate, noise, oracle};
 
 const BYTES: usize = 256 << 20;
 
@@ -54,9 +53,12 @@ fn main() -> Result<()> {
         device.as_ptr() as u64,
         hosts[0].view_mut().as_mut_ptr() as u64,
     );
-    // SAFETY: both arrays hold this much, and nothing else uses them meanwhile.
-    let dense =
-        |to, from| time(&mut || check(unsafe { sys::cuMemcpyAsync(to, from, BYTES, gpu.raw()) }));
+    let dense = |to: u64, from: u64| {
+        time(&mut || {
+            call!(cuMemcpyAsync(to, from, BYTES, gpu.stream.as_raw()));
+            Ok(())
+        })
+    };
     let link = [dense(on_gpu, pinned)?, dense(pinned, on_gpu)?];
     println!(
         "{}: dense pinned, 256 MiB: {:.2} ms up, {:.2} ms down",

@@ -141,12 +141,16 @@ impl Builder {
         // The oldest ISA that has the target and all that restride's intrinsics use.
         let isa = match self.sm {
             ..75 => return Err(Error::OldTarget(self.sm)),
-            75..=90 => "+ptx78",
+            75..=87 | 89 | 90 => "+ptx78",
             100 | 101 | 120 => "+ptx87",
-            110 => "+ptx90",
+            88 | 110 => "+ptx90",
             _ => "+ptx88",
         };
-        let flags = format!("-Ctarget-cpu=sm_{}\x1f-Ctarget-feature={isa}", self.sm);
+        let mut flags = format!("-Ctarget-cpu=sm_{}\x1f-Ctarget-feature={isa}", self.sm);
+        // rustc sets no `target_feature` for the newer targets that only LLVM knows.
+        for level in [80, 90].into_iter().filter(|&level| level <= self.sm) {
+            flags += &format!("\x1f--cfg=restride_sm=\"{level}\"");
+        }
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo
             .args([

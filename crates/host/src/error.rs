@@ -118,12 +118,20 @@ pub enum Error {
         /// The axes that do not merge.
         rank: usize,
     },
-    /// The views, or a view and the stream, belong to different GPUs.
-    #[error("a copy runs on one GPU, but this one involves GPUs {0} and {1}")]
+    /// The stream belongs to the first GPU, and the copy's memory to the second.
+    #[error("expected a stream of GPU {1}, where the elements lie, found one of GPU {0}")]
     TwoDevices(u32, u32),
     /// GPU memory was used in a build without the GPU back end.
     #[error("{0} needs restride's `cuda` feature")]
     NoCuda(Memory),
+    /// A GPU was asked for, and its driver could not be loaded. This holds the loader's words.
+    #[error(
+        "no NVIDIA driver could be loaded ({0}); install version 520 or later, or use host memory"
+    )]
+    NoDriver(String),
+    /// A GPU was asked for in a child of a process that had used one.
+    #[error("a forked process cannot use its parent's GPUs; start it by spawning instead")]
+    Forked,
     /// The CUDA driver refused a call.
     #[error("{call} failed with CUDA error {code}: {text}")]
     Cuda {
@@ -134,7 +142,7 @@ pub enum Error {
         /// The driver's description, and the cure where one is known.
         text: String,
     },
-    /// A stream or buffer belongs to a context other than its GPU's primary one.
+    /// A stream or buffer belongs to a context that is neither its GPU's primary one nor green.
     #[error("the stream or buffer does not belong to the primary context of GPU {0}")]
     ForeignContext(u32),
     /// The operation cannot be part of a CUDA graph. The capture is still valid.

@@ -3,7 +3,8 @@
 //! A [`Layout`] says where elements lie. A [`View`] or [`ViewMut`] ties one to
 //! borrowed memory and an [`Array`] to owned memory. Permuting, slicing,
 //! flipping and broadcasting change only the layout; [`ViewMut::copy_from`]
-//! moves the data, on the CPU or, with the feature `cuda`, on a GPU.
+//! moves the data, on the CPU or on a GPU. The GPU's driver is loaded when a
+//! program first asks for a GPU, so one build runs with or without it.
 //!
 //! ```
 //! use restride::{Array, Place, s};
@@ -32,6 +33,7 @@ mod error;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod memory;
+mod order;
 #[cfg_attr(not(feature = "tuning"), allow(dead_code, unreachable_pub))]
 mod plan;
 mod refused;

@@ -73,3 +73,11 @@ pub(crate) struct Ends {
 unsafe impl Send for Ends {}
 // SAFETY: as above.
 unsafe impl Sync for Ends {}
+
+/// Locks a mutex whose data stays valid through a panic.
+#[cfg(feature = "cuda")]
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

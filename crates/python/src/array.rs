@@ -59,10 +59,7 @@ impl Array {
         let allocate = |place: Place| restride::Array::empty_dyn(shape, dtype, order, place);
         Ok(Self::owning(match memory {
             Memory::Host => allocate(Place::Host),
-            #[cfg(feature = "cuda")]
             _ => py.detach(|| crate::gpu::with_place(memory, allocate)),
-            #[cfg(not(feature = "cuda"))]
-            _ => py.detach(|| Err(restride::Error::NoCuda(memory))),
         }?))
     }
 

@@ -161,16 +161,15 @@ fn run(
     stream: Option<&Bound<PyAny>>,
     work: impl FnOnce(Options) -> restride::Result<()> + Send,
 ) -> Result<()> {
-    let _stream = stream.map(arguments::stream).transpose()?;
+    let stream = stream.map(arguments::stream).transpose()?;
     operands.note_writes(py)?;
     let long = operands.bytes >= LONG;
-    #[cfg(feature = "cuda")]
     if operands
         .kinds
         .iter()
-        .any(|kind| crate::gpu::needs_stream(kind.0, _stream.is_some()))
+        .any(|kind| crate::gpu::needs_stream(kind.0, stream.is_some()))
     {
-        return crate::gpu::run(py, operands, _stream, long, work);
+        return crate::gpu::run(py, operands, stream, long, work);
     }
     Ok(detach_if(py, long, || work(Options::new()))?)
 }

@@ -53,10 +53,9 @@ impl From<Error> for Raise {
             Error::DType { .. } | Error::UnknownDType(_) => PyTypeError::new_err(text),
             Error::DLPack(_) => PyBufferError::new_err(text),
             Error::OutOfMemory { .. } => PyMemoryError::new_err(text),
-            Error::Cuda { .. } | Error::Capturing(_) => PyRuntimeError::new_err(text),
-            Error::NoCuda(memory) => PyRuntimeError::new_err(format!(
-                "{memory} needs a build with CUDA; install with `-C build-args=--features=cuda`"
-            )),
+            Error::Cuda { .. } | Error::Capturing(_) | Error::NoDriver(_) | Error::Forked => {
+                PyRuntimeError::new_err(text)
+            }
             _ => PyValueError::new_err(text),
         })
     }

@@ -108,7 +108,6 @@ fn tensor<M: ManagedTensorBase>(
         (Some(_), Memory::Host | Memory::Pinned) => Err(PyValueError::new_err(
             "an array in host memory takes no stream",
         ))?,
-        #[cfg(feature = "cuda")]
         (stream, Memory::Device(_) | Memory::Managed) => {
             crate::gpu::hand_over(py, array, stream, share)?
         }

@@ -125,13 +125,9 @@ fn take(object: &Bound<PyAny>, producer: &Producer) -> PyResult<(ImportedDlpack,
     Ok((open(capsule.cast::<PyCapsule>()?)?, stream))
 }
 
-fn adopt(tensor: ImportedDlpack, _stream: Named) -> Result<SharedArray> {
-    #[cfg(feature = "cuda")]
-    let stream = _stream.map(crate::gpu::stream).transpose()?;
-    #[cfg(feature = "cuda")]
+fn adopt(tensor: ImportedDlpack, stream: Named) -> Result<SharedArray> {
+    let stream = stream.map(crate::gpu::stream).transpose()?;
     let ready = stream.as_ref().map_or(Ready::Now, Ready::On);
-    #[cfg(not(feature = "cuda"))]
-    let ready = Ready::Now;
     // SAFETY: the protocol has the producer give a valid tensor that is ready on
     // the stream. Python code keeps its own threads from racing, as with NumPy.
     Ok(unsafe {

@@ -6,7 +6,6 @@ mod array;
 mod copy;
 mod error;
 mod export;
-#[cfg(feature = "cuda")]
 mod gpu;
 mod import;
 mod operand;
@@ -22,14 +21,15 @@ mod _native {
     #[pymodule_export]
     use crate::import::from_dlpack;
 
-    #[pymodule_export]
-    #[expect(non_upper_case_globals, reason = "a Python name")]
-    const has_cuda: bool = cfg!(feature = "cuda");
+    /// The number of GPUs, which is 0 where there is no driver.
+    #[pyo3::pyfunction]
+    fn device_count(py: pyo3::Python) -> u32 {
+        py.detach(restride::cuda::device_count)
+    }
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        #[cfg(feature = "cuda")]
-        crate::gpu::finish_at_exit(_module)?;
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::gpu::finish_at_exit(module)?;
         Ok(())
     }
 }

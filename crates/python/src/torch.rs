@@ -87,10 +87,8 @@ pub(crate) fn is_importing(py: Python) -> PyResult<bool> {
     Ok(false)
 }
 
-#[cfg(feature = "cuda")]
 pub(crate) use recording::record_stream;
 
-#[cfg(feature = "cuda")]
 mod recording {
     use std::sync::{Mutex, MutexGuard};
 

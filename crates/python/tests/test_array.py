@@ -92,7 +92,7 @@ def test_empty_fill_assign_and_copy():
     assert repr(copy).endswith("[[0, 1, 2], [1.5, 1.5, 7]]")
 
 
-@pytest.mark.skipif(restride.has_cuda, reason="needs a build without CUDA")
-def test_a_build_without_cuda_names_the_cure():
-    with pytest.raises(RuntimeError, match="features=cuda"):
+@pytest.mark.skipif(restride.device_count() > 0, reason="needs a machine without a GPU")
+def test_a_missing_gpu_names_the_cure():
+    with pytest.raises(RuntimeError, match="install|nvidia-smi"):
         restride.empty(1, device="cuda")

@@ -64,6 +64,22 @@ kernel! {
         pairs.5.copy(load, store);
     }
 
+    /// Copies 16 bytes for each thread, by way of shared memory.
+    ///
+    /// # Safety
+    /// Each thread must have a chunk on both sides and in shared memory.
+    unsafe fn fetch(src: u64, dst: u64) {
+        let (at, policy) = (arch::thread_index(), Policy::new(Priority::EvictFirst));
+        let shared = arch::shared_base() + 16 * at;
+        // SAFETY: the three chunks are this thread's.
+        unsafe {
+            arch::fetch_chunk(shared, src + 16 * u64::from(at), policy);
+            arch::finish_fetches();
+            let chunk = arch::load_shared::<16>(shared);
+            GlobalPtrMut::new(dst).offset(at as isize).store(chunk, hint::PLAIN);
+        }
+    }
+
     /// Copies with every kind of policy and prefetch.
     fn policies(views: Views) {
         let Pair(src, _) = views.0;

@@ -94,6 +94,19 @@ fn every_policy_and_prefetch_is_emitted() {
     }
 }
 
+#[test]
+fn targets_that_rustc_does_not_know_keep_their_features() {
+    let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
+    for sm in [88, 103, 110, 121] {
+        let builder = restride_builder::Builder::new(kernels).sm(sm);
+        let ptx = builder.compile(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        assert!(
+            ptx.contains(&format!(".target sm_{sm}")) && ptx.contains("createpolicy"),
+            "sm_{sm}"
+        );
+    }
+}
+
 fn run(command: &mut Command) -> String {
     let output = command
         .output()
@@ -125,6 +138,17 @@ fn the_hardware_gets_each_hint() {
     };
     assemble(PTX[0].1, 75);
     let sass = run(Command::new("nvdisasm").args(["-c", &assemble(PTX[1].1, 90)]));
+    // A fetch whose shared address has a uniform part is an illegal instruction.
+    let fetches = Vec::from_iter(sass.lines().filter(|line| line.contains("LDGSTS")));
+    let legal = |line: &&str| {
+        line.split("desc")
+            .next()
+            .is_some_and(|to| !to.contains("UR"))
+    };
+    assert!(
+        !fetches.is_empty() && fetches.iter().all(legal),
+        "{fetches:?}"
+    );
     for name in names() {
         let code = sass.split_once(&format!("\n.text.{name}:")).unwrap().1;
         let code = code.split("EXIT").next().unwrap();

@@ -1,17 +1,46 @@
 //! The same kernels on a GPU.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 
 use bytemuck::Pod;
-use restride::cuda::cust::{module::Module, sys};
 use restride::cuda::{Scope, Stream};
 use restride::{Array, Error, Memory, Order, Place, View, ViewMut};
 use restride_test_kernels::{Body, Pair, Types, Views};
-use restride_tests::cuda::{context, ok};
-use restride_tests::noise;
+use restride_tests::cuda::{Context, Turn, hold, turn};
+use restride_tests::{ask, call, code, driver, noise};
 
 use super::compiled::PTX;
 use super::{Operands, THREADS, check, kernels, kinds, ranks};
+
+/// The tests' context and stream, unless the driver is the model, which runs no PTX.
+fn start() -> Option<(Turn, Stream, Context)> {
+    let (turn, stream) = turn();
+    if driver::is_model() {
+        eprintln!("skipped: it needs RESTRIDE_DRIVER=system");
+    }
+    (!driver::is_model()).then(|| (turn, stream, Context::primary(0)))
+}
+
+struct Module(usize);
+
+impl Module {
+    fn new(ptx: &str) -> Self {
+        let ptx = CString::new(ptx).unwrap();
+        Self(ask!(cuModuleLoadData(ptx.as_ptr())))
+    }
+
+    /// The module of one kernel, for sm_80.
+    fn of(name: &str) -> Self {
+        let modules = restride_builder::split_entries(PTX[1].1);
+        Self::new(&modules.iter().find(|module| module.0 == name).unwrap().1)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        code!(cuModuleUnload(self.0));
+    }
+}
 
 /// # Safety
 /// `arguments` must point to what the kernel takes.
@@ -21,15 +50,16 @@ unsafe fn launch(
     stream: &Stream,
     arguments: &[*const c_void],
 ) -> restride::Result<()> {
-    let (function, none) = (
-        module.get_function(name).unwrap().to_raw(),
-        std::ptr::null_mut(),
-    );
-    let (stream, arguments) = (stream.as_raw().cast(), arguments.as_ptr() as _);
-    // SAFETY: the caller's duty.
-    ok(unsafe {
-        sys::cuLaunchKernel(function, 1, 1, 1, THREADS, 1, 1, 0, stream, arguments, none)
-    });
+    let (name, mut function) = (CString::new(name).unwrap(), 0usize);
+    call!(cuModuleGetFunction(
+        &raw mut function,
+        module.0,
+        name.as_ptr()
+    ));
+    let (shared, stream, arguments) = (16 * THREADS, stream.as_raw(), arguments.as_ptr());
+    call!(cuLaunchKernel(
+        function, 1, 1, 1, THREADS, 1, 1, shared, stream, arguments, 0usize
+    ));
     Ok(())
 }
 
@@ -53,7 +83,9 @@ fn lend<'s, 'env, T: Pod, const N: usize>(
 
 #[test]
 fn every_hint_is_exact_on_a_gpu() {
-    let (_context, stream) = (context(), &Stream::new(0).unwrap());
+    let Some((_turn, stream, _context)) = &start() else {
+        return;
+    };
     let modules = PTX.map(|(_, ptx)| restride_builder::split_entries(ptx));
     let all = kernels();
     std::thread::scope(|threads| {
@@ -63,10 +95,10 @@ fn every_hint_is_exact_on_a_gpu() {
             .flat_map(|part| modules.iter().map(move |it| (part, it)))
         {
             threads.spawn(move || {
-                let _context = context();
+                let _context = Context::primary(0);
                 for &(name, body) in part {
                     let ptx = &modules.iter().find(|module| module.0 == name).unwrap().1;
-                    run(&Module::from_ptx(ptx, &[]).unwrap(), name, body, stream);
+                    run(&Module::new(ptx), name, body, stream);
                 }
             });
         }
@@ -108,10 +140,10 @@ fn run(module: &Module, name: &str, body: Body, stream: &Stream) {
 
 #[test]
 fn every_kind_of_element_is_exact_on_a_gpu() {
-    let (_context, stream) = (context(), &Stream::new(0).unwrap());
-    let modules = restride_builder::split_entries(PTX[1].1);
-    let ptx = &modules.iter().find(|module| module.0 == "types").unwrap().1;
-    let module = Module::from_ptx(ptx, &[]).unwrap();
+    let Some((_turn, stream, _context)) = &start() else {
+        return;
+    };
+    let module = Module::of("types");
     let mut all = kinds().map(|operands| upload(operands, stream));
     let [a, b, c, d, e, f] = &mut all;
     let (a, b, c) = (&mut typed(a), &mut typed(b), &mut typed(c));
@@ -133,9 +165,57 @@ fn every_kind_of_element_is_exact_on_a_gpu() {
 }
 
 #[test]
+fn a_fetch_with_a_policy_runs_on_a_gpu() {
+    if let Some((_turn, stream, _context)) = &start() {
+        let body = Body::Pointers(16, restride_test_kernels::fetch);
+        run(&Module::of("fetch"), "fetch", body, stream);
+    }
+}
+
+#[test]
+fn a_copy_admits_no_kernel_early() {
+    let Some((_turn, stream, _context)) = &start() else {
+        return;
+    };
+    // This kernel does not wait for the one ahead of it, though its launch allows an early start.
+    let module = Module::of("ld_cv_u32");
+    let function = ask!(cuModuleGetFunction(module.0, c"ld_cv_u32".as_ptr()));
+    let early = [6u64, 1, 0, 0, 0, 0, 0, 0, 0];
+    let one = 1 | 1 << 32;
+    let config = [
+        one,
+        one,
+        one,
+        0,
+        stream.as_raw() as u64,
+        early.as_ptr() as u64,
+        1,
+    ];
+    let square = || Array::<u32>::zeros(&[1024, 1024], stream).unwrap();
+    let (mut src, mut dst, seen) = (square(), square(), square());
+    for value in 1..=40 {
+        src.fill(value).unwrap();
+        let (last, to) = (dst.as_ptr().wrapping_add(dst.byte_len() - 4), seen.as_ptr());
+        let arguments = [&raw const last, &raw const to];
+        let held = (value > 1).then(|| hold(stream));
+        dst.copy_from(&src.view().transpose()).unwrap();
+        call!(cuLaunchKernelEx(
+            config.as_ptr(),
+            function,
+            arguments.as_ptr(),
+            0usize
+        ));
+        drop(held);
+        let first = seen.view().slice(restride::s![0, ..1]).unwrap();
+        stream.synchronize().unwrap();
+        assert_eq!(first.to_vec().unwrap(), [value]);
+    }
+}
+
+#[test]
 fn pageable_memory_is_not_lent_to_a_kernel() {
     let host = Array::<u8>::zeros(&[1], Place::Host).unwrap();
-    let stream = Stream::new(0).unwrap();
+    let (_turn, stream) = turn();
     let lent = stream.scope(|scope| scope.read::<u8, 1>(&host).map(drop));
     assert_eq!(
         lent,

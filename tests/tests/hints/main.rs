@@ -142,12 +142,5 @@ fn every_kind_of_element_is_exact_in_the_simulator() {
 #[cfg(feature = "ptx")]
 mod compiled;
 
-#[cfg(all(feature = "ptx", feature = "cuda"))]
+#[cfg(feature = "ptx")]
 mod gpu;
-
-#[test]
-#[ignore = "needs a GPU and the features `cuda` and `ptx`"]
-#[cfg(not(all(feature = "ptx", feature = "cuda")))]
-fn every_hint_is_exact_on_a_gpu() {
-    panic!("build with `--features cuda,ptx`");
-}

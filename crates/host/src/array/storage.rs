@@ -3,9 +3,11 @@
 use std::alloc;
 
 #[cfg(feature = "cuda")]
-use crate::driver::{self, Stream, Tracker};
+use crate::driver::{Stream, managed_is_shared};
 use crate::memory::Owner;
-use crate::view::Guard;
+use crate::order::Guard;
+#[cfg(feature = "cuda")]
+use crate::order::Tracker;
 use crate::{Error, Memory, Result};
 
 /// Where to allocate an array. A `&Stream` converts to [`Place::Device`].
@@ -22,6 +24,9 @@ pub enum Place<'a> {
     #[cfg(feature = "cuda")]
     Device(&'a Stream),
     /// Managed memory. Copies default to this stream.
+    ///
+    /// Where the host cannot touch managed memory while any kernel runs, as on Windows,
+    /// in WSL and on Jetson, the array gets pinned memory, which both can always use.
     #[cfg(feature = "cuda")]
     Managed(&'a Stream),
     #[cfg(not(feature = "cuda"))]
@@ -48,22 +53,10 @@ impl Storage {
     pub(crate) fn owning(owner: Owner) -> Self {
         Self {
             #[cfg(feature = "cuda")]
-            tracker: Tracker::new(owner, 0, None),
+            tracker: Tracker::adopt(owner, 0, None),
             #[cfg(not(feature = "cuda"))]
             _owner: owner,
         }
-    }
-
-    /// Keeps the owner of so many bytes on a GPU, which `stream` may still be writing.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn adopting(owner: Owner, device_bytes: usize, stream: Option<&Stream>) -> Self {
-        let home = stream.filter(|stream| stream.can_be_kept()).cloned();
-        let tracker = Tracker::new(owner, device_bytes, home);
-        if let Some(stream) = stream {
-            // If this fails, so has the context, and the next use says so.
-            _ = tracker.end(stream, crate::memory::Access::Write);
-        }
-        Self { tracker }
     }
 
     /// Allocates `bytes`, which must be written before they are read unless `zeroed`.
@@ -74,7 +67,7 @@ impl Storage {
     ) -> Result<(Self, *mut u8, Memory)> {
         #[cfg(feature = "cuda")]
         let on = |stream: &Stream, memory| {
-            let (tracker, base) = driver::allocate(bytes, memory, stream, zeroed)?;
+            let (tracker, base) = Tracker::allocate(bytes, memory, stream, zeroed)?;
             Ok((Self { tracker }, base, memory))
         };
         match place {
@@ -88,7 +81,9 @@ impl Storage {
             #[cfg(feature = "cuda")]
             Place::Device(stream) => on(stream, Memory::Device(stream.device())),
             #[cfg(feature = "cuda")]
-            Place::Managed(stream) => on(stream, Memory::Managed),
+            Place::Managed(stream) if managed_is_shared()? => on(stream, Memory::Managed),
+            #[cfg(feature = "cuda")]
+            Place::Managed(stream) => on(stream, Memory::Pinned),
             #[cfg(not(feature = "cuda"))]
             Place::Never(never) => match *never {},
         }

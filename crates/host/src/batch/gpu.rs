@@ -1,15 +1,17 @@
 //! Runs batches on a GPU.
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 
 use super::Batch;
-use crate::copy::gpu::stream_for;
-use crate::driver::{Stream, graph};
+use crate::copy::gpu::{check_stream, stream_for};
+use crate::driver::Stream;
 use crate::error::in_pair;
 use crate::memory::Access;
+use crate::order::{Loans, keep_for_graph};
 use crate::plan::gpu::Table;
 use crate::plan::{Job, Kind};
-use crate::view::Loans;
+use crate::threads::lock;
 use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View, gpu};
 
 /// A batch's table, on its GPU.
@@ -21,48 +23,47 @@ pub(super) struct Launches {
 }
 
 impl Batch<'_> {
-    /// Whether a job can be one asynchronous launch.
-    fn is_direct(&self, job: &Job) -> bool {
-        let kind = &self.kinds[job.kind as usize];
-        kind.needs_gpu() && !kind.memories.contains(&Memory::Host) && !job.overlaps
+    fn kind(&self, job: &Job) -> &Kind {
+        &self.kinds[job.kind as usize]
     }
 
-    /// The stream for the whole batch, if any job needs one.
+    /// Whether a job can be one asynchronous launch on the GPU of `stream`.
+    fn is_direct(&self, job: &Job, stream: &Stream) -> bool {
+        let reached = |memory: &Memory| match *memory {
+            Memory::Host => false,
+            Memory::Device(device) => device == stream.device(),
+            Memory::Pinned | Memory::Managed => true,
+        };
+        self.kind(job).needs_gpu() && self.kind(job).memories.iter().all(reached) && !job.overlaps
+    }
+
+    /// The stream for the whole batch, if any job needs one. A given one must suit every job.
     fn stream<'s>(&'s self, options: &Options<'s>) -> Result<Option<Cow<'s, Stream>>> {
-        let on = |kind: &Kind| kind.memories.iter().find_map(|memory| memory.device());
         let first_that = |test: &dyn Fn(&Kind) -> bool| {
             let kind = self.kinds.iter().position(test)?;
             self.jobs.iter().find(|job| job.kind as usize == kind)
         };
-        let Some(job) =
-            first_that(&|kind| on(kind).is_some()).or_else(|| first_that(&|kind| kind.needs_gpu()))
-        else {
+        let on_device = |kind: &Kind| kind.memories.iter().any(|it| it.device().is_some());
+        let Some(job) = first_that(&on_device).or_else(|| first_that(&Kind::needs_gpu)) else {
             return Ok(None);
         };
-        let (guards, memories) = (
-            self.guards[job.guards as usize],
-            self.kinds[job.kind as usize].memories,
-        );
-        let stream = stream_for(options, [0, 1].map(|side| (guards[side], memories[side])))
-            .map_err(in_pair(job.index))?;
-        let other = |kind: &Kind| {
-            let mut devices = kind.memories.iter().filter_map(|memory| memory.device());
-            devices.find(|&device| device != stream.device())
-        };
-        if let Some(job) = first_that(&|kind| other(kind).is_some()) {
-            let device = other(&self.kinds[job.kind as usize]).unwrap_or_default();
-            return Err(in_pair(job.index)(Error::TwoDevices(
-                stream.device(),
-                device,
-            )));
+        if let Some(stream) = options.stream {
+            if let Some(job) = first_that(&|kind| check_stream(stream, kind.memories).is_err()) {
+                check_stream(stream, self.kind(job).memories).map_err(in_pair(job.index))?;
+            }
+            return Ok(Some(Cow::Borrowed(stream)));
         }
-        Ok(Some(stream))
+        let (guards, memories) = (self.guards[job.guards as usize], self.kind(job).memories);
+        let sides = [0, 1].map(|side| (guards[side], memories[side]));
+        stream_for(None, sides)
+            .map(Some)
+            .map_err(in_pair(job.index))
     }
 }
 
 pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
     match batch.stream(options)? {
-        Some(stream) => Launches::new(batch, false, &stream)?.run(batch, &options.stream(&stream)),
+        Some(stream) => Launches::new(batch, false, &stream)?.run_on(batch, &stream, options),
         None => batch.run_singly(batch.jobs.iter(), options),
     }
 }
@@ -74,58 +75,58 @@ pub(super) fn prepare(batch: &Batch) -> Result<Option<Launches>> {
         .transpose()
 }
 
+/// The stream for tables that outlast a call. No program knows it, so it never captures or goes.
+fn table_stream(device: u32) -> Result<Stream> {
+    static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
+    let mut streams = lock(&STREAMS);
+    match streams.iter().find(|stream| stream.device() == device) {
+        Some(stream) => Ok(stream.clone()),
+        None => Stream::new(device).inspect(|stream| streams.push(stream.clone())),
+    }
+}
+
 impl Launches {
     fn new(batch: &Batch, reused: bool, stream: &Stream) -> Result<Self> {
-        let capturing = stream.is_capturing()?;
-        // A table that outlasts this call needs a stream that does too, outside any capture.
-        let own;
-        let stream = if capturing || (reused && !stream.can_be_kept()) {
-            own = Stream::new(stream.device())?;
-            &own
-        } else {
-            stream
-        };
-        let mut table = Table::new(
-            &batch.jobs,
-            &batch.kinds,
-            reused || capturing,
-            |job| batch.is_direct(job),
-            gpu::find,
-        )?;
+        let lasts = stream.is_capturing()? || reused;
+        let is_direct = |job: &Job| batch.is_direct(job, stream);
+        let mut table = Table::new(&batch.jobs, &batch.kinds, lasts, is_direct, gpu::find)?;
         let words = std::mem::take(&mut table.words);
         let words = View::from_slice(&words, Layout::c(&[words.len()], 8)?)?;
-        let direct = batch.jobs.iter().filter(|job| batch.is_direct(job));
+        let words = match lasts {
+            true => words.to_array(Order::C, &table_stream(stream.device())?),
+            false => words.to_array(Order::C, stream),
+        };
+        let direct = batch.jobs.iter().filter(|job| is_direct(job));
         let mut guards: Vec<_> = direct.map(|job| job.guards).collect();
         guards.dedup();
-        let words = words.to_array(Order::C, stream)?.into_shared();
         Ok(Self {
             table,
-            words,
+            words: words?.into_shared(),
             guards,
         })
     }
 
     /// `batch` must have the jobs that these launches were made for.
     pub(super) fn run(&self, batch: &Batch, options: &Options) -> Result<()> {
-        let Some(stream) = &batch.stream(options)? else {
-            return Ok(());
-        };
-        if let Some(device) = self
-            .words
-            .memory()
-            .device()
-            .filter(|&device| device != stream.device())
-        {
-            return Err(Error::TwoDevices(stream.device(), device));
+        match batch.stream(options)? {
+            Some(stream) if self.words.memory() == Memory::Device(stream.device()) => {
+                self.run_on(batch, &stream, options)
+            }
+            // The table lies on another GPU than the stream.
+            _ => run_once(batch, options),
         }
-        let left = || self.table.left.iter().map(|&place| &batch.jobs[place]);
-        let entered = stream.gpu.enter()?;
+    }
+
+    fn run_on(&self, batch: &Batch, stream: &Stream, options: &Options) -> Result<()> {
+        let mut left = self.table.left.iter().map(|&place| &batch.jobs[place]);
+        let entered = stream.enter()?;
         if stream.is_capturing()? {
-            if let Some(job) = left().find(|job| !batch.is_direct(job)) {
-                let what = "cannot copy pageable memory, between overlapping views or on the CPU";
+            if let Some(job) = left.clone().find(|job| !batch.is_direct(job, stream)) {
+                let what = "cannot copy pageable memory, between overlapping views, on the CPU \
+                            or on another GPU";
                 return Err(in_pair(job.index)(Error::Capturing(what)));
             }
-            graph::retain(stream, Box::new(self.words.storage.clone()))?;
+            keep_for_graph(stream, Box::new(self.words.storage.clone()))?;
         }
         // The CPU must not get ahead of earlier transfers of pinned memory on this stream.
         let pinned_on_cpu =
@@ -148,6 +149,14 @@ impl Launches {
             }?;
         }
         loans.end()?;
-        batch.run_singly(left(), &options.stream(stream))
+        // A default stream is found with the caller's context current, which may be green.
+        drop(entered);
+        left.try_for_each(|job| {
+            let options = match check_stream(stream, batch.kind(job).memories) {
+                Ok(()) => options.stream(stream),
+                Err(_) => *options,
+            };
+            batch.run_singly(std::iter::once(job), &options)
+        })
     }
 }

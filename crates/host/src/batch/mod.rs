@@ -10,9 +10,10 @@ use std::collections::HashMap;
 pub use reusable::BatchPlan;
 
 use crate::error::in_pair;
+use crate::order::Guard;
 use crate::plan::{Axis, Canonical, Job, Kind};
 use crate::threads::Ends;
-use crate::view::{Guard, Raw, Side, check_dtype};
+use crate::view::{Raw, Side, check_dtype};
 use crate::{DType, Element, Options, Result, View, ViewMut};
 
 /// Any number of copies, with any layouts and element types, that run together.

@@ -42,7 +42,8 @@ impl<'a> Options<'a> {
     /// Queues a GPU copy on `stream`.
     ///
     /// The default is the stream of the destination's array or tensor, else that
-    /// of the source's, else the GPU's legacy default stream.
+    /// of the source's, else the GPU's legacy default stream. A copy between two GPUs
+    /// takes a stream of either, and uses the default on the other.
     pub fn stream(mut self, stream: &'a Stream) -> Self {
         self.stream = Some(stream);
         self

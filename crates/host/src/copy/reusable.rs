@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{check_reach, needs_gpu, on_cpu};
 use crate::plan::Canonical;
 use crate::view::{Side, check_dtype};
-use crate::{Destination, Element, Error, Layout, Options, Result, Source, cpu};
+use crate::{Destination, Element, Error, Layout, Memory, Options, Result, Source, cpu};
 
 /// A planned copy between two layouts. Printing it shows what was chosen and why.
 ///
@@ -32,7 +32,7 @@ pub struct Plan {
     dst: Layout,
     src: Layout,
     copy: Option<Canonical>,
-    on_gpu: bool,
+    memories: [Memory; 2],
     schedule: Option<Arc<cpu::Schedule>>,
     #[cfg(feature = "cuda")]
     launch: Option<Arc<crate::plan::gpu::Launch>>,
@@ -56,7 +56,7 @@ impl Plan {
                 Some(copy) if needs_gpu(dst, src) => super::gpu::plan(copy, dst, src)?,
                 _ => None,
             },
-            on_gpu: needs_gpu(dst, src),
+            memories: [dst.memory, src.memory],
             schedule: (copy.as_ref().filter(|_| !needs_gpu(dst, src)))
                 .and_then(cpu::prepare)
                 .map(Arc::new),
@@ -131,7 +131,10 @@ impl fmt::Display for Plan {
         if let Some(launch) = &self.launch {
             return launch.fmt(f);
         }
-        if self.on_gpu {
+        if self.memories.iter().all(|memory| memory.device().is_some()) {
+            return f.write_str("in packed pieces, because the sides lie on two GPUs");
+        }
+        if self.memories.iter().any(|memory| memory.needs_gpu()) {
             return f.write_str("through pinned chunks, because one side is pageable host memory");
         }
         write!(f, "on the CPU {}", cpu::describe(copy))

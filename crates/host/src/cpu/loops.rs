@@ -60,6 +60,13 @@ impl<'a> Offsets<'a> {
         offsets
     }
 
+    /// Whether the last step was slid back along some loop, and so overlaps an earlier one.
+    #[inline(always)]
+    pub(super) fn has_slid(&self) -> bool {
+        let slid = |(it, index): (&Loop, &usize)| it.step > 1 && !index.is_multiple_of(it.step);
+        self.at > self.first.axis.extent || self.rest.iter().zip(&self.indices).any(slid)
+    }
+
     /// Steps the other loops, unless all are done.
     #[inline(always)]
     fn carry(&mut self) -> Option<()> {

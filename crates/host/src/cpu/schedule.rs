@@ -129,12 +129,18 @@ impl Schedule {
 
         let work = self.route.stages.iter().map(|stage| stage.0.bytes).sum();
         let lines = self.lines.for_destination(dst);
-        let mut tiles = Offsets::new(&self.tiles)
-            .map(|(to, from)| (dst.wrapping_offset(to), src.wrapping_offset(from)))
-            .peekable();
-        while let Some((dst, mut src)) = tiles.next() {
-            let mut ahead = match tiles.peek() {
-                Some(&(dst, src)) => Ahead::new(lines, dst, src, work),
+        let mut tiles = Offsets::new(&self.tiles);
+        let place = |(to, from)| (dst.wrapping_offset(to), src.wrapping_offset(from));
+        let mut next = tiles.next().map(place);
+        while let Some((dst, mut src)) = next {
+            // Streamed bytes must not be touched again before a fence.
+            if self.streams && tiles.has_slid() {
+                // SAFETY: it touches no memory.
+                unsafe { self.isa.run(Fence) };
+            }
+            next = tiles.next().map(place);
+            let mut ahead = match next {
+                Some((dst, src)) => Ahead::new(lines, dst, src, work),
                 None => Ahead::none(),
             };
             for (kernel, spot) in &self.route.stages {

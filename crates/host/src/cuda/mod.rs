@@ -1,14 +1,17 @@
 //! Streams, and what else is particular to NVIDIA GPUs.
 //!
-//! All work is done in each GPU's primary context, which PyTorch, CuPy, JAX, `cust`
-//! and `cudarc` share, and leaves the caller's current context as it was.
+//! The driver is loaded when the first stream is made. All work is done in each GPU's
+//! primary context, which PyTorch, CuPy, JAX, `cust` and `cudarc` share, or in a green
+//! context within it, and leaves the caller's current context as it was.
 
 mod scope;
 
 /// The version of `cust` that this crate's interface uses.
+#[cfg(feature = "cust")]
 pub use cust;
 pub use restride_kernels::{DeviceView, DeviceViewMut};
 pub use scope::Scope;
 
-pub use crate::driver::{Stream, finish_releases};
+pub use crate::driver::{Stream, device_count};
 pub use crate::gpu::staged::set_staging_limit;
+pub use crate::order::finish_releases;

@@ -7,7 +7,8 @@ use restride_kernels::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
 
 use crate::driver::Stream;
 use crate::memory::Access;
-use crate::view::{Loans, Side};
+use crate::order::Loans;
+use crate::view::Side;
 use crate::{Destination, Error, FixedLayout, Memory, Result, Source};
 
 /// Makes kernel arguments of views and arrays. See [`Stream::scope`].
@@ -19,7 +20,10 @@ impl Stream {
     /// Those kernels come after the queued work on the lent memory, and its later
     /// uses and its release come after them, just as for a copy.
     ///
+    /// With the feature `cust`:
+    ///
     /// ```no_run
+    /// # #[cfg(feature = "cust")] {
     /// use restride::cuda::cust::{self, launch, module::Module};
     /// use restride::{Array, cuda::Stream};
     /// # fn run(module: &Module, queue: std::sync::Arc<cust::stream::Stream>) -> Result<(), Box<dyn std::error::Error>> {
@@ -31,13 +35,13 @@ impl Stream {
     ///     // SAFETY: the kernel takes these two types.
     ///     Ok(unsafe { launch!(module.double<<<4, 256, 0, queue>>>(src, dst)) }?)
     /// })
-    /// # }
+    /// # }}
     /// ```
     pub fn scope<'env, R, E: From<Error>>(
         &'env self,
         launch: impl FnOnce(&Scope<'env>) -> Result<R, E>,
     ) -> Result<R, E> {
-        let _entered = self.gpu.enter()?;
+        let _entered = self.enter()?;
         let mut scope = Scope(RefCell::new(Loans::new(self)));
         let result = launch(&scope);
         let ended = scope.0.get_mut().end();

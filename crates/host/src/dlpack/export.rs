@@ -87,22 +87,11 @@ impl<T: Element> SharedArray<T> {
                 &"the legacy struct cannot mark a tensor as read-only or padded",
             ));
         }
+        if matches!(ready, Ready::Now) {
+            self.storage.guard().wait_on_host(access)?;
+        }
         #[cfg(feature = "cuda")]
-        hand_over(&self.storage.tracker, access, ready)?;
-        #[cfg(not(feature = "cuda"))]
-        let _ = ready;
+        (self.storage.tracker).lend_out(self.memory(), ready.stream(), access)?;
         Ok(tensor)
     }
-}
-
-/// Makes memory ready for another framework.
-#[cfg(feature = "cuda")]
-fn hand_over(tracker: &crate::driver::Tracker, access: Access, ready: Ready) -> Result<()> {
-    match ready {
-        Ready::Now => tracker.wait_on_host(access)?,
-        Ready::On(stream) => (tracker.begin(stream, access)).and(tracker.end(stream, access))?,
-        Ready::Unordered => {}
-    }
-    tracker.lend_out(ready.stream());
-    Ok(())
 }

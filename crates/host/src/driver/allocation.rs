@@ -1,140 +1,162 @@
-//! Pinned, device and managed memory: getting it, and giving it back in time.
+//! Pinned, device and managed memory.
 
-use super::call::{OUT_OF_MEMORY, ask, beside_capture, call, code, sys};
-use super::release::retry_stuck;
+use std::sync::OnceLock;
+
+use super::api::{self, CUmemPoolProps, CUmemoryPool};
+use super::call::{ask, call, code};
+use super::gpu::{Gpu, Relaxed};
 use super::stream::Stream;
-use super::tracker::Tracker;
-use crate::memory::Access;
+use crate::threads::lock;
 use crate::{Error, Memory, Result};
 
-/// Makes a pool that keeps a little freed memory. The default pool gives all back
-/// at each synchronisation, which makes the next allocation slow.
-pub(super) fn create_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool> {
-    let properties = sys::CUmemPoolProps {
-        allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-        handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-        location: sys::CUmemLocation {
-            type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-            id: device,
-        },
-        win32SecurityAttributes: std::ptr::null_mut(),
-        reserved: [0; 64],
-    };
-    let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-    let mut kept: u64 = 64 << 20;
-    // SAFETY: both calls get valid values of the types that they read.
-    beside_capture(|| unsafe {
-        let pool = ask!(cuMemPoolCreate(&raw const properties))?;
-        call!(cuMemPoolSetAttribute(
-            pool,
-            threshold,
-            (&raw mut kept).cast()
-        ))
-        .map(|()| pool)
-    })
-}
+/// The freed bytes that a pool keeps. The default pool gives all back at each
+/// synchronisation, which makes the next allocation slow.
+pub(crate) const KEPT_BYTES: usize = 64 << 20;
 
-/// Frees its memory when dropped, which must come after all work that uses it.
+/// Memory from the driver. Dropping it frees it at once, so all work on it must be done.
+/// Unless it [is pooled](Allocation::is_pooled), that drop also does what [`drain`] does.
 pub(crate) struct Allocation {
-    pub(crate) address: u64,
-    memory: Memory,
-    /// Has the release, if that is stream-ordered.
-    stream: Stream,
-    /// Whether work on unknown streams may use it, which the release must wait for.
-    pub(super) escaped: bool,
+    address: u64,
+    pub(crate) bytes: usize,
+    pub(crate) memory: Memory,
+    pub(crate) gpu: &'static Gpu,
 }
 
 impl Allocation {
-    /// Allocates in the order of `stream`, to be released in that of `home`.
-    pub(crate) fn new(
-        bytes: usize,
-        memory: Memory,
-        home: &Stream,
-        stream: &Stream,
-    ) -> Result<Self> {
-        let entered = stream.gpu.enter()?;
-        stream.check_not_capturing("cannot allocate")?;
-        let size = bytes.max(1);
-        let global = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
-        // SAFETY: these calls take plain values and a valid stream.
-        let address = beside_capture(|| unsafe {
+    /// Allocates memory that is ready in the order of `stream`, which must not be capturing.
+    pub(crate) fn new(bytes: usize, memory: Memory, stream: &Stream) -> Result<Self> {
+        let (gpu, size) = (stream.gpu(), bytes.max(1));
+        let _state = (gpu.enter()?, Relaxed::new());
+        // SAFETY: these calls take plain values and valid handles.
+        let address = unsafe {
             match memory {
-                Memory::Device(_) => ask!(cuMemAllocFromPoolAsync(
-                    size,
-                    stream.gpu.pool(&entered)?,
-                    stream.raw()
-                )),
-                Memory::Managed => ask!(cuMemAllocManaged(size, global)),
-                _ => ask!(cuMemHostAlloc(size, sys::CU_MEMHOSTALLOC_PORTABLE))
-                    .map(|host| host as u64),
+                Memory::Device(_) if gpu.has_pools => {
+                    let (pool, _entered) = (pool(gpu)?, stream.enter()?);
+                    ask!(cuMemAllocFromPoolAsync(size, pool, stream.handle.raw))
+                }
+                Memory::Device(_) => ask!(cuMemAlloc_v2(size)),
+                Memory::Managed => ask!(cuMemAllocManaged(size, api::CU_MEM_ATTACH_GLOBAL)),
+                Memory::Pinned | Memory::Host => pin(size),
             }
-        });
+        };
         match address {
             Ok(address) => Ok(Self {
                 address,
+                bytes,
                 memory,
-                stream: home.clone(),
-                escaped: false,
+                gpu,
             }),
             Err(Error::Cuda {
-                code: OUT_OF_MEMORY,
+                code: api::CUDA_ERROR_OUT_OF_MEMORY,
                 ..
             }) => Err(Error::OutOfMemory { bytes, memory }),
             Err(error) => Err(error),
         }
     }
 
-    /// Whether dropping it queues the release on its stream.
-    pub(super) fn is_stream_ordered(&self) -> bool {
-        matches!(self.memory, Memory::Device(_))
+    pub(crate) fn address(&self) -> *mut u8 {
+        self.address as *mut u8
+    }
+
+    /// Whether it can be freed without waiting for the GPU.
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.memory.device().is_some() && self.gpu.has_pools
+    }
+
+    /// Writes zeros: at once to pinned memory, and otherwise in the order of `stream`.
+    ///
+    /// # Safety
+    /// Nothing else may use it meanwhile, and it must stay until that is done.
+    pub(crate) unsafe fn clear(&self, stream: &Stream) -> Result<()> {
+        let _entered = stream.enter()?;
+        // SAFETY: it is `bytes` long, and the host can write it if it is pinned.
+        unsafe {
+            match self.memory {
+                Memory::Pinned => self.address().write_bytes(0, self.bytes),
+                _ => call!(cuMemsetD8Async(
+                    self.address,
+                    0,
+                    self.bytes,
+                    stream.handle.raw
+                ))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the release of pooled memory, or gives it back if the driver refuses.
+    ///
+    /// # Safety
+    /// All work on it must come before this point of `stream`.
+    pub(crate) unsafe fn free_on(self, stream: &Stream) -> Result<(), Self> {
+        let Ok(_entered) = stream.enter() else {
+            return Err(self);
+        };
+        let _relaxed = Relaxed::new();
+        // SAFETY: the address came from a pool, and success forgets it.
+        if unsafe { code!(cuMemFreeAsync(self.address, stream.handle.raw)) } != 0 {
+            return Err(self);
+        }
+        std::mem::forget(self);
+        Ok(())
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let Ok(_entered) = self.stream.gpu.enter() else {
-            return;
-        };
+        let _state = (self.gpu.enter(), Relaxed::new());
         // SAFETY: the address came from the matching call, and is freed once.
-        beside_capture(|| unsafe {
+        unsafe {
             match self.memory {
-                Memory::Device(_) if self.stream.is_capturing() == Ok(false) => {
-                    match self.escaped.then(|| code!(cuCtxSynchronize())) {
-                        None | Some(0) => code!(cuMemFreeAsync(self.address, self.stream.raw())),
-                        // The memory may still be in use.
-                        Some(failure) => failure,
-                    }
-                }
                 Memory::Device(_) | Memory::Managed => code!(cuMemFree_v2(self.address)),
-                _ => code!(cuMemFreeHost(self.address as *mut _)),
+                Memory::Pinned | Memory::Host => code!(cuMemFreeHost(self.address as _)),
             }
-        });
+        };
     }
 }
 
-/// Allocates memory for an array whose home is `stream`.
-pub(crate) fn allocate(
-    bytes: usize,
-    memory: Memory,
-    stream: &Stream,
-    zeroed: bool,
-) -> Result<(Tracker, *mut u8)> {
-    retry_stuck();
-    let home = stream.lasting();
-    let allocation = Allocation::new(bytes, memory, &home, stream)?;
-    let device_bytes = if memory.needs_gpu() { bytes } else { 0 };
-    let address = allocation.address;
-    let tracker = Tracker::new(Box::new(allocation), device_bytes, Some(home));
-    if memory == Memory::Pinned {
-        // SAFETY: the memory is new, on the host and `bytes` long.
-        unsafe { (address as *mut u8).write_bytes(0, if zeroed { bytes } else { 0 }) };
-        return Ok((tracker, address as *mut u8));
+fn pin(bytes: usize) -> Result<u64> {
+    // SAFETY: takes plain values.
+    unsafe { ask!(cuMemHostAlloc(bytes, api::CU_MEMHOSTALLOC_PORTABLE)) }.map(|host| host as u64)
+}
+
+/// The GPU's pool, made on first use.
+fn pool(gpu: &Gpu) -> Result<CUmemoryPool> {
+    let mut slot = lock(&gpu.pool);
+    if let Some(pool) = *slot {
+        return Ok(pool);
     }
-    if zeroed {
-        let _entered = stream.gpu.enter()?;
-        // SAFETY: the memory is new and `bytes` long.
-        unsafe { call!(cuMemsetD8Async(address, 0, bytes, stream.raw())) }?;
+    let properties = CUmemPoolProps {
+        allocType: api::CU_MEM_ALLOCATION_TYPE_PINNED,
+        handleTypes: 0,
+        location: [api::CU_MEM_LOCATION_TYPE_DEVICE, gpu.ordinal],
+        win32SecurityAttributes: [0; 9],
+    };
+    let (threshold, mut kept) = (api::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES as u64);
+    // SAFETY: both calls get valid values of the types that they read.
+    unsafe {
+        let pool = *slot.insert(ask!(cuMemPoolCreate(&properties))?);
+        call!(cuMemPoolSetAttribute(
+            pool,
+            threshold,
+            (&raw mut kept).cast()
+        ))
+        .map(|()| pool)
     }
-    tracker.end(stream, Access::Write)?;
-    Ok((tracker, address as *mut u8))
+}
+
+/// Blocks until all work that is queued on any stream of `gpu` is done. Other threads'
+/// launches wait meanwhile, so this is the last resort.
+///
+/// `cuCtxSynchronize` and `cuCtxRecordEvent` would spoil every capture, in any mode, and
+/// no call says whether there is one. But the driver cannot know which kernels use a
+/// block of pinned memory, so it waits for all before it frees one, and captures survive that.
+pub(crate) fn drain(gpu: &Gpu) -> Result<()> {
+    // With one byte pinned for good, a second costs microseconds and not milliseconds.
+    static ANCHOR: OnceLock<Option<u64>> = OnceLock::new();
+    let _state = (gpu.enter()?, Relaxed::new());
+    ANCHOR.get_or_init(|| pin(1).ok());
+    let byte = pin(1)?;
+    // SAFETY: nothing else knows the address.
+    unsafe { call!(cuMemFreeHost(byte as _)) }
 }

@@ -1,60 +1,82 @@
 //! Points in streams.
 
-use super::call::{NOT_READY, ask, beside_capture, call, code, sys};
-use super::context::Gpu;
+use super::api::{self, CUevent};
+use super::call::{ask, call, check, code};
+use super::gpu::{Gpu, Relaxed};
 use super::stream::Stream;
 use crate::Result;
 
-/// A point in a stream.
-pub(crate) struct Event {
-    pub(super) raw: sys::CUevent,
-    pub(super) gpu: &'static Gpu,
+/// An event's name, with no claim on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct EventHandle(CUevent);
+
+impl EventHandle {
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn new(raw: usize) -> Self {
+        Self(CUevent(raw))
+    }
+
+    /// Moves the event to the point after all that is now queued on `stream`.
+    ///
+    /// # Safety
+    /// It must be alive, and of the stream's GPU.
+    pub(crate) unsafe fn record(self, stream: &Stream) -> Result<()> {
+        let _entered = stream.enter()?;
+        // SAFETY: both handles are valid.
+        unsafe { call!(cuEventRecord(self.0, stream.handle.raw)) }
+    }
 }
 
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Event {}
-// SAFETY: as above.
-unsafe impl Sync for Event {}
+/// A point in a stream. It lies in the primary context, and so outlives a green one.
+pub(crate) struct Event {
+    raw: CUevent,
+    pub(crate) gpu: &'static Gpu,
+}
 
 impl Event {
     /// The point after all that is now queued on `stream`.
     pub(crate) fn after(stream: &Stream) -> Result<Self> {
-        let _entered = stream.gpu.enter()?;
-        // SAFETY: the stream's handle is valid, and the event's is new.
-        unsafe {
-            let raw = ask!(cuEventCreate(
-                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
-            ))?;
-            let event = Self {
-                raw,
-                gpu: stream.gpu,
-            };
-            call!(cuEventRecord(raw, stream.raw()))?;
-            Ok(event)
-        }
+        Self::reuse(None, stream)
     }
 
     /// [`Event::after`], moving an old event if that is of the same GPU.
     pub(crate) fn reuse(old: Option<Self>, stream: &Stream) -> Result<Self> {
-        let Some(event) = old.filter(|old| std::ptr::eq(old.gpu, stream.gpu)) else {
-            return Self::after(stream);
+        let gpu = stream.gpu();
+        let _entered = gpu.enter()?;
+        let event = match old.filter(|old| old.gpu == gpu) {
+            Some(old) => old,
+            None => Self {
+                // SAFETY: takes only a flag.
+                raw: unsafe { ask!(cuEventCreate(api::CU_EVENT_DISABLE_TIMING)) }?,
+                gpu,
+            },
         };
-        let _entered = stream.gpu.enter()?;
+        // SAFETY: the event is alive and of that GPU.
+        unsafe { EventHandle(event.raw).record(stream) }.map(|()| event)
+    }
+
+    /// Makes later work on `stream`, which may be of another GPU, wait for this point.
+    pub(crate) fn precede(&self, stream: &Stream) -> Result<()> {
+        let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
-        unsafe { call!(cuEventRecord(event.raw, stream.raw())) }.map(|()| event)
+        unsafe { call!(cuStreamWaitEvent(stream.handle.raw, self.raw, 0)) }
     }
 
-    /// Whether the point has been passed. A failed context runs nothing more, so that counts.
-    pub(crate) fn is_done(&self) -> bool {
-        let _entered = self.gpu.enter();
+    /// Whether the point has been passed.
+    pub(crate) fn is_done(&self) -> Result<bool> {
+        let _state = (self.gpu.enter()?, Relaxed::new());
         // SAFETY: the handle is valid.
-        beside_capture(|| unsafe { code!(cuEventQuery(self.raw)) }) != NOT_READY
+        match unsafe { code!(cuEventQuery(self.raw)) } {
+            api::CUDA_ERROR_NOT_READY => Ok(false),
+            code => check("cuEventQuery", code).map(|()| true),
+        }
     }
 
-    pub(crate) fn wait(&self) -> Result<()> {
-        let _entered = self.gpu.enter()?;
+    /// Blocks until the point has been passed. Pools then give back what was freed before it.
+    pub(crate) fn block(&self) -> Result<()> {
+        let _state = (self.gpu.enter()?, Relaxed::new());
         // SAFETY: the handle is valid.
-        beside_capture(|| unsafe { call!(cuEventSynchronize(self.raw)) })
+        unsafe { call!(cuEventSynchronize(self.raw)) }
     }
 }
 

@@ -1,23 +1,24 @@
-//! The CUDA driver's objects, and the order and lifetime of memory that work is queued on.
+//! The CUDA driver's functions and objects.
 //!
-//! It knows nothing of views or copies.
+//! It decides nothing: when work runs and when memory goes is up to [`crate::order`].
+//! Each file imports only from those before it in this list: `api`, `load`, `call`, `gpu`,
+//! `stream`, then the rest.
 
 mod allocation;
-pub(crate) mod call;
-mod context;
+mod api;
+mod call;
 mod event;
+mod gpu;
 pub(crate) mod graph;
-mod launch;
+mod kernel;
+pub(crate) mod load;
 pub(crate) mod pointer;
-mod release;
 mod stream;
-mod tracker;
 
-pub(crate) use allocation::{Allocation, allocate};
-pub(crate) use context::Entered;
-pub(crate) use event::Event;
-pub(crate) use launch::start;
-pub use release::finish_releases;
-pub(crate) use stream::Handle;
+pub(crate) use allocation::{Allocation, KEPT_BYTES, drain};
+pub(crate) use event::{Event, EventHandle};
+pub use gpu::device_count;
+pub(crate) use gpu::{Entered, Gpu, Relaxed, managed_is_shared};
+pub(crate) use kernel::Kernel;
 pub use stream::Stream;
-pub(crate) use tracker::Tracker;
+pub(crate) use stream::{Capture, Handle};

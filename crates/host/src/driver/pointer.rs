@@ -1,29 +1,30 @@
 //! What the driver knows about an address.
 
-use super::call::{code, sys};
-use super::context::Gpu;
+use super::api::{self, CUcontext};
+use super::call::code;
+use super::gpu::{Gpu, managed_is_shared};
+use super::load;
 use crate::{Error, Layout, Memory, Result};
 
 /// The allocation around an address.
 struct Found {
     memory: Memory,
-    context: sys::CUcontext,
+    context: CUcontext,
     end: usize,
 }
 
 /// Memory that the driver does not know is pageable, as is all before it has started.
 fn find(address: usize) -> Found {
-    use sys::CUpointer_attribute::*;
     let (mut kind, mut managed, mut ordinal) = (0u32, 0u32, 0u32);
     let (mut start, mut size) = (0usize, 0usize);
-    let mut context: sys::CUcontext = std::ptr::null_mut();
+    let mut context = CUcontext(0);
     let mut questions = [
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-        CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_CONTEXT,
-        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        api::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        api::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        api::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        api::CU_POINTER_ATTRIBUTE_CONTEXT,
+        api::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        api::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
     ];
     let mut answers: [*mut std::ffi::c_void; 6] = [
         (&raw mut kind).cast(),
@@ -46,8 +47,8 @@ fn find(address: usize) -> Found {
         _ if status != 0 => Memory::Host,
         _ if managed != 0 => Memory::Managed,
         // Some systems give a GPU another address for pinned memory.
-        1 if address.wrapping_sub(start) < size => Memory::Pinned,
-        2 => Memory::Device(ordinal),
+        api::CU_MEMORYTYPE_HOST if address.wrapping_sub(start) < size => Memory::Pinned,
+        api::CU_MEMORYTYPE_DEVICE => Memory::Device(ordinal),
         _ => Memory::Host,
     };
     Found {
@@ -73,7 +74,7 @@ fn find_span(base: *const u8, span: std::ops::Range<isize>) -> Found {
 
 /// Fails if the memory belongs to a context other than the primary one of `device`.
 fn check_context(found: &Found, device: u32) -> Result<()> {
-    if found.context.is_null() || found.context == Gpu::get(device)?.context {
+    if found.context.0 == 0 || found.context == Gpu::get(device)?.context {
         Ok(())
     } else {
         Err(Error::ForeignContext(device))
@@ -81,7 +82,9 @@ fn check_context(found: &Found, device: u32) -> Result<()> {
 }
 
 /// The GPU whose memory `address` points to.
+#[cfg(feature = "cust")]
 pub(crate) fn device_of(address: *const u8) -> Result<u32> {
+    load::load()?;
     let found = find(address as usize);
     match found.memory {
         Memory::Device(device) => check_context(&found, device).map(|()| device),
@@ -98,12 +101,20 @@ pub(crate) fn confirm(base: *const u8, layout: &Layout, label: Memory) -> Result
     if layout.is_empty() {
         return Ok(label);
     }
+    if label.needs_gpu() {
+        load::load()?;
+    } else if !load::is_present() {
+        return Ok(Memory::Host);
+    }
     let found = find_span(base, layout.span());
     match (label, found.memory) {
         (Memory::Device(expected), Memory::Device(device)) if expected == device => {
             check_context(&found, device).map(|()| label)
         }
         (Memory::Host | Memory::Pinned, Memory::Host | Memory::Pinned) => Ok(found.memory),
+        (Memory::Host | Memory::Pinned, Memory::Managed) if !managed_is_shared()? => {
+            Ok(Memory::Managed)
+        }
         // Either side can address managed memory.
         (_, Memory::Managed) => Ok(label),
         (expected, found) => Err(Error::Mislabelled { expected, found }),

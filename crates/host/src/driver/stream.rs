@@ -1,22 +1,20 @@
 //! Queues of GPU work.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::fmt;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::call::{ask, call, code, sys};
-use super::context::Gpu;
-use super::event::Event;
-use super::tracker::Tracker;
-use crate::memory::Access;
+use super::api::{self, CUcontext, CUgraph, CUgreenCtx, CUstream};
+use super::call::{ask, call, check, code};
+use super::gpu::{Entered, Gpu, Relaxed};
 use crate::{Error, Result};
 
-/// The driver's name for the legacy default stream.
-const LEGACY: usize = 1;
-/// And for the calling thread's own default stream.
-const PER_THREAD: usize = 2;
+const LEGACY: CUstream = CUstream(api::CU_STREAM_LEGACY);
+const PER_THREAD: CUstream = CUstream(api::CU_STREAM_PER_THREAD);
 
-/// A CUDA stream in a GPU's primary context. Clones are the same stream.
+/// A CUDA stream, in a GPU's primary context or in a green one. Clones are the same stream.
 ///
 /// ```no_run
 /// use restride::{Array, Order, cuda::Stream};
@@ -29,84 +27,77 @@ const PER_THREAD: usize = 2;
 /// ```
 #[derive(Clone)]
 pub struct Stream {
-    raw: sys::CUstream,
-    pub(crate) gpu: &'static Gpu,
+    pub(crate) handle: Handle,
     /// What destroys the stream, where that is known.
     owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Stream {}
-// SAFETY: as above.
-unsafe impl Sync for Stream {}
-
 /// A stream's name, with no claim on it.
-#[derive(Clone, Copy)]
-pub(crate) struct Handle(usize, &'static Gpu);
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Handle {
+    pub(super) raw: CUstream,
+    /// The primary context, unless `raw` names a default stream of a green one.
+    context: CUcontext,
+    gpu: &'static Gpu,
+}
 
 impl Handle {
     /// The stream, for as long as something else keeps it alive.
     #[inline]
     pub(crate) fn lend(self) -> Stream {
         Stream {
-            raw: self.0 as _,
-            gpu: self.1,
+            handle: self,
             owner: None,
         }
     }
 }
 
-struct Created(Stream);
+/// How a stream stands to graph captures.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Capture {
+    /// Work on it is queued.
+    None,
+    /// Work on it goes into the capture with this number.
+    Active(u64),
+    /// It is the legacy stream, and any use would spoil a blocking stream's capture.
+    Blocked,
+}
+
+struct Created(Handle);
 
 impl Drop for Created {
     fn drop(&mut self) {
-        if let Ok(_entered) = self.0.gpu.enter() {
-            // SAFETY: no clone is left. Work that is queued still finishes.
-            unsafe { code!(cuStreamDestroy_v2(self.0.raw)) };
-        }
+        let _entered = self.0.gpu.enter();
+        // SAFETY: no clone is left. Work that is queued still finishes.
+        unsafe { code!(cuStreamDestroy_v2(self.0.raw)) };
     }
 }
 
 impl Stream {
     /// Creates a non-blocking stream on the GPU with this ordinal.
+    ///
+    /// Where there is no driver or no such GPU, the error says what to do.
     pub fn new(device: u32) -> Result<Self> {
         let gpu = Gpu::get(device)?;
         let _entered = gpu.enter()?;
         // SAFETY: takes only a flag.
-        let raw = unsafe {
-            ask!(cuStreamCreate(
-                sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32
-            ))
-        }?;
-        let owner = Arc::new(Created(Self {
-            raw,
-            gpu,
-            owner: None,
-        }));
-        Ok(Self {
-            raw,
-            gpu,
-            owner: Some(owner),
-        })
+        let raw = unsafe { ask!(cuStreamCreate(api::CU_STREAM_NON_BLOCKING)) }?;
+        let context = gpu.context;
+        let handle = Handle { raw, context, gpu };
+        let owner = Some(Arc::new(Created(handle)) as _);
+        Ok(Self { handle, owner })
     }
 
     /// The legacy default stream of the GPU with this ordinal.
+    ///
+    /// If a green context of that GPU is current, it is that context's, as for any
+    /// CUDA call, and must not be used once the context is destroyed.
     pub fn legacy(device: u32) -> Result<Self> {
-        Ok(Self {
-            raw: LEGACY as _,
-            gpu: Gpu::get(device)?,
-            owner: None,
-        })
+        // SAFETY: every context has this stream.
+        unsafe { Self::from_raw(null_mut(), device) }
     }
 
-    /// Uses a `cust` stream of the GPU with this ordinal, and keeps it alive.
-    pub fn from_cust(stream: impl Into<Arc<cust::stream::Stream>>, device: u32) -> Result<Self> {
-        let stream = stream.into();
-        // SAFETY: the handle lives as long as the owner does.
-        unsafe { Self::from_owner(stream.as_inner().cast(), device, stream) }
-    }
-
-    /// Borrows a `CUstream` of the GPU with this ordinal. Null is the legacy default stream.
+    /// Borrows a `CUstream` of the GPU with this ordinal. Null is [`Stream::legacy`].
     ///
     /// Because the handle may then go, each copy that involves an
     /// [`Array`](crate::Array) also records an event on it.
@@ -114,23 +105,29 @@ impl Stream {
     /// # Safety
     /// The handle must stay valid while the result, a clone of it, or an array
     /// allocated on it is in use.
-    pub unsafe fn from_raw(handle: *mut std::ffi::c_void, device: u32) -> Result<Self> {
+    pub unsafe fn from_raw(handle: *mut c_void, device: u32) -> Result<Self> {
         let gpu = Gpu::get(device)?;
-        let raw = (handle as usize).max(LEGACY) as sys::CUstream;
-        if raw as usize > PER_THREAD {
-            let _entered = gpu.enter()?;
-            let mut context = std::ptr::null_mut();
-            // SAFETY: the caller vouches for the handle.
-            unsafe { call!(cuStreamGetCtx(raw, &raw mut context)) }?;
-            if context != gpu.context {
-                return Err(Error::ForeignContext(device));
+        let raw = CUstream(handle.expose_provenance().max(LEGACY.0));
+        let mut context = gpu.context;
+        // SAFETY: the caller vouches for the handle, and a current context is alive.
+        unsafe {
+            if raw == LEGACY || raw == PER_THREAD {
+                // To ask the legacy stream could spoil a capture.
+                let current = ask!(cuCtxGetCurrent())?;
+                if ![context, CUcontext(0)].contains(&current)
+                    && is_green(PER_THREAD, current, gpu)?
+                {
+                    context = current;
+                }
+            } else {
+                let (_entered, mut own) = (gpu.enter()?, CUcontext(0));
+                call!(cuStreamGetCtx(raw, &raw mut own))?;
+                if own != context && !is_green(raw, own, gpu)? {
+                    return Err(Error::ForeignContext(device));
+                }
             }
         }
-        Ok(Self {
-            raw,
-            gpu,
-            owner: None,
-        })
+        Ok(Handle { raw, context, gpu }.lend())
     }
 
     /// Uses a `CUstream` that `owner` keeps alive.
@@ -138,160 +135,179 @@ impl Stream {
     /// # Safety
     /// The handle must stay valid while `owner` lives.
     pub unsafe fn from_owner(
-        handle: *mut std::ffi::c_void,
+        handle: *mut c_void,
         device: u32,
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Result<Self> {
         // SAFETY: every clone holds the owner.
-        let stream = unsafe { Self::from_raw(handle, device) }?;
-        Ok(Self {
-            owner: Some(owner),
-            ..stream
-        })
+        let handle = unsafe { Self::from_raw(handle, device) }?.handle;
+        let owner = Some(owner);
+        Ok(Self { handle, owner })
     }
 
     /// The `CUstream`.
-    pub fn as_raw(&self) -> *mut std::ffi::c_void {
-        self.raw.cast()
+    pub fn as_raw(&self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.handle.raw.0)
     }
 
     /// The ordinal of its GPU.
+    #[inline]
     pub fn device(&self) -> u32 {
-        self.gpu.ordinal
+        self.gpu().ordinal
     }
 
-    /// Waits until all queued work is done.
-    pub fn synchronize(&self) -> Result<()> {
-        let _entered = self.gpu.enter()?;
-        self.check_not_capturing("cannot wait for a stream")?;
-        // SAFETY: the handle is valid.
-        unsafe { call!(cuStreamSynchronize(self.raw)) }
-    }
-
-    /// Makes later work on this stream wait for all that is queued on `other`.
-    ///
-    /// A graph cannot depend on work outside it. So if this stream alone is
-    /// capturing, the host waits instead.
-    #[inline]
-    pub fn wait_for(&self, other: &Self) -> Result<()> {
-        if self == other {
-            return Ok(());
-        }
-        match (self.capture()?, other.capture()?) {
-            (own, others) if own == others => self.wait_event(&Event::after(other)?),
-            (_, None) => Event::after(other)?.wait(),
-            _ => Err(Error::Capturing(
-                "cannot wait for work from outside its capture",
-            )),
-        }
-    }
-
-    /// Orders what `queue` puts on this stream as if it were on `other` too:
-    /// after the work there now, and before the work to come.
-    #[inline]
-    pub fn splice<R>(&self, other: &Self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
-        self.wait_for(other)?;
-        let queued = queue();
-        self.hand_back(other).and(queued)
-    }
-
-    /// Drops `owner`, which holds about `device_bytes`, once the work that is
-    /// now queued is done. That may be on a background thread.
-    pub fn keep_alive(&self, owner: impl Send + Sync + 'static, device_bytes: usize) -> Result<()> {
-        Tracker::new(Box::new(owner), device_bytes, None).end(self, Access::Write)
-    }
-
-    /// Puts later work on `other` after what has been queued here.
-    #[inline]
-    pub(crate) fn hand_back(&self, other: &Self) -> Result<()> {
-        // Captured work is not queued. Whoever replays the graph orders it.
-        if self == other || self.capture() != other.capture() {
-            return Ok(());
-        }
-        other.wait_for(self).or_else(|_| self.synchronize())
-    }
-
-    pub(crate) fn wait_event(&self, event: &Event) -> Result<()> {
-        let _entered = self.gpu.enter()?;
-        // SAFETY: both handles are valid.
-        unsafe { call!(cuStreamWaitEvent(self.raw, event.raw, 0)) }
+    /// Whether the stream is capturing a graph.
+    pub fn is_capturing(&self) -> Result<bool> {
+        Ok(matches!(self.capture()?, Capture::Active(_)))
     }
 
     #[inline]
-    pub(crate) fn raw(&self) -> sys::CUstream {
-        self.raw
+    pub(crate) fn gpu(&self) -> &'static Gpu {
+        self.handle.gpu
+    }
+
+    /// Makes the context current in which its handle means this stream.
+    #[inline]
+    pub(crate) fn enter(&self) -> Result<Entered> {
+        // SAFETY: a context outlives its streams.
+        unsafe { Entered::new(self.handle.context) }
+    }
+
+    #[inline]
+    pub(crate) fn is_legacy(&self) -> bool {
+        self.handle.raw == LEGACY
     }
 
     /// Whether a clone can be kept and used later, from any thread.
     #[inline]
     pub(crate) fn can_be_kept(&self) -> bool {
-        match self.raw as usize {
-            LEGACY => true,
+        match self.handle.raw {
+            LEGACY => self.handle.context == self.gpu().context,
             PER_THREAD => false,
             _ => self.owner.is_some(),
         }
     }
 
-    pub(crate) fn legacy_of_its_gpu(&self) -> Self {
-        Handle(LEGACY, self.gpu).lend()
-    }
-
     /// A stream that means the same on every thread: this one, unless it is the
     /// per-thread default, which the legacy one is ordered with.
     pub(crate) fn lasting(&self) -> Self {
-        match self.raw as usize {
-            PER_THREAD => self.legacy_of_its_gpu(),
-            _ => self.clone(),
+        let mut stream = self.clone();
+        if stream.handle.raw == PER_THREAD {
+            stream.handle.raw = LEGACY;
+        }
+        stream
+    }
+
+    /// An even number that no other live stream has, but for per-thread defaults.
+    #[inline]
+    pub(crate) fn key(&self) -> usize {
+        match self.handle.raw {
+            LEGACY => self.handle.context.0,
+            raw => raw.0,
         }
     }
 
-    #[inline]
-    pub(crate) fn handle(&self) -> Handle {
-        Handle(self.raw as usize, self.gpu)
+    pub(crate) fn capture(&self) -> Result<Capture> {
+        Ok(self.capture_with_graph()?.0)
     }
 
-    /// An even number that no other live stream has.
-    #[inline]
-    pub(super) fn key(&self) -> usize {
-        match self.raw as usize {
-            LEGACY => self.gpu.context as usize,
-            raw => raw,
-        }
-    }
-
-    /// Whether the stream is capturing a graph.
-    pub fn is_capturing(&self) -> Result<bool> {
-        Ok(self.capture()?.is_some())
-    }
-
-    /// The number of the capture that the stream is part of.
-    fn capture(&self) -> Result<Option<u64>> {
-        let _entered = self.gpu.enter()?;
-        let (mut status, mut id) = (sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, 0);
-        // SAFETY: the handle is valid.
-        unsafe {
-            call!(cuStreamGetCaptureInfo(
-                self.raw,
+    pub(super) fn capture_with_graph(&self) -> Result<(Capture, CUgraph)> {
+        let _entered = self.enter()?;
+        let (mut status, mut id, mut graph) = Default::default();
+        // SAFETY: the handle is valid, and the last two answers are optional.
+        let code = unsafe {
+            code!(cuStreamGetCaptureInfo_v2(
+                self.handle.raw,
                 &raw mut status,
-                &raw mut id
+                &raw mut id,
+                &raw mut graph,
+                null_mut(),
+                null_mut()
             ))
-        }?;
-        Ok((status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE).then_some(id))
+        };
+        if code == api::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+            return Ok((Capture::Blocked, graph));
+        }
+        check("cuStreamGetCaptureInfo", code)?;
+        Ok(match status {
+            api::CU_STREAM_CAPTURE_STATUS_NONE => (Capture::None, graph),
+            _ => (Capture::Active(id), graph),
+        })
     }
 
-    pub(crate) fn check_not_capturing(&self, what: &'static str) -> Result<()> {
-        if self.is_capturing()? {
-            Err(Error::Capturing(what))
-        } else {
-            Ok(())
+    /// Blocks until it is idle. Its state must be [`Capture::None`].
+    pub(crate) fn block(&self) -> Result<()> {
+        let _state = (self.enter()?, Relaxed::new());
+        // SAFETY: the handle is valid.
+        unsafe { call!(cuStreamSynchronize(self.handle.raw)) }
+    }
+
+    /// Queues the driver's own copy of `bytes`, within this GPU or between it and pinned memory.
+    ///
+    /// # Safety
+    /// Both stretches must be valid, apart and free of races until it is done.
+    pub(crate) unsafe fn memcpy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            call!(cuMemcpyAsync(
+                dst as u64,
+                src as u64,
+                bytes,
+                self.handle.raw
+            ))
         }
+    }
+
+    /// The same from this GPU's memory to that of `peer`. It cannot be captured.
+    ///
+    /// # Safety
+    /// As for [`Stream::memcpy`].
+    pub(crate) unsafe fn memcpy_to_peer(
+        &self,
+        peer: &Gpu,
+        dst: *mut u8,
+        src: *const u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let _state = (self.enter()?, Relaxed::new());
+        let (own, raw) = (self.gpu().context, self.handle.raw);
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            call!(cuMemcpyPeerAsync(
+                dst as u64,
+                peer.context,
+                src as u64,
+                own,
+                bytes,
+                raw
+            ))
+        }
+    }
+}
+
+/// Whether `stream` belongs to a green context of `gpu`.
+///
+/// # Safety
+/// It must be a live stream of `context`.
+unsafe fn is_green(stream: CUstream, context: CUcontext, gpu: &Gpu) -> Result<bool> {
+    let mut green = CUgreenCtx(0);
+    // SAFETY: both handles are alive.
+    unsafe {
+        let _entered = Entered::new(context)?;
+        match code!(cuStreamGetGreenCtx(stream, &raw mut green)) {
+            // The driver is older than green contexts.
+            api::CUDA_ERROR_NOT_FOUND => return Ok(false),
+            code => check("cuStreamGetGreenCtx", code)?,
+        }
+        Ok(green.0 != 0 && ask!(cuCtxGetDevice())? == gpu.ordinal as i32)
     }
 }
 
 impl PartialEq for Stream {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.raw == other.raw && std::ptr::eq(self.gpu, other.gpu)
+        self.handle == other.handle
     }
 }
 
@@ -299,6 +315,6 @@ impl Eq for Stream {}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Stream({:p} on GPU {})", self.raw, self.gpu.ordinal)
+        write!(f, "Stream({:p} on GPU {})", self.as_raw(), self.device())
     }
 }

@@ -1,14 +1,13 @@
 //! The GPU back end: finds the launch for a copy between two addresses, and queues it.
 
+pub(crate) mod peer;
 pub(crate) mod staged;
 
 use std::sync::{Arc, LazyLock};
 
 use quick_cache::{Equivalent, sync};
-use restride_layout::launch::KERNELS;
 
-use crate::driver::call::call;
-use crate::driver::{Entered, Stream, start};
+use crate::driver::{Entered, Kernel, Stream};
 use crate::plan::gpu::{Group, Launch, Route, Setting};
 use crate::plan::{Axis, Canonical};
 use crate::threads::Ends;
@@ -58,18 +57,10 @@ pub(crate) unsafe fn enqueue(
     cache: Cache,
     stream: &Stream,
 ) -> Result<()> {
-    let entered = stream.gpu.enter()?;
     // A copy engine fills the link, and leaves the multiprocessors free.
     if copy.axes.is_empty() && route != Route::Local {
         // SAFETY: each side is one stretch of `unit` bytes.
-        return unsafe {
-            call!(cuMemcpyAsync(
-                ends.dst as u64,
-                ends.src as u64,
-                copy.unit,
-                stream.raw()
-            ))
-        };
+        return unsafe { stream.memcpy(ends.dst, ends.src, copy.unit) };
     }
     let setting = Setting::new(ends.dst, ends.src, route);
     let found;
@@ -81,7 +72,7 @@ pub(crate) unsafe fn enqueue(
         }
     };
     // SAFETY: the launch is for these addresses, and the rest is the caller's duty.
-    unsafe { queue(launch, ends.dst, ends.src, cache, stream, &entered) }
+    unsafe { queue(launch, ends.dst, ends.src, cache, stream, &stream.enter()?) }
 }
 
 /// Queues `launch` between two first units.
@@ -98,7 +89,6 @@ unsafe fn queue(
     stream: &Stream,
     entered: &Entered,
 ) -> Result<()> {
-    let function = stream.gpu.function(launch.kernel, entered)?;
     let arguments = &mut [
         (&raw const src).cast_mut().cast(),
         (&raw const dst).cast_mut().cast(),
@@ -107,7 +97,7 @@ unsafe fn queue(
     ];
     let grid = [launch.blocks, launch.threads, launch.shared_bytes];
     // SAFETY: these are the kernel's arguments, and the rest is the caller's duty.
-    unsafe { start(function, grid, arguments, stream) }
+    unsafe { Kernel::Single(launch.kernel).launch(grid, arguments, stream, entered) }
 }
 
 /// Queues one kernel's blocks of the batch whose table is at `table`.
@@ -121,7 +111,6 @@ pub(crate) unsafe fn queue_group(
     stream: &Stream,
     entered: &Entered,
 ) -> Result<()> {
-    let function = stream.gpu.function(KERNELS.len() + group.kernel, entered)?;
     let tasks = table.wrapping_add(group.tasks);
     let arguments = &mut [
         (&raw const table).cast_mut().cast(),
@@ -129,5 +118,5 @@ pub(crate) unsafe fn queue_group(
         (&raw const cache).cast_mut().cast(),
     ];
     // SAFETY: these are the kernel's arguments, and the rest is the caller's duty.
-    unsafe { start(function, group.grid, arguments, stream) }
+    unsafe { Kernel::Batch(group.kernel).launch(group.grid, arguments, stream, entered) }
 }

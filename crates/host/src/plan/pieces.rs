@@ -1,74 +1,75 @@
 //! Cuts a copy into pieces that pass through a small dense buffer.
 //!
-//! The buffer holds a piece in the host side's own order, without its gaps. So
-//! the CPU only packs or unpacks, and the GPU permutes, flips and broadcasts.
+//! The buffer holds a piece in the *near* side's own order, without its gaps. So that
+//! side only packs or unpacks, and the *far* side permutes, flips and broadcasts. The near
+//! side is the host's in a transfer, and the source in a copy between two GPUs.
 
 use restride_layout::Axes;
 
 use super::{Axis, Canonical};
 
-/// An axis with its strides on the host, in the buffer and on the device.
+/// An axis with its strides on the near side, in the buffer and on the far side.
 #[derive(Clone, Copy)]
 struct Leg {
     extent: usize,
-    host: isize,
+    near: isize,
     packed: isize,
-    device: isize,
+    far: isize,
 }
 
 pub(crate) struct Pieces {
-    uploads: bool,
-    /// In host order, bytes first. Those before `cut` are whole in every piece.
+    near_is_src: bool,
+    /// In the near side's order, bytes first. Those before `cut` are whole in every piece.
     legs: Axes<Leg>,
-    /// Axes along which an upload repeats its source. They are whole too.
+    /// Axes along which a near source repeats. They are whole too.
     repeats: Axes<Leg>,
     cut: usize,
     step: usize,
-    /// From the first units to the host's lowest byte and its counterpart.
+    /// From the first units to the near side's lowest byte and its counterpart.
     shifts: [isize; 2],
 }
 
 /// The two copies of one piece, with shifts that count from the buffer's start
 /// and from the first units of the whole copy.
 pub(crate) struct Piece {
-    pub(crate) on_cpu: Canonical,
-    pub(crate) on_gpu: Canonical,
+    pub(crate) near: Canonical,
+    pub(crate) far: Canonical,
 }
 
 impl Pieces {
-    /// Cuts `copy` into pieces of at most `bytes`. The host has its source if it `uploads`.
-    pub(crate) fn new(copy: &Canonical, uploads: bool, bytes: usize) -> Self {
+    /// Cuts `copy` into pieces of at most `bytes`. The near side is its source if `near_is_src`.
+    pub(crate) fn new(copy: &Canonical, near_is_src: bool, bytes: usize) -> Self {
         let (mut legs, mut repeats, mut shifts) = (Axes::new(), Axes::new(), [0; 2]);
         legs.push(Leg {
             extent: copy.unit,
-            host: 1,
+            near: 1,
             packed: 0,
-            device: 1,
+            far: 1,
         });
         for axis in &copy.axes {
-            let (host, device) = if uploads {
+            let (near, far) = if near_is_src {
                 (axis.src, axis.dst)
             } else {
                 (axis.dst, axis.src)
             };
             let mut leg = Leg {
                 extent: axis.extent,
-                host,
+                near,
                 packed: 0,
-                device,
+                far,
             };
-            if host < 0 {
+            if near < 0 {
                 let last = axis.extent as isize - 1;
-                shifts = [shifts[0] + last * host, shifts[1] + last * device];
-                (leg.host, leg.device) = (-host, -device);
+                shifts = [shifts[0] + last * near, shifts[1] + last * far];
+                (leg.near, leg.far) = (-near, -far);
             }
-            if host == 0 {
+            if near == 0 {
                 repeats.push(leg)
             } else {
                 legs.push(leg)
             }
         }
-        legs[1..].sort_unstable_by_key(|leg| leg.host);
+        legs[1..].sort_unstable_by_key(|leg| leg.near);
 
         let (mut cut, mut inner) = (0, 1);
         while cut + 1 < legs.len() && inner * legs[cut].extent <= bytes {
@@ -82,7 +83,7 @@ impl Pieces {
         let even = legs[cut].extent.div_ceil(legs[cut].extent.div_ceil(most));
         let step = even.next_multiple_of(128).min(most);
         Self {
-            uploads,
+            near_is_src,
             legs,
             repeats,
             cut,
@@ -100,15 +101,15 @@ impl Pieces {
     }
 
     pub(crate) fn piece(&self, mut index: usize) -> Piece {
-        let ([mut host, mut device], mut last) = (self.shifts, self.legs[self.cut]);
+        let ([mut near, mut far], mut last) = (self.shifts, self.legs[self.cut]);
         for (at, leg) in self.legs.iter().enumerate().skip(self.cut) {
             let step = if at == self.cut { self.step } else { 1 };
             let count = leg.extent.div_ceil(step);
             let start = index % count * step;
             index /= count;
-            (host, device) = (
-                host + start as isize * leg.host,
-                device + start as isize * leg.device,
+            (near, far) = (
+                near + start as isize * leg.near,
+                far + start as isize * leg.far,
             );
             if at == self.cut {
                 last.extent = step.min(leg.extent - start);
@@ -133,12 +134,12 @@ impl Pieces {
             copy
         };
         Piece {
-            on_cpu: between(&mut legs(), host, self.uploads, |leg| leg.host),
-            on_gpu: between(
+            near: between(&mut legs(), near, self.near_is_src, |leg| leg.near),
+            far: between(
                 &mut legs().chain(&self.repeats),
-                device,
-                !self.uploads,
-                |leg| leg.device,
+                far,
+                !self.near_is_src,
+                |leg| leg.far,
             ),
         }
     }

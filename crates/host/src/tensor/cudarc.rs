@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
-use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::cust::line;
 use super::{Description, Tensor};
-use crate::driver::Stream;
+use crate::driver::{EventHandle, Stream};
+use crate::order::Then;
 use crate::{Error, Memory, Result};
 
 impl Stream {
@@ -23,37 +23,44 @@ impl Stream {
     }
 }
 
-/// `address` must have been asked for on `owner`, which orders that stream
+/// The address must have been asked for on `owner`, which orders that stream
 /// after the slice's other uses.
-fn describe<T: Pod>(address: u64, len: usize, owner: &Arc<CudaStream>) -> Result<Description> {
+fn describe<T: Pod>(
+    (address, on_drop): (u64, SyncOnDrop),
+    len: usize,
+    owner: &Arc<CudaStream>,
+) -> Result<Description> {
     let stream = Stream::from_cudarc(owner.clone())?;
-    let description = line(address as *const T, len, Memory::Device(stream.device()))?;
-    // cudarc orders uses on other streams, which may be made while the view lives, by
-    // events that only it can record.
-    if owner.context().is_event_tracking() || !stream.can_be_kept() {
-        stream.synchronize()?;
-        return Ok(description);
-    }
-    Ok(description.on_stream(stream))
+    let line = Description::line(address as *const T, len, Memory::Device(stream.device()))?;
+    // cudarc's other streams, which may be made while the view lives, wait for this event.
+    let then = match &on_drop {
+        SyncOnDrop::Record(Some((event, _))) => {
+            Then::Record(EventHandle::new(event.cu_event() as _))
+        }
+        SyncOnDrop::Record(None) => Then::Return,
+        SyncOnDrop::Sync(_) => Then::Wait,
+    };
+    Ok(Description {
+        stream: Some((stream, then)),
+        ..line
+    })
 }
 
 macro_rules! slices {
     ($($slice:ty $(, $write:ident)?;)*) => {$(
-        // SAFETY: the slice owns or borrows its elements, and `describe` either
-        // waits for its work or names the one stream that has any.
+        // SAFETY: the slice owns or borrows its elements, and `describe` names the
+        // stream that has its work and the event by which others wait for it.
         unsafe impl<T: Pod> Tensor for $slice {
             type Element = T;
 
             fn describe(&self) -> Result<Description> {
                 let stream = DeviceSlice::stream(self);
-                let address = self.device_ptr(stream).0;
-                describe::<T>(address, self.len(), stream)
+                describe::<T>(self.device_ptr(stream), self.len(), stream)
             }
 
             $(fn describe_mut(&mut self) -> Result<Description> {
-                let stream = DeviceSlice::stream(self).clone();
-                let address = self.$write(&stream).0;
-                describe::<T>(address, self.len(), &stream)
+                let (stream, len) = (DeviceSlice::stream(self).clone(), self.len());
+                describe::<T>(self.$write(&stream), len, &stream)
             })?
         }
     )*};

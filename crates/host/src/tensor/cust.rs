@@ -1,19 +1,26 @@
-//! `cust`'s buffers, as tensors of one axis.
+//! `cust`'s streams, and its buffers as tensors of one axis.
+
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer, UnifiedBuffer};
 
 use super::{Description, Tensor};
 use crate::driver::{Stream, pointer};
-use crate::{DType, Layout, Memory, Result};
+use crate::order::Then;
+use crate::{Memory, Result};
 
-pub(super) fn line<T: Pod>(base: *const T, len: usize, memory: Memory) -> Result<Description> {
-    let layout = Layout::c(&[len], size_of::<T>())?;
-    Ok(Description::new(base, layout, DType::of::<T>(), memory))
+impl Stream {
+    /// Uses a `cust` stream of the GPU with this ordinal, and keeps it alive.
+    pub fn from_cust(stream: impl Into<Arc<cust::stream::Stream>>, device: u32) -> Result<Self> {
+        let stream = stream.into();
+        // SAFETY: the handle lives as long as the owner does.
+        unsafe { Self::from_owner(stream.as_inner().cast(), device, stream) }
+    }
 }
 
-// SAFETY: the buffer owns its elements. Its safe methods run on the legacy
-// default stream, and its drop waits for the GPU.
+// SAFETY: the buffer owns its elements, and its safe methods run on the legacy default
+// stream. `drop_async` can free it on any other, so work that borrows it is waited for.
 unsafe impl<T: Pod + DeviceCopy> Tensor for DeviceBuffer<T> {
     type Element = T;
 
@@ -24,7 +31,10 @@ unsafe impl<T: Pod + DeviceCopy> Tensor for DeviceBuffer<T> {
             0 => 0,
             _ => pointer::device_of(base.cast())?,
         };
-        Ok(line(base, self.len(), Memory::Device(device))?.on_stream(Stream::legacy(device)?))
+        Ok(Description {
+            stream: Some((Stream::legacy(device)?, Then::Wait)),
+            ..Description::line(base, self.len(), Memory::Device(device))?
+        })
     }
 
     fn describe_mut(&mut self) -> Result<Description> {
@@ -39,11 +49,11 @@ macro_rules! host_accessible {
             type Element = T;
 
             fn describe(&self) -> Result<Description> {
-                line(self.as_ptr(), self.len(), Memory::$memory)
+                Description::line(self.as_ptr(), self.len(), Memory::$memory)
             }
 
             fn describe_mut(&mut self) -> Result<Description> {
-                line(self.as_mut_ptr(), self.len(), Memory::$memory)
+                Description::line(self.as_mut_ptr(), self.len(), Memory::$memory)
             }
         }
     )*};

@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cudarc")]
 mod cudarc;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cust")]
 mod cust;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -12,8 +12,11 @@ use std::sync::Arc;
 use crate::array::Storage;
 #[cfg(feature = "cuda")]
 use crate::driver::Stream;
+use crate::order::Guard;
+#[cfg(feature = "cuda")]
+use crate::order::{Then, Tracker};
 use crate::refused::or_refuse;
-use crate::view::{Guard, Raw, check_dtype};
+use crate::view::{Raw, check_dtype};
 use crate::{
     Array, DType, Element, Error, Layout, Memory, Refused, Result, SharedArray, View, ViewMut,
 };
@@ -75,7 +78,7 @@ pub struct Description {
     /// The kind of memory.
     pub memory: Memory,
     #[cfg(feature = "cuda")]
-    stream: Option<Stream>,
+    stream: Option<(Stream, Then)>,
 }
 
 impl Description {
@@ -93,14 +96,21 @@ impl Description {
     }
 
     /// Says that all the tensor's own uses of its elements, release included,
-    /// are in the order of `stream`, which the tensor keeps alive and which is
-    /// not the per-thread default. Copies then take their place in that order
-    /// and return at once.
+    /// are in the order of `stream`, which the tensor keeps alive. Copies then take
+    /// their place in that order and return at once. The per-thread default stream
+    /// stands for every thread's.
     #[cfg(feature = "cuda")]
     #[must_use]
     pub fn on_stream(mut self, stream: Stream) -> Self {
-        self.stream = Some(stream);
+        self.stream = Some((stream, Then::Return));
         self
+    }
+
+    /// Describes `len` elements in a row.
+    #[cfg(any(feature = "cust", feature = "cudarc"))]
+    fn line<T: bytemuck::Pod>(base: *const T, len: usize, memory: Memory) -> Result<Self> {
+        let layout = Layout::c(&[len], size_of::<T>())?;
+        Ok(Self::new(base, layout, DType::of::<T>(), memory))
     }
 
     /// Asks the CUDA driver whether the elements lie in the kind of memory that
@@ -121,8 +131,8 @@ impl Description {
 
     fn guard<'a>(&self) -> Guard<'a> {
         #[cfg(feature = "cuda")]
-        if let Some(stream) = &self.stream {
-            return Guard::Queued(stream.handle());
+        if let Some((stream, then)) = &self.stream {
+            return Guard::Queued(stream.lasting().handle, *then);
         }
         Guard::BORROWED
     }
@@ -131,8 +141,10 @@ impl Description {
     fn storage(&self, owner: impl Send + Sync + 'static) -> Storage {
         #[cfg(feature = "cuda")]
         {
-            let device_bytes = usize::from(self.memory.needs_gpu()) * self.layout.span().len();
-            Storage::adopting(Box::new(owner), device_bytes, self.stream.as_ref())
+            let bytes = usize::from(self.memory != Memory::Host) * self.layout.span().len();
+            let stream = self.stream.as_ref().map(|(stream, _)| stream);
+            let tracker = Tracker::adopt(Box::new(owner), bytes, stream);
+            Storage { tracker }
         }
         #[cfg(not(feature = "cuda"))]
         Storage::owning(Box::new(owner))

@@ -11,6 +11,8 @@ pub use restride_layout::launch::KERNELS;
 pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 
 pub use crate::cpu::{Isa, Stores};
+#[cfg(feature = "cuda")]
+pub use crate::driver::load::install as install_driver;
 use crate::memory::Access;
 use crate::plan::Canonical;
 pub use crate::plan::gpu::Method;
@@ -137,6 +139,24 @@ pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> R
         unsafe { crate::cpu::run_by(&copy, to, from, isa, stores, usize::MAX) };
     }
     Ok(())
+}
+
+/// Does `dst.copy_from(src)` by the route between two GPUs, in pieces of `bytes`, even
+/// if both lie on one. The views must be in device memory, and must not overlap.
+#[cfg(feature = "cuda")]
+pub fn copy_as_peers(dst: &mut ViewMut, src: &View, bytes: usize) -> Result<()> {
+    check_dtype(dst.dtype(), src.dtype())?;
+    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
+    assert!(dst.memory().device().and(src.memory().device()).is_some() && bytes > 0);
+    Canonical::new(dst.layout(), src.layout())?.map_or(Ok(()), |copy| {
+        crate::copy::gpu::between_gpus(&copy, dst.side(), src.side(), &Default::default(), bytes)
+    })
+}
+
+/// Blocks until all memory that has been dropped is free, so that a test can count leaks.
+#[cfg(feature = "cuda")]
+pub fn reclaim() {
+    crate::order::reclaim();
 }
 
 /// The kernel that a planned batch picks for these layouts, counted from aligned addresses.

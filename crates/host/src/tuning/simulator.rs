@@ -111,12 +111,8 @@ pub fn simulate_transfer(dst: &mut ViewMut, src: &View, uploads: bool, bytes: us
     };
     let ((to, from), mut buffer) = (copy.start(to, from), vec![0u8; bytes.max(1)]);
     let pieces = Pieces::new(&copy, uploads, buffer.len());
-    for Piece { on_cpu, on_gpu } in (0..pieces.count()).map(|index| pieces.piece(index)) {
-        let (first, second) = if uploads {
-            (on_cpu, on_gpu)
-        } else {
-            (on_gpu, on_cpu)
-        };
+    for Piece { near, far } in (0..pieces.count()).map(|index| pieces.piece(index)) {
+        let (first, second) = if uploads { (near, far) } else { (far, near) };
         assert!(first.bytes() <= buffer.len(), "a piece outgrows its buffer");
         let packed = buffer.as_mut_ptr();
         for (copy, dst, src) in [(first, packed, from), (second, to, packed)] {

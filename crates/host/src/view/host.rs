@@ -14,6 +14,10 @@ impl Side<'_> {
         if !self.raw.memory.is_host_accessible() {
             return Err(Error::NotOnHost(self.raw.memory));
         }
+        #[cfg(feature = "cuda")]
+        if self.raw.memory == crate::Memory::Managed && !crate::driver::managed_is_shared()? {
+            return Err(Error::NotOnHost(self.raw.memory));
+        }
         self.guard.wait_on_host(access)
     }
 

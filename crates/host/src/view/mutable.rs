@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
-use super::{Guard, Raw, Side, View};
+use super::{Raw, Side, View};
+use crate::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Exclusive access to strided elements in any kind of memory.

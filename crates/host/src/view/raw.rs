@@ -1,10 +1,6 @@
 //! The record behind every view and array.
 
-use std::marker::PhantomData;
-
-#[cfg(feature = "cuda")]
-use crate::driver::{Handle, Tracker};
-use crate::memory::Access;
+use crate::order::Guard;
 use crate::{DType, Error, Layout, Memory, Result};
 
 /// Elements in memory, with no claim on them.
@@ -105,50 +101,6 @@ pub(crate) fn check_dtype(expected: DType, found: DType) -> Result<()> {
         Ok(())
     } else {
         Err(Error::DType { expected, found })
-    }
-}
-
-/// What keeps memory safe from GPU work that outlasts a view's borrow.
-#[derive(Clone, Copy)]
-pub(crate) enum Guard<'a> {
-    /// Nothing does, so work must finish before the call returns.
-    Borrowed(PhantomData<&'a ()>),
-    /// The caller does, by the contract of an unsafe constructor.
-    Caller,
-    /// The order of this stream, which has all other uses and the release.
-    #[cfg(feature = "cuda")]
-    Queued(Handle),
-    /// An array's record of the streams that use it.
-    #[cfg(feature = "cuda")]
-    Tracked(&'a Tracker),
-}
-
-impl Guard<'_> {
-    pub(crate) const BORROWED: Self = Self::Borrowed(PhantomData);
-
-    /// Whether the two stand for the same thing.
-    #[inline]
-    pub(crate) fn is(self, other: Guard) -> bool {
-        match (self, other) {
-            (Self::Borrowed(_), Guard::Borrowed(_)) | (Self::Caller, Guard::Caller) => true,
-            #[cfg(feature = "cuda")]
-            (Self::Queued(own), Guard::Queued(other)) => own.lend() == other.lend(),
-            #[cfg(feature = "cuda")]
-            (Self::Tracked(own), Guard::Tracked(other)) => std::ptr::eq(own, other),
-            _ => false,
-        }
-    }
-
-    /// Waits for queued work that host access would race with.
-    #[inline]
-    pub(crate) fn wait_on_host(self, _access: Access) -> Result<()> {
-        match self {
-            #[cfg(feature = "cuda")]
-            Self::Tracked(tracker) => tracker.wait_on_host(_access),
-            #[cfg(feature = "cuda")]
-            Self::Queued(handle) => handle.lend().synchronize(),
-            _ => Ok(()),
-        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
-use super::{Guard, Raw, Side};
+use super::{Raw, Side};
+use crate::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Read access to strided elements in any kind of memory.

@@ -9,10 +9,10 @@ mod qualifiers;
 
 #[cfg(target_arch = "nvptx64")]
 use ptx as target;
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+pub(crate) use ptx::load_argument;
 #[cfg(all(target_arch = "nvptx64", feature = "panic-handler"))]
 pub(crate) use ptx::trap;
-#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
-pub(crate) use ptx::{admit_next_kernel, load_argument};
 pub(crate) use qualifiers::{Operator, Qualifiers};
 pub(crate) use target::{fraction_policy, out_of_bounds, range_policy};
 
@@ -77,8 +77,13 @@ pub unsafe fn sync_block() {
 
 /// Waits until the kernels before this one are done. One that is launched with
 /// programmatic stream serialisation must do so before it uses global memory.
+///
+/// It is for the copy kernels alone, since it is nothing before sm_90, and
+/// `ptxas` may move a non-coherent load above it. They never let the next kernel
+/// start early in turn: some load before their own wait, and would read stale values.
 #[inline(always)]
-pub fn wait_for_earlier_kernels() {
+#[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
+pub(crate) fn wait_for_earlier_kernels() {
     target::wait_for_earlier_kernels();
 }
 
@@ -145,6 +150,17 @@ pub unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
 /// The bytes count as written only after [`finish_fetches`].
 #[inline(always)]
 pub unsafe fn fetch_chunk(shared: u32, address: u64, policy: Policy) {
+    // SAFETY: the caller's duty, and the address is the same.
+    unsafe { fetch_chunk_per_thread(target::per_thread(shared), address, policy) }
+}
+
+/// [`fetch_chunk`], for a shared address with no part that all threads have in common.
+/// From such a part, `ptxas` 11.8 to 13.3 makes an illegal instruction for sm_90 and later.
+///
+/// # Safety
+/// As for [`fetch_chunk`].
+#[inline(always)]
+pub(crate) unsafe fn fetch_chunk_per_thread(shared: u32, address: u64, policy: Policy) {
     // SAFETY: the caller's duty.
     unsafe { target::fetch_chunk(shared, address, policy.bits()) }
 }

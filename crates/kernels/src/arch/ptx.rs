@@ -6,7 +6,10 @@ use super::{Operator, Qualifiers, Word};
 use crate::hint::{Prefetch, Priority, Rest};
 
 /// Whether the target has `cp.async`, L2 policies and the 256-byte prefetch.
-const SM_80: bool = cfg!(target_feature = "sm_80");
+const SM_80: bool = cfg!(any(target_feature = "sm_80", restride_sm = "80"));
+/// Whether a kernel can start before the one ahead of it ends.
+#[cfg(feature = "entries")]
+const SM_90: bool = cfg!(any(target_feature = "sm_90", restride_sm = "90"));
 
 global_asm!(".extern .shared .align 128 .b8 restride_shared[];");
 
@@ -170,6 +173,18 @@ pub(super) unsafe fn fetch_chunk(shared: u32, address: u64, policy: u64) {
     }
 }
 
+/// The same value, in a form that `ptxas` must take to differ from thread to thread.
+#[inline(always)]
+pub(super) fn per_thread(value: u32) -> u32 {
+    let lower_lanes: u32;
+    // SAFETY: reads a special register.
+    unsafe {
+        asm!("mov.u32 {}, %lanemask_lt;", out(reg32) lower_lanes, options(pure, nomem, nostack))
+    };
+    // Lane 31 is lower than none.
+    value | lower_lanes >> 31
+}
+
 #[inline(always)]
 pub(super) fn finish_fetches() {
     if SM_80 {
@@ -180,16 +195,8 @@ pub(super) fn finish_fetches() {
 
 #[inline(always)]
 #[cfg(feature = "entries")]
-pub(crate) fn admit_next_kernel() {
-    if cfg!(target_feature = "sm_90") {
-        // SAFETY: a kernel that starts early waits for this one before it uses memory.
-        unsafe { asm!("griddepcontrol.launch_dependents;", options(nostack)) }
-    }
-}
-
-#[inline(always)]
 pub(super) fn wait_for_earlier_kernels() {
-    if cfg!(target_feature = "sm_90") {
+    if SM_90 {
         // SAFETY: only waits.
         unsafe { asm!("griddepcontrol.wait;", options(nostack)) }
     }

@@ -53,7 +53,6 @@ macro_rules! entries {
     ($(($name:ident, $family:ident, $word:literal, $store:literal))*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $name(src: u64, dst: u64, params: $family, cache: u32) {
-            arch::admit_next_kernel();
             let address: u32;
             // SAFETY: the instruction gives the third argument's address, and
             // the host launches only what the planner made.
@@ -71,7 +70,6 @@ macro_rules! entries {
         const _: () = {
             #[unsafe(export_name = concat!("batch_", stringify!($name)))]
             unsafe extern "ptx-kernel" fn batch(table: *const u64, tasks: *const Task, cache: u32) {
-                arch::admit_next_kernel();
                 // SAFETY: the host launches only what the planner made.
                 unsafe {
                     let (ends, params, block) = task::<$family>(table, tasks, cache);

@@ -199,6 +199,10 @@ pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64, _: u64) {
     with_block(|block| block.thread().in_flight.push((shared, chunk)));
 }
 
+pub(crate) fn per_thread(value: u32) -> u32 {
+    value
+}
+
 pub(crate) fn finish_fetches() {
     with_block(|block| {
         for (shared, chunk) in std::mem::take(&mut block.thread().in_flight) {

@@ -86,8 +86,8 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Has each thread start before earlier kernels are done. See
-    /// [`wait_for_earlier_kernels`](crate::arch::wait_for_earlier_kernels).
+    /// Has each thread start before earlier kernels are done, as the copy kernels may.
+    #[doc(hidden)]
     #[must_use]
     pub fn early(mut self) -> Self {
         self.grid.early = true;

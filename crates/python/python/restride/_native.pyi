@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
-__all__ = ["Array", "Batch", "copyto", "copyto_many", "empty", "from_dlpack", "has_cuda"]
+__all__ = ["Array", "Batch", "copyto", "copyto_many", "device_count", "empty", "from_dlpack"]
 
 class _Tensor(Protocol):
     def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -12,8 +12,7 @@ _Key: TypeAlias = _Index | tuple[_Index, ...]
 _Ints: TypeAlias = int | Sequence[int]
 _Order: TypeAlias = Literal["C", "F"] | Sequence[int]
 
-has_cuda: bool
-
+def device_count() -> int: ...
 def copyto(dst: _Tensor, src: _Tensor, *, stream: object = None) -> None: ...
 def copyto_many(
     dsts: Sequence[_Tensor], srcs: Sequence[_Tensor], *, stream: object = None

@@ -116,6 +116,13 @@ trait Body {
     /// # Safety
     /// The block must be valid at these addresses, and the processor must have `V`.
     unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead);
+
+    /// Whether it streams, in loops whose last step may overlap the one before. Streamed
+    /// bytes must not be touched again before a fence.
+    #[inline(always)]
+    fn streams_in_steps(&self) -> bool {
+        false
+    }
 }
 
 /// The places of a block. With the block, it is a [`Task`].
@@ -132,7 +139,12 @@ impl<B: Body> Task for (Nest<'_, '_>, &B) {
         let (nest, block) = self;
         // A copy of its own can stay in registers.
         let mut ahead = std::mem::replace(nest.ahead, Ahead::none());
-        for (to, from) in Offsets::new(nest.loops) {
+        let mut offsets = Offsets::new(nest.loops);
+        while let Some((to, from)) = offsets.next() {
+            if block.streams_in_steps() && offsets.has_slid() {
+                // SAFETY: the caller vouches for `V`.
+                unsafe { V::fence() };
+            }
             // SAFETY: the loops give the places of blocks, which the caller vouches for.
             unsafe {
                 block.copy::<V>(

@@ -198,4 +198,9 @@ impl Body for Shuffle {
         }
         ahead.tick::<V>(self.bytes);
     }
+
+    #[inline(always)]
+    fn streams_in_steps(&self) -> bool {
+        self.streams
+    }
 }

@@ -71,6 +71,8 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn stream(self, to: *mut u8) {
+                #[cfg(test)]
+                tests::UNFENCED.with_borrow_mut(|unfenced| tests::note(unfenced, to));
                 // SAFETY: the caller's duty.
                 unsafe { $stream(to.cast(), self) }
             }
@@ -93,6 +95,8 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn fence() {
+                #[cfg(test)]
+                tests::UNFENCED.take();
                 // SAFETY: every x86-64 has it.
                 unsafe { _mm_sfence() }
             }
@@ -188,5 +192,45 @@ impl Picker for __m512i {
     unsafe fn store_some(self, to: *mut u8, wanted: u64) {
         // SAFETY: the caller's duty.
         unsafe { _mm512_mask_storeu_epi8(to.cast(), wanted, self) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::{Cell, RefCell};
+    use std::collections::HashSet;
+
+    use crate::cpu::{Isa, Stores, run_by};
+    use crate::plan::{Axis, Canonical};
+
+    thread_local! {
+        /// Where this thread has streamed since its last fence.
+        pub(super) static UNFENCED: RefCell<HashSet<usize>> = RefCell::default();
+        static STREAMED: Cell<bool> = const { Cell::new(false) };
+    }
+
+    pub(super) fn note(unfenced: &mut HashSet<usize>, to: *mut u8) {
+        assert!(unfenced.insert(to.addr()), "streamed twice with no fence");
+        STREAMED.set(true);
+    }
+
+    #[test]
+    fn overlapping_steps_fence_what_they_stream_over() {
+        let axis = |extent, src, dst| Axis { extent, src, dst };
+        let (src, mut dst) = (vec![0u8; 5 << 20], vec![0u8; 5 << 20]);
+        let dst = dst.as_mut_ptr().map_addr(|at| at.next_multiple_of(64));
+        for isa in Isa::all().into_iter().filter(|isa| isa.streams()) {
+            let transpose = [axis(1021, 4 * 1019, 4), axis(1019, 4, 4 * 1021)];
+            let every_second = [axis(16 * 4099, 8, 4)];
+            for axes in [&transpose[..], &every_second] {
+                let copy = Canonical::of(4, axes.iter().copied());
+                // SAFETY: both sides lie in their buffers.
+                unsafe { run_by(&copy, dst, src.as_ptr(), isa, Stores::Streamed, usize::MAX) };
+                assert!(
+                    STREAMED.take() && UNFENCED.take().is_empty(),
+                    "{isa:?}: {copy}"
+                );
+            }
+        }
     }
 }

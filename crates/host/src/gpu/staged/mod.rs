@@ -42,9 +42,14 @@ pub(crate) unsafe fn copy(
     cache: Cache,
     stream: &Stream,
 ) -> Result<()> {
-    let threads = match copy.bytes() / LEAST_PIECE {
-        ..8 => 1,
-        pieces => threads::available().min(MOST_THREADS).min(pieces / 2),
+    // Other threads queue work too, for which the stream must mean the same.
+    let shared = &stream.lasting();
+    let (threads, stream) = match copy.bytes() / LEAST_PIECE {
+        pieces @ 8.. if shared.check_usable().is_ok() => (
+            threads::available().min(MOST_THREADS).min(pieces / 2),
+            shared,
+        ),
+        _ => (1, stream),
     };
     let piece = (copy.bytes() / (4 * threads))
         .next_power_of_two()
@@ -54,8 +59,7 @@ pub(crate) unsafe fn copy(
         ends,
         cache,
         stores: cpu::Stores::for_bytes(copy.bytes()),
-        // Other threads queue work too.
-        stream: &stream.lasting(),
+        stream,
         next: AtomicUsize::new(0),
     };
     let result = Mutex::new(Ok(()));
@@ -69,7 +73,7 @@ pub(crate) unsafe fn copy(
             }
         };
         if own.is_err() {
-            *result.lock().unwrap_or_else(PoisonError::into_inner) = own;
+            *threads::lock(&result) = own;
         }
     });
     result.into_inner().unwrap_or_else(PoisonError::into_inner)
@@ -92,11 +96,11 @@ impl Transfer<'_> {
         route: Route,
         chunk: &mut Chunk,
     ) -> Result<()> {
-        let (dst, src) = piece.on_gpu.start(ends.dst, ends.src);
+        let (dst, src) = piece.far.start(ends.dst, ends.src);
         // SAFETY: the piece lies inside both, and the chunk waits for it before it is reused.
         unsafe {
             enqueue(
-                &piece.on_gpu,
+                &piece.far,
                 None,
                 Ends { dst, src },
                 route,
@@ -112,14 +116,14 @@ impl Transfer<'_> {
     unsafe fn upload(&self) -> Result<()> {
         while let Some(piece) = self.next_piece() {
             let mut chunk = Chunk::take(self.stream)?;
-            let (packed, src) = piece.on_cpu.start(chunk.address(), self.ends.src);
+            let (packed, src) = piece.near.start(chunk.address(), self.ends.src);
             let ends = Ends {
                 src: chunk.address(),
                 ..self.ends
             };
             // SAFETY: the piece fits the chunk, which is idle and this thread's.
             unsafe {
-                cpu::run_alone(&piece.on_cpu, packed, src, self.stores);
+                cpu::run_alone(&piece.near, packed, src, self.stores);
                 self.queue(&piece, ends, Route::Upload, &mut chunk)?;
             }
         }
@@ -131,9 +135,9 @@ impl Transfer<'_> {
     unsafe fn download(&self) -> Result<()> {
         let unpack = |(piece, mut chunk): (Piece, Chunk)| {
             chunk.wait()?;
-            let (dst, packed) = piece.on_cpu.start(self.ends.dst, chunk.address());
+            let (dst, packed) = piece.near.start(self.ends.dst, chunk.address());
             // SAFETY: the GPU has filled the chunk, and no other thread has this piece.
-            unsafe { cpu::run_alone(&piece.on_cpu, dst, packed, self.stores) };
+            unsafe { cpu::run_alone(&piece.near, dst, packed, self.stores) };
             Ok::<_, crate::Error>(chunk)
         };
         let (mut arriving, mut spare) = (None, None);

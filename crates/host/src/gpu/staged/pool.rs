@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::driver::{Allocation, Event, Stream};
+use crate::order::wait_for_event;
+use crate::threads::lock;
 use crate::{Memory, Result};
 
 /// The bytes in a chunk.
@@ -17,7 +19,7 @@ struct Block {
 
 impl Block {
     fn is_idle(&self) -> bool {
-        self.used.as_ref().is_none_or(Event::is_done)
+        (self.used.as_ref()).is_none_or(|event| event.is_done() == Ok(true))
     }
 }
 
@@ -36,7 +38,7 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
 static RETURNED: Condvar = Condvar::new();
 
 fn pool() -> MutexGuard<'static, Pool> {
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&POOL)
 }
 
 /// Sets how much pinned memory transfers of pageable memory may hold, in all.
@@ -50,7 +52,10 @@ pub fn set_staging_limit(bytes: usize) {
         && let Some(block) = pool.returned.pop_front()
     {
         pool.count -= 1;
-        block.used.iter().for_each(|event| _ = event.wait());
+        block
+            .used
+            .iter()
+            .for_each(|event| _ = wait_for_event(event));
     }
     RETURNED.notify_all();
 }
@@ -68,7 +73,7 @@ impl Chunk {
         if pool.count >= pool.limit {
             return Ok(None);
         }
-        match Allocation::new(CHUNK, Memory::Pinned, &stream.legacy_of_its_gpu(), stream) {
+        match Allocation::new(CHUNK, Memory::Pinned, stream) {
             Ok(memory) => {
                 pool.count += 1;
                 Ok(Some(Self(Some(Block { memory, used: None }))))
@@ -101,7 +106,7 @@ impl Chunk {
     }
 
     pub(super) fn address(&self) -> *mut u8 {
-        self.0.as_ref().map_or(0, |block| block.memory.address) as *mut u8
+        (self.0.as_ref()).map_or(std::ptr::null_mut(), |block| block.memory.address())
     }
 
     /// Has the chunk's next user wait for what is now queued on `stream`.
@@ -120,7 +125,7 @@ impl Chunk {
     /// Waits until the GPU is done with it.
     pub(super) fn wait(&mut self) -> Result<()> {
         let mut used = self.0.iter().filter_map(|block| block.used.as_ref());
-        used.try_for_each(Event::wait)
+        used.try_for_each(wait_for_event)
     }
 }
 

@@ -131,7 +131,7 @@ pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
                 if params.fetch_lead > 1 {
                     arch::store_shared::<16>(to, ends.load::<16>(from));
                 } else {
-                    arch::fetch_chunk(to, from, ends.read);
+                    arch::fetch_chunk_per_thread(to, from, ends.read);
                 }
             }
             chunk += params.fetch.stride;

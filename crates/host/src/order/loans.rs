@@ -1,8 +1,8 @@
-//! Keeps memory alive and free of races for the work that is queued on it.
+//! Brackets a piece of work with what the guards of its memory need (rules 1 and 2).
 
-use super::Guard;
+use super::guard::{Guard, Then};
 use crate::Result;
-use crate::driver::Stream;
+use crate::driver::{Capture, Stream};
 use crate::memory::Access;
 
 impl Guard<'_> {
@@ -12,7 +12,7 @@ impl Guard<'_> {
         match self {
             Self::Caller => Ok(()),
             Self::Borrowed(_) => stream.check_not_capturing("cannot use borrowed memory"),
-            Self::Queued(handle) => stream.wait_for(&handle.lend()),
+            Self::Queued(handle, _) => stream.wait_for(&handle.lend()),
             Self::Tracked(tracker) => tracker.begin(stream, access),
         }
     }
@@ -23,8 +23,27 @@ impl Guard<'_> {
         match self {
             Self::Caller => Ok(()),
             Self::Borrowed(_) => stream.synchronize(),
-            Self::Queued(handle) => stream.hand_back(&handle.lend()),
+            Self::Queued(handle, then) => then.end(stream, &handle.lend()),
             Self::Tracked(tracker) => tracker.end(stream, access),
+        }
+    }
+}
+
+impl Then {
+    /// Gives memory back to the crate that works on it on `owner`, after work on `stream`.
+    #[inline]
+    fn end(self, stream: &Stream, owner: &Stream) -> Result<()> {
+        stream.hand_back(owner)?;
+        match self {
+            Self::Return => Ok(()),
+            _ if stream.is_capturing() == Ok(true) => Ok(()),
+            Self::Record(event)
+                // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
+                if owner.capture() == Ok(Capture::None) && unsafe { event.record(owner) }.is_ok() =>
+            {
+                Ok(())
+            }
+            Self::Record(_) | Self::Wait => stream.synchronize(),
         }
     }
 }
@@ -37,6 +56,7 @@ pub(crate) fn guarded(
     stream: &Stream,
     queue: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
+    stream.check_usable()?;
     let queued = (src.begin(stream, Access::Read))
         .and_then(|()| dst.begin(stream, Access::Write))
         .and_then(|()| queue());
@@ -61,6 +81,9 @@ impl<'a> Loans<'a> {
 
     /// Readies the stream for work on memory, until [`Loans::end`].
     pub(crate) fn begin(&mut self, guard: Guard<'a>, access: Access) -> Result<()> {
+        if self.lent.is_empty() {
+            self.stream.check_usable()?;
+        }
         if self
             .lent
             .iter()

@@ -1,0 +1,221 @@
+//! Owners that wait for GPU work, and the thread that drops them when it is done.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::wait::Work;
+use crate::driver::{Event, Gpu, Relaxed, drain, load};
+use crate::memory::Owner;
+use crate::threads::lock;
+
+/// The most memory that may wait. A loop that drops temporaries would otherwise
+/// run ahead until the GPU is full.
+pub(super) const MOST_BYTES: usize = 1 << 30;
+/// How long a drop past that bound waits for streams that may be unrelated.
+const PATIENCE: Duration = Duration::from_millis(20);
+/// How often the thread asks about events. To block on one would hold up the others.
+const POLL: Duration = Duration::from_micros(500);
+
+/// An owner, with what must be done before it is dropped.
+pub(super) struct Entry {
+    owner: Owner,
+    /// What dropping the owner frees, of device, managed or pinned memory.
+    bytes: usize,
+    /// Whose context the owner's drop gets.
+    gpu: Option<&'static Gpu>,
+    events: Vec<Arc<Event>>,
+    /// The GPUs with work on it that no event marks.
+    unmarked: Vec<&'static Gpu>,
+    /// Whoever would rather drop it than leave that to the thread.
+    claimant: Option<mpsc::Sender<Entry>>,
+}
+
+struct Queue {
+    entries: Vec<Entry>,
+    /// The entries that are listed or in a thread's hands, and their bytes.
+    count: usize,
+    bytes: usize,
+    worker: Option<JoinHandle<()>>,
+    stopped: bool,
+}
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+    entries: Vec::new(),
+    count: 0,
+    bytes: 0,
+    worker: None,
+    stopped: false,
+});
+static CHANGED: Condvar = Condvar::new();
+
+thread_local! {
+    /// Whether this thread is inside the drop of an owner that was queued.
+    static RELEASING: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Entry {
+    pub(super) fn new(owner: Owner, bytes: usize, gpu: Option<&'static Gpu>) -> Self {
+        Self {
+            owner,
+            bytes,
+            gpu,
+            events: Vec::new(),
+            unmarked: Vec::new(),
+            claimant: None,
+        }
+    }
+
+    pub(super) fn after(mut self, mut work: Work) -> Self {
+        let (gpu, unsafe_to_mark) = match &work {
+            // The program may begin a blocking capture at any moment, unaware of this thread.
+            Work::On(stream) => (stream.gpu(), stream.is_legacy() && RELEASING.get()),
+            Work::Before(event, _) => (event.gpu, false),
+        };
+        self.gpu.get_or_insert(gpu);
+        match (!unsafe_to_mark).then(|| work.mark()) {
+            Some(Ok(Some(event))) => self.events.push(event),
+            _ => return self.after_all_on(gpu),
+        }
+        self
+    }
+
+    pub(super) fn after_all_on(mut self, gpu: &'static Gpu) -> Self {
+        if !self.unmarked.contains(&gpu) {
+            self.unmarked.push(gpu);
+        }
+        self
+    }
+
+    /// Forgets the events that are done, which are all if it `blocks`. Returns whether none is left.
+    fn poll(&mut self, blocks: bool) -> bool {
+        while let Some(event) = self.events.last() {
+            if !blocks && event.is_done() == Ok(false) {
+                return false;
+            }
+            // An error proves nothing about the work (rule 7).
+            if event.block().is_err() {
+                self.unmarked.push(event.gpu);
+            }
+            self.events.pop();
+        }
+        true
+    }
+
+    /// Waits for all its work, then drops the owner.
+    fn finish(mut self) {
+        self.poll(true);
+        let drained = |gpu: &Gpu| drain(gpu).or_else(|_| drain(gpu)).is_ok();
+        if !self.unmarked.drain(..).all(drained) {
+            // The context has failed. To keep the memory is the one safe course.
+            return std::mem::forget(self.owner);
+        }
+        let this = match self.claimant.take() {
+            Some(claimant) => claimant.send(self).err().map(|unclaimed| unclaimed.0),
+            None => Some(self),
+        };
+        if let Some(Self { owner, gpu, .. }) = this {
+            // Owners such as cust's buffers need a context to free their memory.
+            let _state = (gpu.map(Gpu::enter), Relaxed::new());
+            drop(owner);
+        }
+    }
+
+    /// Drops the owner: here if its work is done, and otherwise on the thread (rules 3 and 4).
+    pub(super) fn release(mut self) {
+        let queue = lock(&QUEUE);
+        let (stopped, waiting) = (queue.stopped, queue.bytes);
+        drop(queue);
+        let crowded = self.bytes > 0 && waiting.saturating_add(self.bytes) > MOST_BYTES;
+        if stopped || (self.poll(crowded) && self.unmarked.is_empty()) {
+            return self.finish();
+        }
+        if !crowded || RELEASING.get() {
+            return self.defer();
+        }
+        // If the GPU is idle, this much memory should be free when the drop returns.
+        let (claimant, claim) = mpsc::channel();
+        self.claimant = Some(claimant);
+        self.defer();
+        if let Ok(entry) = claim.recv_timeout(PATIENCE) {
+            entry.finish();
+        }
+    }
+
+    /// Leaves it to the thread. This does not call the driver.
+    pub(super) fn defer(self) {
+        let mut queue = lock(&QUEUE);
+        queue.count += 1;
+        queue.bytes += self.bytes;
+        queue.entries.push(self);
+        if queue.worker.is_none() && !queue.stopped {
+            let builder = thread::Builder::new().name("restride-release".into());
+            queue.worker = builder.spawn(work).ok();
+        }
+        if queue.count == 1 {
+            CHANGED.notify_all();
+        }
+    }
+}
+
+/// Finishes the listed entries whose events are done, or all if it `blocks`.
+fn pass(blocks: bool) {
+    // No lock is held while an owner drops, since that may release others.
+    let mut entries = std::mem::take(&mut lock(&QUEUE).entries);
+    let ripe = Vec::from_iter(entries.extract_if(.., |entry| entry.poll(blocks)));
+    lock(&QUEUE).entries.append(&mut entries);
+    for entry in ripe {
+        let (bytes, outer) = (entry.bytes, RELEASING.replace(true));
+        // A panic in an owner's drop is reported, and must not stop later releases.
+        _ = catch_unwind(AssertUnwindSafe(|| entry.finish()));
+        RELEASING.set(outer);
+        let mut queue = lock(&QUEUE);
+        queue.count -= 1;
+        queue.bytes -= bytes;
+    }
+}
+
+fn work() {
+    let idle = |queue: &mut Queue| queue.count == 0 && !queue.stopped;
+    let woken = || -> MutexGuard<Queue> {
+        (CHANGED.wait_while(lock(&QUEUE), idle)).unwrap_or_else(PoisonError::into_inner)
+    };
+    while !woken().stopped {
+        pass(false);
+        if lock(&QUEUE).count > 0 {
+            thread::sleep(POLL);
+        }
+    }
+}
+
+/// Blocks until no owner waits.
+pub(super) fn flush() {
+    // An owner's drop cannot wait for its own end.
+    while !RELEASING.get() && lock(&QUEUE).count > 0 {
+        pass(true);
+        thread::sleep(POLL / 10);
+    }
+}
+
+/// Waits for every dropped array's release, and makes later drops wait for their own.
+///
+/// An array that is dropped while the GPU uses it is released by a background
+/// thread. Call this where owners must not be dropped from there any more, as
+/// before an interpreter shuts down.
+pub fn finish_releases() {
+    if load::is_forked() {
+        return;
+    }
+    let worker = {
+        let mut queue = lock(&QUEUE);
+        queue.stopped = true;
+        queue.worker.take()
+    };
+    CHANGED.notify_all();
+    if let Some(worker) = worker {
+        _ = worker.join();
+    }
+    flush();
+}

@@ -1,0 +1,65 @@
+//! Captures, graphs, and the objects that graphs keep. A capture's number is its graph's handle.
+
+use std::sync::Arc;
+
+use super::answer;
+use crate::capture::{IMPLICIT, INVALIDATED};
+use crate::state::{Capture, INVALID_VALUE, thread_id};
+use crate::work::{Graph, HostFn, UserObject, Work};
+
+entries! {
+    fn cuStreamBeginCapture_v2(state, stream: usize, mode: u32) {
+        let (at, id) = (state.uncaptured_queue(stream)?, state.new_handle());
+        let capture = Capture { mode, thread: thread_id(), spoilt: false, graph: Graph::default() };
+        state.captures.insert(id, capture);
+        state.queues[at].capture = Some(id);
+        Ok(())
+    }
+    "always" fn cuStreamEndCapture(state, stream: usize, to: *mut usize) {
+        let at = state.queue(stream)?;
+        let id = state.queues[at].capture.ok_or(INVALID_VALUE)?;
+        state.queues.iter_mut().for_each(|queue| _ = queue.capture.take_if(|own| *own == id));
+        let capture = state.captures.remove(&id).filter(|it| !it.spoilt).ok_or(INVALIDATED)?;
+        state.graphs.insert(id, Arc::new(capture.graph));
+        answer(to, id)
+    }
+    fn cuStreamGetCaptureInfo_v2(state, stream: usize, status: *mut u32, id: *mut usize, graph: *mut usize, _: usize, _: usize) {
+        let at = state.queue(stream)?;
+        if !state.blockers(at).is_empty() {
+            return Err(IMPLICIT);
+        }
+        let Some(capture) = state.queues[at].capture else {
+            return answer(status, 0);
+        };
+        let spoilt = state.capture(capture).is_err();
+        answer(status, 1 + u32::from(spoilt)).and(answer(id, capture)).and(answer(graph, capture))
+    }
+
+    fn cuGraphGetNodes(state, graph: usize, _: usize, count: *mut usize) {
+        answer(count, state.graphs.get(&graph).ok_or(INVALID_VALUE)?.work.len())
+    }
+    fn cuGraphInstantiateWithFlags(state, to: *mut usize, graph: usize, _: u64) {
+        let (graph, handle) = (state.graphs.get(&graph).ok_or(INVALID_VALUE)?.clone(), state.new_handle());
+        state.graphs.insert(handle, graph);
+        answer(to, handle)
+    }
+    fn cuGraphLaunch(state, graph: usize, stream: usize) {
+        let graph = state.graphs.get(&graph).ok_or(INVALID_VALUE)?.clone();
+        state.enqueue(stream, Work::Graph(graph)).map(drop)
+    }
+    "always" fn cuGraphDestroy(state, graph: usize) { state.graphs.remove(&graph).map(drop).ok_or(INVALID_VALUE) }
+    "always" fn cuGraphExecDestroy(state, graph: usize) { state.graphs.remove(&graph).map(drop).ok_or(INVALID_VALUE) }
+
+    fn cuUserObjectCreate(state, to: *mut usize, data: usize, destroy: HostFn, _: u32, _: u32) {
+        let handle = state.new_handle();
+        state.objects.insert(handle, Arc::new(UserObject(destroy, data)));
+        answer(to, handle)
+    }
+    "always" fn cuUserObjectRelease(state, object: usize, _: u32) {
+        state.objects.remove(&object).map(drop).ok_or(INVALID_VALUE)
+    }
+    fn cuGraphRetainUserObject(state, graph: usize, object: usize, _: u32, _: u32) {
+        let object = state.objects.get(&object).ok_or(INVALID_VALUE)?.clone();
+        state.capture(graph).map(|capture| capture.graph.objects.push(object))
+    }
+}

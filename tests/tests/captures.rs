@@ -1,0 +1,139 @@
+//! Graph captures: what goes into them, and what must leave them alone.
+
+use restride::cuda::Stream;
+use restride::{Array, Batch, BatchPlan, Error, Memory, Place, Plan, View, ViewMut};
+use restride_tests::cuda::{ForeignStream, Graph, SIDE, assert_transposed, square, stall, turn};
+
+/// Transposes `src` into `dst`, a row at a time.
+fn rows<'a>(dst: &'a mut Array<u32>, src: &'a Array<u32>) -> Batch<'a> {
+    let mut batch = Batch::new();
+    for (at, row) in (0..).zip(dst.view_mut().into_axis_iter(0).unwrap()) {
+        batch
+            .push(row, &src.view().index_axis(1, at).unwrap())
+            .unwrap();
+    }
+    batch
+}
+
+#[test]
+fn a_captured_copy_is_one_node_and_replays() {
+    let (_turn, stream) = turn();
+    let other = Stream::new(0).unwrap();
+    let (mut src, mut dst, doomed) = (square(0, &other), square(0, &stream), square(0, &stream));
+    let graph = Graph::capture(&stream, || {
+        let (mut to, from) = (dst.view_mut(), src.view().transpose());
+        Plan::new(&to, &from).unwrap().run(&mut to, &from).unwrap();
+        assert!(matches!(to.view().to_vec(), Err(Error::Capturing(_))));
+        assert!(matches!(
+            Array::<u8>::zeros(&[1], &stream),
+            Err(Error::Capturing(_))
+        ));
+        drop(doomed);
+    });
+    assert_eq!(graph.nodes, 1);
+    for first in [10, 20] {
+        src.copy_from(&square(first, &other).view()).unwrap();
+        other.synchronize().unwrap();
+        // SAFETY: both arrays are alive and idle.
+        unsafe { graph.replay(&stream) };
+        assert_transposed(dst.view(), first);
+    }
+}
+
+#[test]
+fn batches_and_pinned_transfers_replay_without_their_host_objects() {
+    let (_turn, stream) = turn();
+    let (mut src, mut pageable) = (square(0, &stream), square(0, Place::Host));
+    let mut dsts = [
+        Place::Device(&stream),
+        Place::Pinned(&stream),
+        Place::Pinned(&stream),
+    ]
+    .map(|place| square(0, place));
+    let [planned, unplanned, single] = &mut dsts;
+    let plan = BatchPlan::new(&rows(planned, &src)).unwrap();
+    let graph = Graph::capture(&stream, || {
+        plan.run(&mut rows(planned, &src)).unwrap();
+        rows(unplanned, &src).run().unwrap();
+        single.copy_from(&src.view().transpose()).unwrap();
+        assert!(matches!(pageable.copy_from(&src), Err(Error::Capturing(_))));
+        assert!(matches!(
+            rows(&mut pageable, &src).run(),
+            Err(Error::Pair(0, _))
+        ));
+    });
+    drop(plan);
+    assert!(
+        (3..=7).contains(&graph.nodes),
+        "{} nodes for {SIDE} pairs",
+        graph.nodes
+    );
+    for first in [10, 20] {
+        stream.synchronize().unwrap();
+        let _reused = [0; 4].map(|_| Array::<u64>::zeros(&[4096], &stream).unwrap());
+        src.copy_from(&square(first, &stream)).unwrap();
+        // SAFETY: the arrays are alive, and used on this stream alone.
+        unsafe { graph.replay(&stream) };
+        dsts.iter()
+            .for_each(|dst| assert_transposed(dst.view(), first));
+    }
+}
+
+#[test]
+fn a_blocking_stream_captures_what_was_last_used_on_the_legacy_one() {
+    let _turn = turn();
+    let (legacy, blocking) = (Stream::legacy(0).unwrap(), ForeignStream::new(0, true));
+    let (mut src, mut dsts) = (square(0, &legacy), [0; 4].map(|_| square(0, &legacy)));
+    let [planned, unplanned, single, refused] = &mut dsts;
+    let plan = BatchPlan::new(&rows(planned, &src)).unwrap();
+    plan.run(&mut rows(planned, &src)).unwrap();
+    stall(&legacy);
+    src.copy_from(&square(5, &legacy)).unwrap();
+    let graph = Graph::capture(&blocking, || {
+        plan.run_with(&mut rows(planned, &src), &*blocking).unwrap();
+        rows(unplanned, &src).run_with(&*blocking).unwrap();
+        single
+            .copy_with(&src.view().transpose(), &*blocking)
+            .unwrap();
+        // These would go to the legacy stream.
+        assert!(matches!(refused.copy_from(&src), Err(Error::Capturing(_))));
+        assert!(matches!(
+            plan.run(&mut rows(planned, &src)),
+            Err(Error::Capturing(_))
+        ));
+    });
+    // SAFETY: the arrays are alive and idle.
+    unsafe { graph.replay(&blocking) };
+    dsts[..3]
+        .iter()
+        .for_each(|dst| assert_transposed(dst.view(), 5));
+}
+
+#[test]
+fn another_thread_works_beside_a_capture() {
+    let (_turn, stream) = turn();
+    let (src, mut captured) = (square(1, &stream), square(0, &stream));
+    let beside = || {
+        let own = Stream::new(0).unwrap();
+        let (src, mut pinned) = (square(2, &own), square(0, Place::Pinned(&own)));
+        // SAFETY: `pinned` outlives the view, and the wait below ends its use.
+        let mut raw = unsafe {
+            let base = pinned.view_mut().as_mut_ptr();
+            ViewMut::from_raw(base, src.layout().clone(), src.dtype(), Memory::Pinned)
+        };
+        let from: View = src.view().transpose().into_dyn();
+        raw.as_mut().unwrap().copy_from(&from).unwrap();
+        own.synchronize().unwrap();
+        assert_transposed(pinned.view(), 2);
+        let mut managed = square(0, Place::Managed(&own));
+        rows(&mut managed, &src).run().unwrap();
+        assert_eq!(managed.view().get(&[1, 0]), Ok(3));
+    };
+    let graph = Graph::capture(&stream, || {
+        captured.copy_from(&src.view().transpose()).unwrap();
+        std::thread::scope(|scope| _ = scope.spawn(beside));
+    });
+    // SAFETY: the arrays are alive, and used on this stream alone.
+    unsafe { graph.replay(&stream) };
+    assert_transposed(captured.view(), 1);
+}

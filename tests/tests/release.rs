@@ -1,0 +1,211 @@
+//! When memory goes: never before its work, and with no wait for other work.
+
+use std::sync::Arc;
+
+use restride::cuda::Stream;
+use restride::dlpack::Ready;
+use restride::dlpack::dlpark::versioned::Dlpack;
+use restride::{Array, DType, Error, Order, Place};
+use restride_tests::cuda::{
+    Context, ForeignStream, Graph, SIDE, assert_transposed, eventually, hold, is_busy, square,
+    stall, turn,
+};
+use restride_tests::{Foreign, ask, call, code};
+
+fn free_bytes() -> usize {
+    let (_context, mut free, mut total) = (Context::primary(0), 0usize, 0usize);
+    call!(cuMemGetInfo_v2(&raw mut free, &raw mut total));
+    free
+}
+
+fn bytes<'p>(count: usize, place: impl Into<Place<'p>>) -> Array {
+    Array::empty_dyn(&[count], DType::U8, Order::C, place).unwrap()
+}
+
+#[test]
+fn a_source_that_is_dropped_early_outlives_the_copy() {
+    let (_turn, home) = turn();
+    let busy = Stream::new(0).unwrap();
+    for place in [
+        Place::Device(&home),
+        Place::Pinned(&home),
+        Place::Managed(&home),
+    ] {
+        let (src, mut dst) = (square(4, place), square(0, &busy));
+        stall(&busy);
+        dst.copy_from(&src.view().transpose()).unwrap();
+        drop(src);
+        let _reused = square(1000, place);
+        assert_transposed(dst.view(), 4);
+    }
+}
+
+#[test]
+fn a_source_outlives_its_copy_on_a_stream_that_a_capture_hides() {
+    let (_turn, own) = turn();
+    let (legacy, blocking) = (Stream::legacy(0).unwrap(), ForeignStream::new(0, true));
+    for (stream, capturing) in [(&legacy, &*blocking), (&own, &own)] {
+        let (pinned, mut dst) = (square(4, Place::Pinned(stream)), square(0, stream));
+        let tensor = Foreign::new(pinned.as_ptr(), &[SIDE as i64; 2], &[SIDE as i64, 1]);
+        // SAFETY: `pinned` is idle and outlives the copy.
+        let src = unsafe { tensor.import() }.unwrap().into_typed().unwrap();
+        dst.copy_from(&src.transpose()).unwrap();
+        let held = hold(stream);
+        dst.copy_from(&src.transpose()).unwrap();
+        Graph::capture(capturing, || {
+            drop(src);
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            assert_eq!(tensor.deleted(), 0);
+            drop(held);
+        });
+        // No further call is needed.
+        eventually(|| tensor.deleted() == 1);
+        assert_transposed(dst.view(), 4);
+    }
+}
+
+#[test]
+fn a_drop_spoils_no_capture_and_waits_for_no_other_stream() {
+    let (_turn, home) = turn();
+    let [side, unrelated] = [0; 2].map(|_| Stream::new(0).unwrap());
+    let legacy = Stream::legacy(0).unwrap();
+    for (size, blocking) in [(1 << 10, false), (80 << 20, true), (1200 << 20, false)] {
+        let export = |stream, ready| -> Dlpack { bytes(size, stream).into_dlpack(ready).unwrap() };
+        let exported = [export(&home, Ready::On(&side)), export(&legacy, Ready::Now)];
+        let places = [
+            Place::Pinned(&home),
+            Place::Managed(&home),
+            Place::Device(&legacy),
+        ];
+        let arrays = places.map(|place| bytes(size.min(80 << 20), place));
+        [&home, &side, &legacy]
+            .iter()
+            .for_each(|it| it.synchronize().unwrap());
+        let capturing = ForeignStream::new(0, blocking);
+        let held = hold(&unrelated);
+        let start = std::time::Instant::now();
+        Graph::capture(&capturing, || {
+            drop((exported, arrays));
+            // The hold ends by itself only after five seconds.
+            assert!(held.send(()).is_ok(), "waited for {:?}", start.elapsed());
+        });
+        restride::tuning::reclaim();
+    }
+}
+
+#[test]
+fn an_export_outlives_its_consumer_on_any_stream() {
+    let (_turn, home) = turn();
+    let _context = Context::primary(0);
+    for (size, names_it) in [(1 << 20, true), (80 << 20, true), (80 << 20, false)] {
+        let (array, consumer) = (bytes(size, &home), ForeignStream::new(0, false));
+        let address = array.as_ptr();
+        let ready = if names_it {
+            Ready::On(&consumer)
+        } else {
+            Ready::Now
+        };
+        let tensor: Dlpack = array.into_dlpack(ready).unwrap();
+        stall(&consumer);
+        call!(cuMemsetD8Async(address, 9u8, 64usize, consumer.as_raw()));
+        drop((consumer, tensor));
+        let mut next = bytes(size, &home).into_typed::<u8>().unwrap();
+        let mut head = next.view_mut().slice(restride::s![..64]).unwrap();
+        head.fill(1).unwrap();
+        restride::tuning::reclaim();
+        assert_eq!(head.view().to_vec().unwrap(), [1; 64]);
+    }
+}
+
+#[test]
+fn freed_memory_goes_back_to_other_allocators() {
+    let (_turn, stream) = turn();
+    let (_context, other) = (Context::primary(0), Stream::new(0).unwrap());
+    let size = free_bytes() / 5 * 3;
+    for way in ["idle", "busy", "elsewhere", "exported"] {
+        let mut array = bytes(size, &stream).into_typed::<u8>().unwrap();
+        let mut head = array.view_mut().slice(restride::s![..64]).unwrap();
+        let src = Array::<u8>::zeros(&[64], &stream).unwrap();
+        head.copy_with(&src, if way == "elsewhere" { &other } else { &stream })
+            .unwrap();
+        match way {
+            "idle" => stream.synchronize().unwrap(),
+            "busy" => stall(&stream),
+            _ => {}
+        }
+        if way == "exported" {
+            let _: Dlpack = array.into_dlpack(Ready::On(&other)).unwrap();
+            // A busy machine may keep the background thread from it for longer than a drop waits.
+            eventually(|| free_bytes() > size);
+        } else {
+            drop(array);
+        }
+        let mut theirs = 0usize;
+        assert_eq!(code!(cuMemAlloc_v2(&raw mut theirs, size)), 0, "{way}");
+        call!(cuMemFree_v2(theirs));
+    }
+
+    let before = free_bytes();
+    drop([0; 20].map(|_| bytes(30 << 20, &stream)));
+    eventually(|| free_bytes() + (160 << 20) > before);
+}
+
+#[test]
+fn waiting_memory_is_bounded_and_one_stream_holds_up_no_other() {
+    let (_turn, stream) = turn();
+    let (unrelated, owners) = (Stream::new(0).unwrap(), Arc::new(()));
+    let held = hold(&unrelated);
+    unrelated.keep_alive((), 1 << 20).unwrap();
+    stream.keep_alive(owners.clone(), 1 << 20).unwrap();
+    stream.keep_alive(owners.clone(), 3 << 30).unwrap();
+    eventually(|| Arc::strong_count(&owners) == 1);
+    assert!(is_busy(&unrelated));
+    drop(held);
+
+    stall(&stream);
+    for _ in 0..8 {
+        stream.keep_alive(owners.clone(), 300 << 20).unwrap();
+        assert!(Arc::strong_count(&owners) <= 4);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_forked_child_exits_cleanly() {
+    let (_turn, stream) = turn();
+    let (device, pinned) = (square(1, &stream), square(2, Place::Pinned(&stream)));
+    stall(&stream);
+    stream.keep_alive((), 1).unwrap();
+    // SAFETY: the child takes no lock of a library that is not ready for a fork.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            assert_eq!(Stream::new(0), Err(Error::Forked));
+            assert_eq!(device.view().to_vec(), Err(Error::Forked));
+            assert_eq!(square(5, Place::Host).view().get(&[0, 1]), Ok(6));
+            drop((device, pinned, stream));
+            restride::cuda::finish_releases();
+        }));
+        // SAFETY: it ends the child, which must not go back to the test harness.
+        unsafe { libc::_exit(worked.is_err().into()) };
+    }
+    let mut status = -1;
+    // SAFETY: it writes only `status`.
+    eventually(|| unsafe { libc::waitpid(child, &raw mut status, libc::WNOHANG) } == child);
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn running_out_of_device_memory_is_an_error() {
+    let (_turn, stream) = turn();
+    let _context = Context::primary(0);
+    let theirs = ask!(cuMemAlloc_v2(free_bytes() / 5 * 3));
+    for size in [1 << 42, free_bytes() + (200 << 20)] {
+        assert!(matches!(
+            Array::<u8>::zeros(&[size], &stream),
+            Err(Error::OutOfMemory { .. })
+        ));
+    }
+    call!(cuMemFree_v2(theirs));
+    assert_eq!(square(8, &stream).view().to_vec().unwrap()[1], 9);
+}
