@@ -111,6 +111,15 @@ pub fn eventually(mut done: impl FnMut() -> bool) {
     assert!((0..10_000).any(|_| done() || (pause(), false).1));
 }
 
+/// Makes calls that a capture in global mode would otherwise forbid.
+pub fn relaxed<R>(calls: impl FnOnce() -> R) -> R {
+    let mut mode = 2u32;
+    call!(cuThreadExchangeStreamCaptureMode(&raw mut mode));
+    let result = calls();
+    call!(cuThreadExchangeStreamCaptureMode(&raw mut mode));
+    result
+}
+
 /// Work captured from a stream.
 pub struct Graph {
     replay: usize,
@@ -130,8 +139,8 @@ impl Graph {
         worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         assert_eq!(code, 0, "the capture is spoilt");
         call!(cuGraphGetNodes(graph, 0usize, &raw mut nodes));
-        let replay = ask!(cuGraphInstantiateWithFlags(graph, 0u64));
-        call!(cuGraphDestroy(graph));
+        let replay = relaxed(|| ask!(cuGraphInstantiateWithFlags(graph, 0u64)));
+        relaxed(|| call!(cuGraphDestroy(graph)));
         Self { replay, nodes }
     }
 
@@ -141,7 +150,7 @@ impl Graph {
     /// The memory that it uses must be alive and ready on `stream`.
     pub unsafe fn launch(&self, stream: &Stream) {
         let _context = Context::primary(stream.device());
-        call!(cuGraphLaunch(self.replay, stream.as_raw()));
+        relaxed(|| call!(cuGraphLaunch(self.replay, stream.as_raw())));
     }
 
     /// [`Graph::launch`], and waits for it.
@@ -157,7 +166,7 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        code!(cuGraphExecDestroy(self.replay));
+        relaxed(|| code!(cuGraphExecDestroy(self.replay)));
     }
 }
 

@@ -117,6 +117,48 @@ fn a_cudarc_stream_made_during_a_borrow_sees_the_copy() {
 }
 
 #[test]
+fn a_copy_adds_to_what_a_cudarc_event_stands_for() {
+    let (_turn, stream) = turn();
+    let context = CudaContext::new(0).unwrap();
+    let [owner, other] = [0; 2].map(|_| context.new_stream().unwrap());
+    let (src, mut slice) = (
+        square(1, &stream),
+        owner.alloc_zeros::<u32>(2 * SIDE * SIDE).unwrap(),
+    );
+    let (mut first, mut second) = slice.split_at_mut(SIDE * SIDE);
+    let view = ViewMut::of(&mut first).unwrap();
+    stall(&Stream::from_cudarc(other.clone()).unwrap());
+    other.memcpy_htod(&[9u32], &mut second).unwrap();
+    let ours = Stream::from_cudarc(owner.clone()).unwrap();
+    transpose_into(view, src.view(), &ours);
+    assert_eq!(owner.clone_dtoh(&slice).unwrap()[SIDE * SIDE], 9);
+}
+
+#[test]
+fn a_slice_from_another_threads_default_stream_is_ready() {
+    let (_turn, stream) = turn();
+    let (context, mut dst) = (CudaContext::new(0).unwrap(), square(0, &stream));
+    let src = square(8, &stream);
+    let (send, receive) = std::sync::mpsc::channel();
+    let (done, wait) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let theirs = context.per_thread_stream();
+            let mut slice = theirs.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
+            let ours = Stream::from_cudarc(theirs).unwrap();
+            stall(&ours);
+            transpose_into(ViewMut::of(&mut slice).unwrap(), src.view(), &ours);
+            send.send(slice).unwrap();
+            _ = wait.recv();
+        });
+        let array = Array::from_tensor(receive.recv().unwrap()).unwrap();
+        dst.copy_from(&squared(array.view())).unwrap();
+        assert_transposed(dst.view(), 8);
+        drop(done);
+    });
+}
+
+#[test]
 fn a_cust_stream_carries_the_copy() {
     let (_turn, home) = turn();
     let _context = Context::primary(0);

@@ -1,6 +1,6 @@
 //! The model finds what it claims to find, in programs that call the driver wrongly.
 
-use restride_tests::cuda::{Context, ForeignStream, turn};
+use restride_tests::cuda::{Context, ForeignStream, relaxed, turn};
 use restride_tests::{ask, call, code, driver};
 
 /// What the model finds in `program`, which gets a pooled word and two streams, of which the
@@ -110,12 +110,11 @@ fn captures_forbid_what_the_driver_forbids() {
             false,
         ),
     ];
-    for (row, (blocking, relaxed, call, code, spoils)) in rows.into_iter().enumerate() {
-        let (stream, mut mode) = (ForeignStream::new(0, blocking), 2 * u32::from(relaxed));
+    for (row, (blocking, is_relaxed, call, code, spoils)) in rows.into_iter().enumerate() {
+        let stream = ForeignStream::new(0, blocking);
         call!(cuStreamBeginCapture_v2(stream.as_raw(), 0u32));
-        call!(cuThreadExchangeStreamCaptureMode(&raw mut mode));
-        let found = call(stream.as_raw());
-        call!(cuThreadExchangeStreamCaptureMode(&raw mut mode));
+        let call = || call(stream.as_raw());
+        let found = if is_relaxed { relaxed(call) } else { call() };
         let ended = code!(cuStreamEndCapture(stream.as_raw(), &mut 0usize));
         assert_eq!((found, ended != 0), (code, spoils), "row {row}");
     }

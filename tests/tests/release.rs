@@ -5,7 +5,7 @@ use std::sync::Arc;
 use restride::cuda::Stream;
 use restride::dlpack::Ready;
 use restride::dlpack::dlpark::versioned::Dlpack;
-use restride::{Array, DType, Error, Order, Place};
+use restride::{Array, DType, Error, Order, Place, SharedArray};
 use restride_tests::cuda::{
     Context, ForeignStream, Graph, SIDE, assert_transposed, eventually, hold, is_busy, square,
     stall, turn,
@@ -118,6 +118,45 @@ fn an_export_outlives_its_consumer_on_any_stream() {
 }
 
 #[test]
+fn an_import_outlives_the_consumer_that_it_is_exported_to() {
+    let (_turn, kept) = turn();
+    let (_context, foreign) = (Context::primary(0), ForeignStream::new(0, false));
+    let (device, pinned) = (square(0, &kept), square(0, Place::Pinned(&kept)));
+    for (owner, label, ready, stream) in [
+        (&device, 2, Ready::On(&kept), &kept),
+        (&device, 2, Ready::On(&foreign), &foreign),
+        (&pinned, 3, Ready::Now, &kept),
+    ] {
+        kept.synchronize().unwrap();
+        let tensor = Foreign::new(owner.as_ptr(), &[4], &[1]).with(|it| it.device = (label, 0));
+        // SAFETY: the owner is idle and outlives the tensor.
+        let array = unsafe { SharedArray::from_dlpack(tensor.versioned(), ready) }.unwrap();
+        let exported: Dlpack = array.to_dlpack(ready).unwrap();
+        array.into_typed::<u32>().unwrap().view().to_vec().unwrap();
+        let held = hold(stream);
+        drop(exported);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        assert_eq!(tensor.deleted(), 0, "{ready:?}");
+        drop(held);
+        stream.synchronize().unwrap();
+        eventually(|| tensor.deleted() == 1);
+    }
+}
+
+#[test]
+fn an_owner_waits_for_a_raw_stream_that_has_begun_to_capture() {
+    let _turn = turn();
+    let (stream, owner) = (ForeignStream::new(0, false), Arc::new(()));
+    let held = hold(&stream);
+    Graph::capture(&stream, || {
+        stream.keep_alive(owner.clone(), 1).unwrap();
+        assert_eq!(Arc::strong_count(&owner), 2);
+        drop(held);
+    });
+    eventually(|| Arc::strong_count(&owner) == 1);
+}
+
+#[test]
 fn freed_memory_goes_back_to_other_allocators() {
     let (_turn, stream) = turn();
     let (_context, other) = (Context::primary(0), Stream::new(0).unwrap());
@@ -182,6 +221,7 @@ fn a_forked_child_exits_cleanly() {
         let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             assert_eq!(Stream::new(0), Err(Error::Forked));
             assert_eq!(device.view().to_vec(), Err(Error::Forked));
+            assert_eq!(pinned.view().get(&[0, 0]), Err(Error::Forked));
             assert_eq!(square(5, Place::Host).view().get(&[0, 1]), Ok(6));
             drop((device, pinned, stream));
             restride::cuda::finish_releases();

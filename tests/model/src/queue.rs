@@ -65,6 +65,7 @@ impl State {
     pub(crate) fn queue(&mut self, stream: usize) -> Result<usize> {
         let (thread, kind) = match stream {
             0 | 1 => (0, Kind::Legacy),
+            2 if self.context()?.green => return Err(400),
             2 => (thread_id(), Kind::Blocking),
             _ => {
                 let found = self.streams.get(&stream).copied();

@@ -16,14 +16,17 @@ impl EventHandle {
         Self(CUevent(raw))
     }
 
-    /// Moves the event to the point after all that is now queued on `stream`.
+    /// Makes the event stand for all that is now queued on `stream`, as well as what it stood for.
     ///
     /// # Safety
     /// It must be alive, and of the stream's GPU.
-    pub(crate) unsafe fn record(self, stream: &Stream) -> Result<()> {
+    pub(crate) unsafe fn extend(self, stream: &Stream) -> Result<()> {
         let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
-        unsafe { call!(cuEventRecord(self.0, stream.handle.raw)) }
+        unsafe {
+            call!(cuStreamWaitEvent(stream.handle.raw, self.0, 0))?;
+            call!(cuEventRecord(self.0, stream.handle.raw))
+        }
     }
 }
 
@@ -51,8 +54,9 @@ impl Event {
                 gpu,
             },
         };
-        // SAFETY: the event is alive and of that GPU.
-        unsafe { EventHandle(event.raw).record(stream) }.map(|()| event)
+        let _entered = stream.enter()?;
+        // SAFETY: both handles are valid.
+        unsafe { call!(cuEventRecord(event.raw, stream.handle.raw)) }.map(|()| event)
     }
 
     /// Makes later work on `stream`, which may be of another GPU, wait for this point.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use restride_layout::launch::KERNELS;
 
@@ -28,18 +28,25 @@ pub(crate) struct Gpu {
     pub(crate) idle_bytes: AtomicUsize,
 }
 
+static OPEN: Mutex<Vec<&Gpu>> = Mutex::new(Vec::new());
+
 impl Gpu {
+    /// Those that this process has used so far.
+    pub(crate) fn all() -> Vec<&'static Self> {
+        if load::is_forked() {
+            Vec::new()
+        } else {
+            lock(&OPEN).clone()
+        }
+    }
+
     pub(crate) fn get(ordinal: u32) -> Result<&'static Self> {
-        static OPEN: Mutex<Vec<&Gpu>> = Mutex::new(Vec::new());
         load::load()?;
         let mut open = lock(&OPEN);
         if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
             return Ok(gpu);
         }
         let gpu = Box::leak(Box::new(Self::open(ordinal)?));
-        if open.is_empty() {
-            load::watch_for_forks();
-        }
         open.push(gpu);
         Ok(gpu)
     }
@@ -48,7 +55,7 @@ impl Gpu {
         let _relaxed = Relaxed::new();
         // SAFETY: these calls take plain values, which the driver checks.
         unsafe {
-            call!(cuInit(0))?;
+            start()?;
             let device = ask!(cuDeviceGet(i32::try_from(ordinal).unwrap_or(-1)))?;
             let attribute = |name| ask!(cuDeviceGetAttribute(name, device));
             let sm = 10 * attribute(api::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
@@ -88,7 +95,9 @@ impl PartialEq for Gpu {
     }
 }
 
-/// How many GPUs the driver lists: none if there is no driver. It makes no context.
+/// How many GPUs the driver lists: none if there is no driver.
+///
+/// It makes no context, but starts the driver, so a child forked later cannot use a GPU.
 ///
 /// ```
 /// use restride::cuda::{Stream, device_count};
@@ -101,9 +110,17 @@ pub fn device_count() -> u32 {
 }
 
 fn count() -> Result<i32> {
+    start()?;
+    // SAFETY: it only writes its answer.
+    unsafe { ask!(cuDeviceGetCount()) }
+}
+
+/// Starts the driver, after which no forked child can use it.
+fn start() -> Result<()> {
+    static WATCH: Once = Once::new();
     load::load()?;
-    // SAFETY: these calls take plain values.
-    unsafe { call!(cuInit(0)).and_then(|()| ask!(cuDeviceGetCount())) }
+    // SAFETY: it takes a plain value.
+    unsafe { call!(cuInit(0)) }.map(|()| WATCH.call_once(load::watch_for_forks))
 }
 
 /// Whether the host may touch managed memory while a kernel runs. On Windows, in WSL

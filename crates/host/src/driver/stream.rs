@@ -108,16 +108,18 @@ impl Stream {
     pub unsafe fn from_raw(handle: *mut c_void, device: u32) -> Result<Self> {
         let gpu = Gpu::get(device)?;
         let raw = CUstream(handle.expose_provenance().max(LEGACY.0));
-        let mut context = gpu.context;
+        let (context, mut in_green) = (gpu.context, None);
         // SAFETY: the caller vouches for the handle, and a current context is alive.
         unsafe {
             if raw == LEGACY || raw == PER_THREAD {
-                // To ask the legacy stream could spoil a capture.
                 let current = ask!(cuCtxGetCurrent())?;
-                if ![context, CUcontext(0)].contains(&current)
-                    && is_green(PER_THREAD, current, gpu)?
-                {
-                    context = current;
+                if ![context, CUcontext(0)].contains(&current) {
+                    let (raw, context) = (LEGACY, current);
+                    // To ask a legacy stream for its context would spoil a blocking capture.
+                    if (Handle { raw, context, gpu }).lend().capture()? == Capture::Blocked {
+                        return Err(Error::Capturing("cannot use the legacy stream"));
+                    }
+                    in_green = is_green(raw, context, gpu)?.then_some(current);
                 }
             } else {
                 let (_entered, mut own) = (gpu.enter()?, CUcontext(0));
@@ -127,6 +129,7 @@ impl Stream {
                 }
             }
         }
+        let context = in_green.unwrap_or(context);
         Ok(Handle { raw, context, gpu }.lend())
     }
 
@@ -188,11 +191,15 @@ impl Stream {
         }
     }
 
+    pub(crate) fn is_per_thread(&self) -> bool {
+        self.handle.raw == PER_THREAD
+    }
+
     /// A stream that means the same on every thread: this one, unless it is the
     /// per-thread default, which the legacy one is ordered with.
     pub(crate) fn lasting(&self) -> Self {
         let mut stream = self.clone();
-        if stream.handle.raw == PER_THREAD {
+        if self.is_per_thread() {
             stream.handle.raw = LEGACY;
         }
         stream

@@ -39,7 +39,7 @@ impl Then {
             _ if stream.is_capturing() == Ok(true) => Ok(()),
             Self::Record(event)
                 // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
-                if owner.capture() == Ok(Capture::None) && unsafe { event.record(owner) }.is_ok() =>
+                if owner.capture() == Ok(Capture::None) && unsafe { event.extend(owner) }.is_ok() =>
             {
                 Ok(())
             }

@@ -19,7 +19,7 @@ mod wait;
 
 pub(crate) use guard::Guard;
 #[cfg(feature = "cuda")]
-pub use queue::finish_releases;
+pub use release::finish_releases;
 #[cfg(all(feature = "cuda", feature = "tuning"))]
 pub(crate) use release::reclaim;
 #[cfg(feature = "cuda")]

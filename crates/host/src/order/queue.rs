@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::wait::Work;
-use crate::driver::{Event, Gpu, Relaxed, drain, load};
+use crate::driver::{Event, Gpu, Relaxed, Stream, drain};
 use crate::memory::Owner;
 use crate::threads::lock;
 
@@ -29,15 +29,17 @@ pub(super) struct Entry {
     events: Vec<Arc<Event>>,
     /// The GPUs with work on it that no event marks.
     unmarked: Vec<&'static Gpu>,
-    /// Whoever would rather drop it than leave that to the thread.
-    claimant: Option<mpsc::Sender<Entry>>,
+    /// Hears when that work is done, and hangs up when the owner is gone.
+    watcher: Option<mpsc::Sender<()>>,
 }
 
 struct Queue {
-    entries: Vec<Entry>,
-    /// The entries that are listed or in a thread's hands, and their bytes.
+    /// Each with whether it is counted in `drains`.
+    entries: Vec<(Entry, bool)>,
+    /// The entries that are listed or in a thread's hands, their bytes, and how many drain a GPU.
     count: usize,
     bytes: usize,
+    drains: usize,
     worker: Option<JoinHandle<()>>,
     stopped: bool,
 }
@@ -46,6 +48,7 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     entries: Vec::new(),
     count: 0,
     bytes: 0,
+    drains: 0,
     worker: None,
     stopped: false,
 });
@@ -56,6 +59,21 @@ thread_local! {
     static RELEASING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Whether a release may put something on `stream` now. The background thread keeps off the
+/// legacy stream, since the program may begin a blocking capture at any moment (rule 6).
+pub(super) fn may_use(stream: &Stream) -> bool {
+    !(stream.is_legacy() && RELEASING.get())
+}
+
+/// Whether a driver call could be held up by the background thread, which is draining a GPU.
+pub(super) fn is_draining() -> bool {
+    !RELEASING.get() && lock(&QUEUE).drains > 0
+}
+
+pub(super) fn is_stopped() -> bool {
+    lock(&QUEUE).stopped
+}
+
 impl Entry {
     pub(super) fn new(owner: Owner, bytes: usize, gpu: Option<&'static Gpu>) -> Self {
         Self {
@@ -64,27 +82,22 @@ impl Entry {
             gpu,
             events: Vec::new(),
             unmarked: Vec::new(),
-            claimant: None,
+            watcher: None,
         }
     }
 
     pub(super) fn after(mut self, mut work: Work) -> Self {
-        let (gpu, unsafe_to_mark) = match &work {
-            // The program may begin a blocking capture at any moment, unaware of this thread.
-            Work::On(stream) => (stream.gpu(), stream.is_legacy() && RELEASING.get()),
-            Work::Before(event, _) => (event.gpu, false),
+        let markable = match &work {
+            Work::Captured(..) => return self,
+            Work::On(stream) => may_use(stream),
+            Work::Before(..) | Work::Anywhere(_) => true,
         };
+        let gpu = work.gpu();
         self.gpu.get_or_insert(gpu);
-        match (!unsafe_to_mark).then(|| work.mark()) {
+        match markable.then(|| work.mark()) {
             Some(Ok(Some(event))) => self.events.push(event),
-            _ => return self.after_all_on(gpu),
-        }
-        self
-    }
-
-    pub(super) fn after_all_on(mut self, gpu: &'static Gpu) -> Self {
-        if !self.unmarked.contains(&gpu) {
-            self.unmarked.push(gpu);
+            _ if self.unmarked.contains(&gpu) => {}
+            _ => self.unmarked.push(gpu),
         }
         self
     }
@@ -104,23 +117,20 @@ impl Entry {
         true
     }
 
-    /// Waits for all its work, then drops the owner.
-    fn finish(mut self) {
+    /// Waits for all its work, then drops the owner. The GPUs in `drained` have none left.
+    fn finish(mut self, drained: &mut Vec<&'static Gpu>) {
         self.poll(true);
-        let drained = |gpu: &Gpu| drain(gpu).or_else(|_| drain(gpu)).is_ok();
-        if !self.unmarked.drain(..).all(drained) {
-            // The context has failed. To keep the memory is the one safe course.
-            return std::mem::forget(self.owner);
+        for gpu in self.unmarked {
+            if !drained.contains(&gpu) && drain(gpu).or_else(|_| drain(gpu)).is_err() {
+                // The context has failed. To keep the memory is the one safe course.
+                return std::mem::forget(self.owner);
+            }
+            drained.push(gpu);
         }
-        let this = match self.claimant.take() {
-            Some(claimant) => claimant.send(self).err().map(|unclaimed| unclaimed.0),
-            None => Some(self),
-        };
-        if let Some(Self { owner, gpu, .. }) = this {
-            // Owners such as cust's buffers need a context to free their memory.
-            let _state = (gpu.map(Gpu::enter), Relaxed::new());
-            drop(owner);
-        }
+        self.watcher.iter().for_each(|watcher| _ = watcher.send(()));
+        // Owners such as cust's buffers need a context to free their memory.
+        let _state = (self.gpu.map(Gpu::enter), Relaxed::new());
+        drop(self.owner);
     }
 
     /// Drops the owner: here if its work is done, and otherwise on the thread (rules 3 and 4).
@@ -130,26 +140,29 @@ impl Entry {
         drop(queue);
         let crowded = self.bytes > 0 && waiting.saturating_add(self.bytes) > MOST_BYTES;
         if stopped || (self.poll(crowded) && self.unmarked.is_empty()) {
-            return self.finish();
+            return self.finish(&mut Vec::new());
         }
         if !crowded || RELEASING.get() {
             return self.defer();
         }
         // If the GPU is idle, this much memory should be free when the drop returns.
-        let (claimant, claim) = mpsc::channel();
-        self.claimant = Some(claimant);
+        // Freeing takes over a millisecond for each GiB.
+        let (freeing, (watcher, watch)) =
+            (PATIENCE * (1 + (self.bytes >> 32) as u32), mpsc::channel());
+        self.watcher = Some(watcher);
         self.defer();
-        if let Ok(entry) = claim.recv_timeout(PATIENCE) {
-            entry.finish();
-        }
+        _ = watch
+            .recv_timeout(PATIENCE)
+            .and_then(|()| watch.recv_timeout(freeing));
     }
 
     /// Leaves it to the thread. This does not call the driver.
     pub(super) fn defer(self) {
-        let mut queue = lock(&QUEUE);
+        let (mut queue, drains) = (lock(&QUEUE), !self.unmarked.is_empty());
         queue.count += 1;
         queue.bytes += self.bytes;
-        queue.entries.push(self);
+        queue.drains += usize::from(drains);
+        queue.entries.push((self, drains));
         if queue.worker.is_none() && !queue.stopped {
             let builder = thread::Builder::new().name("restride-release".into());
             queue.worker = builder.spawn(work).ok();
@@ -164,16 +177,18 @@ impl Entry {
 fn pass(blocks: bool) {
     // No lock is held while an owner drops, since that may release others.
     let mut entries = std::mem::take(&mut lock(&QUEUE).entries);
-    let ripe = Vec::from_iter(entries.extract_if(.., |entry| entry.poll(blocks)));
+    let ripe = Vec::from_iter(entries.extract_if(.., |(entry, _)| entry.poll(blocks)));
     lock(&QUEUE).entries.append(&mut entries);
-    for entry in ripe {
+    let mut drained = Vec::new();
+    for (entry, drains) in ripe {
         let (bytes, outer) = (entry.bytes, RELEASING.replace(true));
         // A panic in an owner's drop is reported, and must not stop later releases.
-        _ = catch_unwind(AssertUnwindSafe(|| entry.finish()));
+        _ = catch_unwind(AssertUnwindSafe(|| entry.finish(&mut drained)));
         RELEASING.set(outer);
         let mut queue = lock(&QUEUE);
         queue.count -= 1;
         queue.bytes -= bytes;
+        queue.drains -= usize::from(drains);
     }
 }
 
@@ -199,15 +214,8 @@ pub(super) fn flush() {
     }
 }
 
-/// Waits for every dropped array's release, and makes later drops wait for their own.
-///
-/// An array that is dropped while the GPU uses it is released by a background
-/// thread. Call this where owners must not be dropped from there any more, as
-/// before an interpreter shuts down.
-pub fn finish_releases() {
-    if load::is_forked() {
-        return;
-    }
+/// Ends the thread. Later releases wait for their own work.
+pub(super) fn stop() {
     let worker = {
         let mut queue = lock(&QUEUE);
         queue.stopped = true;
@@ -217,5 +225,4 @@ pub fn finish_releases() {
     if let Some(worker) = worker {
         _ = worker.join();
     }
-    flush();
 }

@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use super::queue::{Entry, MOST_BYTES, flush};
+use super::queue::{self, Entry, MOST_BYTES, flush};
 use super::wait::Work;
 use crate::Result;
-use crate::driver::{Allocation, Capture, Gpu, KEPT_BYTES, Stream, graph, load};
+use crate::driver::{Allocation, Capture, KEPT_BYTES, Stream, graph, load};
 use crate::memory::Owner;
 use crate::threads::lock;
 
@@ -18,58 +18,78 @@ pub(super) enum Held {
     Other(Owner, usize),
 }
 
-/// Frees `held` after `work`. If it has `escaped` to a GPU, there may be more on any stream there.
-pub(super) fn release(
-    held: Held,
-    mut work: Vec<Work>,
-    home: Option<&Stream>,
-    escaped: Option<&'static Gpu>,
-) {
-    let entry = match held {
-        Held::Other(owner, bytes) => {
-            let entry = Entry::new(owner, bytes, home.map(Stream::gpu));
-            escaped.into_iter().fold(entry, Entry::after_all_on)
+impl Held {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Own(allocation) => allocation.bytes,
+            Self::Other(_, bytes) => *bytes,
         }
-        Held::Own(mut allocation) if allocation.is_pooled() && escaped.is_none() => {
-            if let Some(home) = home.filter(|home| home.can_be_kept()) {
-                work.retain(|work| !work.is_on(home));
-                if work.is_empty() && home.capture() == Ok(Capture::None) {
-                    let bytes = allocation.bytes;
-                    // SAFETY: all its work is on that stream.
-                    match unsafe { allocation.free_on(home) } {
-                        Ok(()) => return give_back(bytes, home),
-                        Err(refused) => allocation = refused,
-                    }
+    }
+}
+
+/// Calls its function when dropped.
+struct OnDrop<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|call| call());
+    }
+}
+
+fn on_drop(call: impl FnOnce() + Send + Sync + 'static) -> Owner {
+    Box::new(OnDrop(Some(call)))
+}
+
+/// Frees `held` after `work`.
+pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
+    let bytes = held.bytes();
+    if queue::is_draining() {
+        return Entry::new(on_drop(|| release(held, work, home)), bytes, None).defer();
+    }
+    let gpu = home.as_ref().map(Stream::gpu);
+    let owner = match held {
+        Held::Other(owner, _) => owner,
+        Held::Own(allocation) if !allocation.is_pooled() || work.iter().any(Work::is_anywhere) => {
+            // The drain that frees it will see to that work.
+            work.retain(|work| !work.is_anywhere() || gpu != Some(work.gpu()));
+            on_drop(|| retire(allocation))
+        }
+        Held::Own(mut allocation) => {
+            // A large array that is idle has no need to wait for its stream's other work.
+            let in_order = |home: &Stream| {
+                (bytes <= KEPT_BYTES || !work.is_empty())
+                    && work.iter().all(|work| work.is_on(home))
+                    && home.can_be_kept()
+                    && queue::may_use(home)
+                    && home.capture() == Ok(Capture::None)
+            };
+            if let Some(home) = &home.filter(in_order) {
+                // SAFETY: all its work is on that stream.
+                match unsafe { allocation.free_on(home) } {
+                    Ok(()) => return give_back(bytes, home),
+                    Err(refused) => allocation = refused,
                 }
-                // A framework that it was exported to may have worked there since the last mark.
-                work.push(Work::On(home.clone()));
             }
-            let (bytes, gpu) = (allocation.bytes, allocation.gpu);
-            Entry::new(Box::new(allocation), bytes, Some(gpu))
-        }
-        Held::Own(allocation) => {
-            let (bytes, gpu) = (allocation.bytes, allocation.gpu);
-            Entry::new(Box::new(Retiring(Some(allocation))), bytes, Some(gpu))
+            Box::new(allocation)
         }
     };
+    let entry = Entry::new(owner, bytes, gpu);
     work.into_iter().fold(entry, Entry::after).release();
 }
 
 /// Sees that the pool returns what has just been freed on `stream`, if it now has too much.
 /// It does so only when the host waits for an event, and until then no other allocator can.
 fn give_back(bytes: usize, stream: &Stream) {
-    struct Returned(&'static Gpu);
-    impl Drop for Returned {
-        fn drop(&mut self) {
-            self.0.idle_bytes.store(0, Ordering::Relaxed);
-        }
-    }
     let gpu = stream.gpu();
     let idle = gpu.idle_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
     if idle > KEPT_BYTES {
         // Below the bound it does not count, since a loop's next allocation reuses it.
         let counted = if idle > MOST_BYTES { idle } else { 0 };
-        let entry = Entry::new(Box::new(Returned(gpu)), counted, Some(gpu));
+        let entry = Entry::new(
+            on_drop(|| gpu.idle_bytes.store(0, Ordering::Relaxed)),
+            counted,
+            Some(gpu),
+        );
         entry.after(Work::On(stream.clone())).release();
     }
 }
@@ -78,27 +98,23 @@ fn give_back(bytes: usize, stream: &Stream) {
 /// every thread's launches, so it is done once for many.
 static RETIRED: Mutex<(Vec<Allocation>, usize)> = Mutex::new((Vec::new(), 0));
 
-/// Retires its memory when dropped.
-struct Retiring(Option<Allocation>);
-
-impl Drop for Retiring {
-    fn drop(&mut self) {
-        let mut retired = lock(&RETIRED);
-        // The least size bounds their number too.
-        retired.1 += (self.0.as_ref()).map_or(0, |it| it.bytes.max(KEPT_BYTES / 256));
-        retired.0.extend(self.0.take());
-        if retired.1 > KEPT_BYTES {
-            drop(retired);
-            sweep();
-        }
+fn retire(allocation: Allocation) {
+    let mut retired = lock(&RETIRED);
+    // The least size bounds their number too.
+    retired.1 += allocation.bytes.max(KEPT_BYTES / 256);
+    retired.0.push(allocation);
+    let full = retired.1 > KEPT_BYTES;
+    drop(retired);
+    if full || queue::is_stopped() {
+        sweep();
     }
 }
 
 fn sweep() {
     let (retired, bytes) = std::mem::take(&mut *lock(&RETIRED));
-    let gpus = Vec::from_iter(retired.iter().map(|allocation| allocation.gpu));
+    let work = Vec::from_iter(retired.iter().map(|it| Work::Anywhere(it.gpu)));
     let entry = Entry::new(Box::new(retired), bytes, None);
-    gpus.into_iter().fold(entry, Entry::after_all_on).release();
+    work.into_iter().fold(entry, Entry::after).release();
 }
 
 /// Blocks until all memory that has been dropped is free.
@@ -108,15 +124,23 @@ pub(crate) fn reclaim() {
     flush();
 }
 
+/// Waits for every dropped array's release, and makes later drops wait for their own.
+///
+/// An array that is dropped while the GPU uses it is released by a background
+/// thread. Call this where owners must not be dropped from there any more, as
+/// before an interpreter shuts down.
+pub fn finish_releases() {
+    if !load::is_forked() {
+        queue::stop();
+        reclaim();
+    }
+}
+
 /// Keeps `owner` until the graph that `stream` is capturing, and all made from it, are gone.
 pub(crate) fn keep_for_graph(stream: &Stream, owner: Owner) -> Result<()> {
-    struct Deferring(Option<Owner>);
-    impl Drop for Deferring {
-        fn drop(&mut self) {
-            if let Some(owner) = self.0.take().filter(|_| !load::is_forked()) {
-                Entry::new(owner, 0, None).defer();
-            }
-        }
-    }
-    graph::retain(stream, Deferring(Some(owner)))
+    let defer = || match load::is_forked() {
+        true => std::mem::forget(owner),
+        false => Entry::new(owner, 0, None).defer(),
+    };
+    graph::retain(stream, on_drop(defer))
 }

@@ -4,11 +4,11 @@
 //! leave queued. An array that stays on one stream costs no driver call.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, PoisonError};
 
 use super::release::{Held, reclaim, release};
 use super::wait::Work;
-use crate::driver::{Allocation, Capture, Gpu, Stream, load};
+use crate::driver::{Allocation, Capture, Event, Gpu, Stream, load};
 use crate::memory::{Access, Owner};
 use crate::threads::lock;
 use crate::{Error, Memory, Result};
@@ -32,10 +32,8 @@ pub(crate) struct Tracker {
     /// What `uses` comes to, which spares the usual cases the lock. If it is all
     /// that is queued on one stream, this is the stream's key, plus 1 for a write.
     summary: AtomicUsize,
-    /// The key of the stream in whose order the memory is freed, if there is one.
-    freed_on: Option<usize>,
-    /// The GPU on which another framework may have work on it that is not listed.
-    escaped: OnceLock<&'static Gpu>,
+    /// What the frameworks that it was exported to may queue up to its release.
+    lent: Mutex<Vec<Work>>,
     /// Where copies go that name no stream.
     pub(crate) home: Option<Stream>,
     held: Option<Held>,
@@ -46,11 +44,7 @@ impl Tracker {
         Self {
             uses: Mutex::new(Vec::new()),
             summary: AtomicUsize::new(IDLE),
-            freed_on: home
-                .as_ref()
-                .filter(|home| home.can_be_kept())
-                .map(Stream::key),
-            escaped: OnceLock::new(),
+            lent: Mutex::new(Vec::new()),
             home,
             held: Some(held),
         }
@@ -58,14 +52,26 @@ impl Tracker {
 
     /// Holds the owner of so many bytes of the driver's memory, which `stream` may still be writing.
     pub(crate) fn adopt(owner: Owner, bytes: usize, stream: Option<&Stream>) -> Self {
-        let home = stream.map(Stream::lasting).filter(Stream::can_be_kept);
-        let mut tracker = Self::holding(Held::Other(owner, bytes), home);
-        if let Some(stream) = stream {
-            tracker.freed_on = Some(stream.lasting().key());
-            // If this fails, so has the context, and the next use says so.
-            _ = tracker.end(stream, Access::Write);
+        let stream = stream.map(Stream::lasting);
+        let home = stream.clone().filter(Stream::can_be_kept);
+        let tracker = Self::holding(Held::Other(owner, bytes), home);
+        if let Some(stream) = &stream {
+            // Only a forked child fails here, and its next use says so.
+            _ = tracker.follow_all(stream);
         }
         tracker
+    }
+
+    /// Lists all that is now queued on `stream` as a write, even if a capture hides it.
+    fn follow_all(&self, stream: &Stream) -> Result<()> {
+        self.with_uses(|uses| {
+            let mut work = Work::On(stream.clone());
+            if !stream.can_be_kept() && !matches!(work.mark(), Ok(Some(_))) {
+                work = Work::Anywhere(stream.gpu());
+            }
+            uses.push(Use { work, wrote: true });
+            Ok(())
+        })
     }
 
     /// Allocates memory whose home is `stream`, and returns its address too.
@@ -153,16 +159,24 @@ impl Tracker {
         stream: Option<&Stream>,
         access: Access,
     ) -> Result<()> {
-        let gpu = match stream {
-            Some(stream) => {
-                self.begin(stream, access).and(self.end(stream, access))?;
-                (Some(stream.lasting().key()) != self.freed_on).then(|| stream.gpu())
+        if let Some(stream) = stream {
+            self.begin(stream, access).and(self.end(stream, access))?;
+        }
+        let home = self.home.as_ref().filter(|home| home.can_be_kept());
+        let work = match (stream, memory) {
+            (Some(stream), _) if Some(&stream.lasting()) == home => {
+                vec![Work::On(stream.lasting())]
             }
-            None if memory.needs_gpu() => Some(Gpu::get(memory.device().unwrap_or(0))?),
-            None => None,
+            (None, Memory::Host) => return Ok(()),
+            (_, Memory::Device(device)) => vec![Work::Anywhere(Gpu::get(device)?)],
+            _ => Gpu::all().into_iter().map(Work::Anywhere).collect(),
         };
-        if let Some(gpu) = gpu {
-            _ = self.escaped.set(gpu);
+        let mut lent = lock(&self.lent);
+        for work in work {
+            let kind = |work: &Work| (work.is_anywhere(), work.gpu());
+            if lent.iter().all(|known| kind(known) != kind(&work)) {
+                lent.push(work);
+            }
         }
         Ok(())
     }
@@ -170,7 +184,9 @@ impl Tracker {
     /// Blocks until the host can access the memory without a race.
     #[inline]
     pub(crate) fn wait_on_host(&self, access: Access) -> Result<()> {
-        if self.summary.load(Ordering::Acquire) == IDLE {
+        // A forked child does not have the driver's memory.
+        let lost = load::is_forked() && matches!(self.held, Some(Held::Own(_)));
+        if self.summary.load(Ordering::Acquire) == IDLE && !lost {
             return Ok(());
         }
         self.with_uses(|uses| {
@@ -189,14 +205,16 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     let crowded = uses.len() > MOST_USES;
     let mut at = 0;
     while let Some(other) = uses.get_mut(at) {
-        let again = matches!(other.work, Work::Before(_, key) if key == stream.key());
+        let again = matches!(other.work, Work::Before(_, key) | Work::Captured(_, key, _) if key == stream.key());
         let replaced = access == Access::Write || (!other.wrote && (again || crowded));
         if other.work.is_on(stream) || !(replaced || other.wrote) {
             at += 1;
             continue;
         }
         let state = stream.capture()?;
-        if other.work.precede(stream, state)? || (replaced && state == Capture::None) {
+        // A captured wait does not stand for work that was queued before the capture.
+        let stands_for = state == Capture::None || matches!(other.work, Work::Captured(..));
+        if other.work.precede(stream, state)? || (replaced && stands_for) {
             uses.remove(at);
             note(uses, stream, access);
         } else {
@@ -209,15 +227,18 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
 /// Lists the work on `stream`, by an event if the stream may be gone when it is needed.
 fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     let at = note(uses, stream, access);
-    if stream.can_be_kept() || matches!(uses[at].work.mark(), Ok(Some(_))) {
+    let work = &mut uses[at].work;
+    if matches!(work, Work::On(listed) if listed.can_be_kept())
+        || matches!(work.mark(), Ok(Some(_)))
+    {
         return Ok(());
     }
-    uses.remove(at);
-    match stream.synchronize() {
-        // Captured work is not queued. Whoever replays the graph orders it (rule 5).
-        Err(Error::Capturing(_)) => Ok(()),
-        result => result,
+    // If this fails, so that the work is unknown, a drain is left (rule 7).
+    *work = Work::Anywhere(stream.gpu());
+    if let Capture::Active(id) = stream.capture()? {
+        *work = Work::Captured(Event::after(stream)?, stream.key(), id);
     }
+    Ok(())
 }
 
 /// Lists `stream` as a user, and returns its place.
@@ -236,15 +257,15 @@ fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
 
 impl Drop for Tracker {
     fn drop(&mut self) {
-        let escaped = self.escaped.take();
+        let lent = std::mem::take(self.lent.get_mut().unwrap_or_else(PoisonError::into_inner));
         match self.held.take() {
             None => {}
-            Some(Held::Other(_, 0)) if *self.summary.get_mut() == IDLE && escaped.is_none() => {}
+            Some(Held::Other(_, 0)) if *self.summary.get_mut() == IDLE && lent.is_empty() => {}
             // The memory is the parent's, and its owner might call the driver.
             Some(held) if load::is_forked() => std::mem::forget(held),
             Some(held) => {
-                let work = Vec::from_iter(lock(&self.uses).drain(..).map(|other| other.work));
-                release(held, work, self.home.as_ref(), escaped);
+                let work = Vec::from_iter(lock(&self.uses).drain(..).map(|it| it.work).chain(lent));
+                release(held, work, self.home.take());
             }
         }
     }
@@ -254,6 +275,6 @@ impl Stream {
     /// Drops `owner`, which holds about `device_bytes`, once the work that is
     /// now queued is done. That may be on a background thread.
     pub fn keep_alive(&self, owner: impl Send + Sync + 'static, device_bytes: usize) -> Result<()> {
-        Tracker::holding(Held::Other(Box::new(owner), device_bytes), None).end(self, Access::Write)
+        Tracker::holding(Held::Other(Box::new(owner), device_bytes), None).follow_all(self)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::driver::{Capture, Event, Stream, drain};
+use crate::driver::{Capture, Event, Gpu, Stream, drain};
 use crate::{Error, Result};
 
 const BLOCKED: Error = Error::Capturing("cannot use the legacy stream");
@@ -13,6 +13,10 @@ pub(super) enum Work {
     On(Stream),
     /// All before an event, with the key of the stream that it was recorded on.
     Before(Arc<Event>, usize),
+    /// The same within the capture with this number. Outside that, it is no work (rule 5).
+    Captured(Event, usize, u64),
+    /// All that is queued on a GPU, for work that no event marks.
+    Anywhere(&'static Gpu),
 }
 
 impl Work {
@@ -22,6 +26,7 @@ impl Work {
             Self::Before(event, _) => return Ok(Some(event.clone())),
             Self::On(stream) if stream.capture()? != Capture::None => return Ok(None),
             Self::On(stream) => stream,
+            Self::Captured(..) | Self::Anywhere(_) => return Ok(None),
         };
         let event = Arc::new(Event::after(stream)?);
         // Another thread may have begun a capture meanwhile, and to use the event would spoil it.
@@ -36,12 +41,27 @@ impl Work {
         matches!(self, Self::On(own) if own == stream)
     }
 
+    pub(super) fn is_anywhere(&self) -> bool {
+        matches!(self, Self::Anywhere(_))
+    }
+
+    pub(super) fn gpu(&self) -> &'static Gpu {
+        match self {
+            Self::On(stream) => stream.gpu(),
+            Self::Before(event, _) => event.gpu,
+            Self::Captured(event, ..) => event.gpu,
+            Self::Anywhere(gpu) => gpu,
+        }
+    }
+
     /// Blocks until it is done.
     pub(super) fn wait(&mut self) -> Result<()> {
         self.mark()?;
         match self {
             Self::Before(event, _) => wait_for_event(event),
             Self::On(stream) => stream.synchronize(),
+            Self::Captured(..) => Ok(()),
+            Self::Anywhere(gpu) => drain(gpu),
         }
     }
 
@@ -51,6 +71,9 @@ impl Work {
             (Capture::Blocked, _) => Err(BLOCKED),
             (Capture::Active(_), Self::On(other)) if other.capture()? == state => {
                 Event::after(other)?.precede(stream).map(|()| false)
+            }
+            (Capture::Active(own), Self::Captured(event, _, id)) if own == *id => {
+                event.precede(stream).map(|()| false)
             }
             // A graph cannot depend on work outside it (rule 5).
             (Capture::Active(_), _) => self.wait().map(|()| true),

@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::{Description, Tensor};
-use crate::driver::{EventHandle, Stream};
+use crate::driver::{EventHandle, Gpu, Stream};
 use crate::order::Then;
 use crate::{Error, Memory, Result};
 
@@ -18,6 +18,8 @@ impl Stream {
         if !stream.context().is_primary() {
             return Err(Error::ForeignContext(device));
         }
+        // Its default streams are the primary context's, even if a green one is current.
+        let _entered = Gpu::get(device)?.enter()?;
         // SAFETY: the handle lives as long as the owner does.
         unsafe { Self::from_owner(stream.cu_stream().cast(), device, stream) }
     }

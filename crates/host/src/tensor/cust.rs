@@ -31,8 +31,16 @@ unsafe impl<T: Pod + DeviceCopy> Tensor for DeviceBuffer<T> {
             0 => 0,
             _ => pointer::device_of(base.cast())?,
         };
+        let stream = Stream::legacy(device)?;
+        // With a green context current, earlier work may be on the primary one's stream too.
+        stream.wait_for(
+            &stream
+                .gpu()
+                .enter()
+                .and_then(|_entered| Stream::legacy(device))?,
+        )?;
         Ok(Description {
-            stream: Some((Stream::legacy(device)?, Then::Wait)),
+            stream: Some((stream, Then::Wait)),
             ..Description::line(base, self.len(), Memory::Device(device))?
         })
     }

@@ -39,6 +39,7 @@ entries! {
         answer(count, state.graphs.get(&graph).ok_or(INVALID_VALUE)?.work.len())
     }
     fn cuGraphInstantiateWithFlags(state, to: *mut usize, graph: usize, _: u64) {
+        state.potentially_unsafe()?;
         let (graph, handle) = (state.graphs.get(&graph).ok_or(INVALID_VALUE)?.clone(), state.new_handle());
         state.graphs.insert(handle, graph);
         answer(to, handle)

@@ -42,15 +42,18 @@ pub(crate) unsafe fn copy(
     cache: Cache,
     stream: &Stream,
 ) -> Result<()> {
-    // Other threads queue work too, for which the stream must mean the same.
-    let shared = &stream.lasting();
-    let (threads, stream) = match copy.bytes() / LEAST_PIECE {
-        pieces @ 8.. if shared.check_usable().is_ok() => (
-            threads::available().min(MOST_THREADS).min(pieces / 2),
-            shared,
-        ),
-        _ => (1, stream),
+    let threads = match copy.bytes() / LEAST_PIECE {
+        ..8 => 1,
+        pieces => threads::available().min(MOST_THREADS).min(pieces / 2),
     };
+    if threads > 1 && stream.is_per_thread() {
+        // Other threads queue work too, for which that would be another stream.
+        let shared = &Stream::new(stream.device())?;
+        // SAFETY: the splice puts the work in the order of the caller's stream.
+        return shared.splice(stream, || unsafe {
+            self::copy(copy, ends, uploads, cache, shared)
+        });
+    }
     let piece = (copy.bytes() / (4 * threads))
         .next_power_of_two()
         .clamp(LEAST_PIECE, CHUNK);
