@@ -21,3 +21,7 @@ if [ ! -d "$rust_src/rust" ]; then
   conda rust-src-1.95.0 --no-deps rust-src=1.95.0
   ln -sfn "$tools/rust-src-1.95.0/lib/rustlib/src" "$rust_src"
 fi
+
+# The oldest frameworks that the wheel supports, and recent ones.
+conda python-old python=3.10 pytorch-cpu=2.4 numpy=1.26 ml_dtypes pytest pip
+conda python-new python=3.13 pytorch-cpu=2.14 pytest pip

@@ -77,9 +77,9 @@ fn every_entry_point_copies_between_two_gpus() {
     for (dst, src) in dsts.iter_mut().zip([&src, &src, &far]) {
         batch.push(dst.view_mut(), &src.view().transpose()).unwrap();
     }
-    let wrong = Error::Pair(2, Box::new(Error::TwoDevices(0, 1)));
-    assert_eq!(batch.run_with(&first), Err(wrong));
-    BatchPlan::new(&batch).unwrap().run(&mut batch).unwrap();
+    let plan = BatchPlan::new(&batch).unwrap();
+    plan.run(&mut batch).unwrap();
+    plan.run_with(&mut batch, &second).unwrap();
     for (dst, first) in dsts.iter().zip([3, 3, 4]) {
         assert_transposed(dst.view(), first);
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use restride::cuda::Stream;
+use restride::cuda::{Host, Stream};
 use restride::dlpack::Ready;
 use restride::dlpack::dlpark::versioned::Dlpack;
 use restride::{Array, DType, Error, Order, Place, SharedArray};
 use restride_tests::cuda::{
-    Context, ForeignStream, Graph, SIDE, assert_transposed, eventually, hold, is_busy, square,
-    stall, turn,
+    Context, ForeignStream, Graph, SIDE, assert_transposed, eventually, hold, hold_raw, is_busy,
+    square, stall, turn,
 };
 use restride_tests::{Foreign, ask, call, code};
 
@@ -205,6 +205,51 @@ fn waiting_memory_is_bounded_and_one_stream_holds_up_no_other() {
     for _ in 0..8 {
         stream.keep_alive(owners.clone(), 300 << 20).unwrap();
         assert!(Arc::strong_count(&owners) <= 4);
+    }
+}
+
+#[test]
+fn an_allocation_that_is_kept_many_times_counts_once() {
+    let (_turn, stream) = turn();
+    let (streams, owners) = (std::slice::from_ref(&stream), Arc::new(()));
+    let foreign = restride::cuda::Foreign {
+        given: None,
+        streams,
+        host: Host::Absent,
+    };
+    let keep =
+        |start: usize| foreign.keep(owners.clone(), Vec::from_iter([start..start + (600 << 20)]));
+    let held = hold(&stream);
+    (0..5).for_each(|_| keep(0));
+    assert!(is_busy(&stream) && Arc::strong_count(&owners) == 6);
+    stall(&stream);
+    drop(held);
+    keep(1 << 40);
+    assert!(!is_busy(&stream));
+}
+
+#[test]
+fn no_failed_call_lets_an_owner_go_early() {
+    let (_turn, stream) = turn();
+    let _context = Context::primary(0);
+    for (call, bytes) in (0..12).flat_map(|call| [(call, 1), (call, 3 << 30)]) {
+        let (held, owner) = (
+            hold_raw(
+                stream.as_raw() as usize,
+                std::time::Duration::from_millis(40),
+            ),
+            Arc::new(()),
+        );
+        restride_model::reseed(0, Some(call));
+        stream.keep_alive(owner.clone(), bytes).unwrap();
+        // The gate's end is gone once the stream has passed it.
+        assert!(
+            Arc::strong_count(&owner) == 2 || held.send(()).is_err(),
+            "call {call}"
+        );
+        restride_model::reseed(0, None);
+        drop(held);
+        restride::tuning::reclaim();
     }
 }
 

@@ -1,18 +1,21 @@
 //! Python values as the library's types.
 
-use half::{bf16, f16};
-use num_complex::Complex;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PySlice, PyString, PyTuple, PyType};
-use restride::{DType, Index, Memory, Order, Slice};
+use pyo3::types::{PyBool, PySlice, PyString, PyTuple};
+use restride::{DType, Index, MAX_RANK, Memory, Order, Slice};
 
+use crate::element::{Element, numpy_dtype};
 use crate::error::Result;
 
 /// One integer, or a sequence of them.
 pub(crate) fn ints(value: &Bound<PyAny>) -> PyResult<Vec<isize>> {
     match value.len() {
+        // A vast range must not be listed.
+        Ok(count) if count > MAX_RANK => Err(PyValueError::new_err(format!(
+            "{count} axes are more than the {MAX_RANK} that an array can have"
+        ))),
         Ok(_) => value.extract(),
         Err(_) => Ok(vec![value.extract()?]),
     }
@@ -99,18 +102,20 @@ fn index(item: &Bound<PyAny>) -> PyResult<Index> {
     }
 }
 
-/// A name such as "bfloat16", or a dtype of NumPy, PyTorch, CuPy or JAX.
-pub(crate) fn dtype(dtype: &Bound<PyAny>) -> Result<DType> {
-    let name = match dtype.cast::<PyType>() {
-        Ok(class) => class.name()?,
-        Err(_) => dtype.str()?,
-    };
-    Ok(match name.to_str()?.trim_start_matches("torch.") {
-        "int" => DType::I64,
-        "float" => DType::F64,
-        "complex" => DType::COMPLEX128,
-        name => name.replace("_x", "x").parse()?,
-    })
+/// A name such as "bfloat16", a dtype of PyTorch, or anything that NumPy takes for one.
+pub(crate) fn element(dtype: &Bound<PyAny>) -> Result<Element> {
+    let name = dtype.str()?;
+    let name = name.to_str()?;
+    match name
+        .trim_start_matches("torch.")
+        .replace("_x", "x")
+        .parse::<DType>()
+    {
+        Ok(plain) if dtype.is_instance_of::<PyString>() || name.starts_with("torch.") => {
+            Ok(plain.into())
+        }
+        _ => Element::of(&numpy_dtype(dtype)?),
+    }
 }
 
 pub(crate) fn memory(device: &Bound<PyAny>) -> PyResult<Memory> {
@@ -171,37 +176,4 @@ fn attribute<'py>(
     object
         .getattr_opt(first)?
         .map_or_else(|| object.getattr_opt(second), |found| Ok(Some(found)))
-}
-
-/// The bytes of a Python number as one element.
-pub(crate) fn scalar(value: &Bound<PyAny>, dtype: DType) -> PyResult<Vec<u8>> {
-    macro_rules! convert {
-        ($($type:ty $(= $from:expr)?),*) => {$(
-            if dtype == DType::of::<$type>() {
-                let element: $type = $($from)?(value.extract()?);
-                return Ok(bytemuck::bytes_of(&element).into());
-            }
-        )*};
-    }
-    convert!(
-        i8,
-        i16,
-        i32,
-        i64,
-        u8,
-        u16,
-        u32,
-        u64,
-        f32,
-        f64,
-        Complex<f32>,
-        Complex<f64>
-    );
-    convert!(f16 = f16::from_f64, bf16 = bf16::from_f64);
-    match dtype {
-        DType::BOOL => Ok(vec![u8::from(value.extract::<f64>()? != 0.0)]),
-        _ => Err(PyTypeError::new_err(format!(
-            "no Python number converts to {dtype}; copy from a tensor of that type"
-        ))),
-    }
 }

@@ -1,347 +1,127 @@
-//! The array class.
+//! The array class, and the origin of its memory. `methods` has what Python calls.
 
-use std::sync::Arc;
+use std::mem::ManuallyDrop;
+use std::ops::Range;
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-use restride::{DType, Memory, Order, Place, SharedArray};
+use pyo3::{PyTraverseError, PyVisit};
+use restride::{Description, Dyn, Memory, SharedArray, Tensor};
 
-use crate::copy::copyto;
-use crate::error::Result;
-use crate::import::Origin;
-use crate::{arguments, export};
+use crate::element::Element;
+use crate::frameworks::{Producer, torch};
 
 /// A strided view of memory that it keeps alive. Views share memory, as in NumPy.
-#[pyclass(frozen, module = "restride")]
-#[derive(Clone)]
+#[pyclass(frozen, weakref, module = "restride")]
 pub(crate) struct Array {
-    pub(crate) elements: SharedArray,
+    pub(crate) elements: ManuallyDrop<SharedArray>,
+    pub(crate) element: Element,
     /// Why it must not be written, if so.
     pub(crate) read_only: Option<&'static str>,
-    pub(crate) origin: Option<Arc<Origin>>,
+    pub(crate) origin: Option<Py<Origin>>,
 }
 
-/// Allocates an array whose contents are unspecified. The defaults are float32,
-/// "cpu" and C order.
-#[pyfunction]
-#[pyo3(signature = (shape, dtype=None, *, device=None, order=None))]
-pub(crate) fn empty(
-    shape: &Bound<PyAny>,
-    dtype: Option<&Bound<PyAny>>,
-    device: Option<&Bound<PyAny>>,
-    order: Option<&Bound<PyAny>>,
-) -> Result<Array> {
-    let extents = arguments::shape(arguments::ints(shape)?)?;
-    let dtype = dtype.map_or(Ok(DType::F32), arguments::dtype)?;
-    let memory = device.map_or(Ok(Memory::Host), arguments::memory)?;
-    arguments::with_order(order, extents.len(), |order| {
-        Array::allocate(shape.py(), &extents, dtype, order, memory)
-    })
+/// The object that an array's memory came from. As a Python object itself, it lets
+/// the garbage collector see through any number of views.
+#[pyclass(frozen, module = "restride")]
+pub(crate) struct Origin {
+    pub(crate) object: Py<PyAny>,
+    pub(crate) producer: Producer,
+    /// Whether the object keeps the memory. Otherwise a DLPack tensor in the elements does.
+    pub(crate) lends: bool,
+    /// All the memory that is kept, where that is known.
+    pub(crate) allocation: Option<Range<usize>>,
+    pub(crate) storage: Option<torch::Storage>,
+    pub(crate) requires_grad: bool,
+}
+
+#[pymethods]
+impl Origin {
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.object)?;
+        visit.call(self.storage.as_ref().map(|storage| &storage.object))
+    }
+}
+
+/// Elements that `owner` keeps, or that something does for as long as they are used.
+pub(crate) struct Lent<O> {
+    pub(crate) description: Description,
+    #[expect(dead_code, reason = "held for its drop")]
+    pub(crate) owner: O,
+}
+
+// SAFETY: a description is only an address and numbers.
+unsafe impl<O: Send> Send for Lent<O> {}
+// SAFETY: as above.
+unsafe impl<O: Sync> Sync for Lent<O> {}
+
+// SAFETY: the description is its producer's, and is checked again before each use where it
+// can change. Python code keeps its own threads from racing, as with NumPy.
+unsafe impl<O> Tensor for Lent<O> {
+    type Element = Dyn;
+
+    fn describe(&self) -> restride::Result<Description> {
+        Ok(self.description.clone())
+    }
 }
 
 impl Array {
-    fn owning(array: restride::Array) -> Self {
+    pub(crate) fn owning(elements: SharedArray, element: Element) -> Self {
         Self {
-            elements: array.into_shared(),
+            elements: ManuallyDrop::new(elements),
+            element,
             read_only: None,
             origin: None,
         }
     }
 
-    fn allocate(
-        py: Python,
-        shape: &[usize],
-        dtype: DType,
-        order: Order,
-        memory: Memory,
-    ) -> Result<Self> {
-        let allocate = |place: Place| restride::Array::empty_dyn(shape, dtype, order, place);
-        Ok(Self::owning(match memory {
-            Memory::Host => allocate(Place::Host),
-            _ => py.detach(|| crate::gpu::with_place(memory, allocate)),
-        }?))
-    }
-
-    pub(crate) fn copied(&self, py: Python, order: Order, memory: Memory) -> Result<Self> {
-        let elements = &self.elements;
-        let new = Self::allocate(py, elements.shape(), elements.dtype(), order, memory)?;
-        new.assign(py, Bound::new(py, self.clone())?.as_any())?;
-        Ok(new)
-    }
-
-    fn assign(&self, py: Python, src: &Bound<PyAny>) -> Result<()> {
-        copyto(Bound::new(py, self.clone())?.as_any(), src, None)
-    }
-
-    fn with(&self, elements: SharedArray) -> Self {
+    /// Another view of the same memory.
+    pub(crate) fn with(&self, py: Python, elements: SharedArray) -> Self {
         Self {
-            elements,
+            elements: ManuallyDrop::new(elements),
+            element: self.element.clone(),
             read_only: self.read_only,
-            origin: self.origin.clone(),
+            origin: self.origin.as_ref().map(|origin| origin.clone_ref(py)),
         }
     }
 
-    fn axis(&self, axis: isize) -> PyResult<usize> {
-        arguments::axis(axis, self.elements.rank())
+    pub(crate) fn alias(&self, py: Python) -> Self {
+        self.with(py, SharedArray::clone(&self.elements))
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref().map(Py::get)
+    }
+
+    /// Whether the library has only been shown the memory, and so neither keeps nor orders it.
+    pub(crate) fn is_lent(&self) -> bool {
+        self.origin().is_some_and(|origin| origin.lends)
+    }
+
+    /// Fails if its producer has freed the memory.
+    pub(crate) fn check(&self, py: Python) -> PyResult<()> {
+        let storage = self.origin().and_then(|origin| origin.storage.as_ref());
+        storage.map_or(Ok(()), |storage| storage.check(py))
+    }
+
+    pub(crate) fn description(&self) -> Description {
+        let (it, layout) = (&self.elements, self.elements.layout());
+        let base = it.as_ptr().wrapping_offset(-layout.byte_offset());
+        Description::new(base, layout.clone(), it.dtype(), it.memory())
     }
 }
 
-#[pymethods]
-impl Array {
-    /// The extent of each axis.
-    #[getter]
-    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.elements.shape())
-    }
+/// Drops what may release GPU memory. That can wait for the GPU, whose host functions may wait for the GIL.
+pub(crate) fn drop_detached<T: Send>(value: T) {
+    let mut value = Some(value);
+    Python::try_attach(|py| py.detach(|| value = None));
+}
 
-    /// The stride of each axis, in bytes.
-    #[getter]
-    fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.elements.byte_strides())
-    }
-
-    /// The number of axes.
-    #[getter]
-    fn ndim(&self) -> usize {
-        self.elements.rank()
-    }
-
-    /// The number of elements.
-    #[getter]
-    fn size(&self) -> usize {
-        self.elements.len()
-    }
-
-    /// The bytes in one element.
-    #[getter]
-    fn itemsize(&self) -> usize {
-        self.elements.dtype().size()
-    }
-
-    /// The bytes in all elements.
-    #[getter]
-    fn nbytes(&self) -> usize {
-        self.elements.byte_len()
-    }
-
-    /// The name of the element type, such as "bfloat16".
-    #[getter]
-    fn dtype(&self) -> String {
-        self.elements.dtype().to_string()
-    }
-
-    /// "cpu", "pinned", "managed" or "cuda:N".
-    #[getter]
-    fn device(&self) -> String {
-        arguments::memory_name(self.elements.memory())
-    }
-
-    /// The address of the element at index zero.
-    #[getter]
-    fn ptr(&self) -> usize {
-        self.elements.as_ptr() as usize
-    }
-
-    /// The largest power of two that divides every element's address.
-    #[getter]
-    fn alignment(&self) -> usize {
-        self.elements.alignment()
-    }
-
-    /// Whether writing is refused.
-    #[getter]
-    fn readonly(&self) -> bool {
-        self.read_only.is_some()
-    }
-
-    /// A view with the axes reversed.
-    #[getter(T)]
-    fn transposed(&self) -> Self {
-        self.with(self.elements.transpose())
-    }
-
-    fn __repr__(&self, py: Python) -> String {
-        let text = py.detach(|| format!("{:?}", self.elements));
-        text.replacen("SharedArray", "restride.Array", 1)
-    }
-
-    fn __len__(&self) -> PyResult<usize> {
-        let first = self.elements.shape().first().copied();
-        first.ok_or_else(|| PyTypeError::new_err("an array of rank 0 has no length"))
-    }
-
-    /// Elements are not Python values, so there is nothing to test or search for.
-    fn __bool__(&self) -> PyResult<bool> {
-        Err(PyTypeError::new_err(
-            "an array has no truth value; use `numpy.from_dlpack`",
-        ))
-    }
-
-    fn __contains__(&self, _value: &Bound<PyAny>) -> PyResult<bool> {
-        self.__bool__()
-    }
-
-    #[pyo3(signature = (dtype=None, copy=None))]
-    fn __array__<'py>(
-        this: &Bound<'py, Self>,
-        dtype: Option<&Bound<'py, PyAny>>,
-        copy: Option<bool>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let view = this
-            .py()
-            .import("numpy")?
-            .call_method1("from_dlpack", (this,))?;
-        let view = if copy == Some(true) {
-            view.call_method0("copy")?
-        } else {
-            view
-        };
-        view.call_method1("__array__", (dtype,))
-    }
-
-    fn __getitem__(&self, key: &Bound<PyAny>) -> Result<Self> {
-        Ok(self.with(self.elements.slice(&arguments::key(key)?)?))
-    }
-
-    fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
-        let (py, part) = (key.py(), self.__getitem__(key)?);
-        if !value.hasattr(pyo3::intern!(py, "__dlpack__"))? {
-            return part.fill(value);
+impl Drop for Array {
+    fn drop(&mut self) {
+        // SAFETY: it is not used again.
+        let elements = unsafe { ManuallyDrop::take(&mut self.elements) };
+        if elements.memory() != Memory::Host && !self.is_lent() && elements.is_last() {
+            drop_detached(elements);
         }
-        part.assign(py, value)
-    }
-
-    /// A view whose axis `k` is the old axis `axes[k]`. With no axes, all are reversed.
-    #[pyo3(signature = (*axes))]
-    fn transpose(&self, axes: &Bound<PyTuple>) -> Result<Self> {
-        if axes.is_empty() {
-            Ok(self.transposed())
-        } else {
-            self.permute(axes)
-        }
-    }
-
-    /// A view whose axis `k` is the old axis `axes[k]`.
-    #[pyo3(signature = (*axes))]
-    fn permute(&self, axes: &Bound<PyTuple>) -> Result<Self> {
-        let axes = arguments::axes(arguments::spread(axes)?, self.ndim())?;
-        Ok(self.with(self.elements.permute(&axes)?))
-    }
-
-    /// A view with two axes exchanged.
-    fn swapaxes(&self, a: isize, b: isize) -> Result<Self> {
-        Ok(self.with(self.elements.swap_axes(self.axis(a)?, self.axis(b)?)?))
-    }
-
-    /// A view with these axes reversed, or all of them.
-    #[pyo3(signature = (*axes))]
-    fn flip(&self, axes: &Bound<PyTuple>) -> Result<Self> {
-        let axes = match axes.len() {
-            0 => (0..self.ndim()).collect(),
-            _ => arguments::axes(arguments::spread(axes)?, self.ndim())?,
-        };
-        let mut elements = self.elements.clone();
-        for (at, axis) in axes.iter().enumerate() {
-            if axes[..at].contains(axis) {
-                Err(PyValueError::new_err(format!("axis {axis} is given twice")))?;
-            }
-            elements = elements.flip(*axis)?;
-        }
-        Ok(self.with(elements))
-    }
-
-    /// A view with another shape, in which one extent may be -1. Never copies.
-    #[pyo3(signature = (*shape))]
-    fn reshape(&self, shape: &Bound<PyTuple>) -> Result<Self> {
-        Ok(self.with(self.elements.reshape_infer(&arguments::spread(shape)?)?))
-    }
-
-    /// A view with one axis. Never copies.
-    fn flatten(&self) -> Result<Self> {
-        Ok(self.with(self.elements.flatten()?))
-    }
-
-    /// A view without this axis of extent 1, or without all of them.
-    #[pyo3(signature = (axis=None))]
-    fn squeeze(&self, axis: Option<isize>) -> Result<Self> {
-        Ok(self.with(match axis {
-            Some(axis) => self.elements.squeeze_axis(self.axis(axis)?)?,
-            None => self.elements.squeeze(),
-        }))
-    }
-
-    /// A view with a new axis of extent 1.
-    fn unsqueeze(&self, axis: isize) -> Result<Self> {
-        Ok(self.with(
-            self.elements
-                .unsqueeze(arguments::axis(axis, self.ndim() + 1)?)?,
-        ))
-    }
-
-    /// A read-only view that repeats elements to fill a shape.
-    #[pyo3(signature = (*shape))]
-    fn broadcast_to(&self, shape: &Bound<PyTuple>) -> Result<Self> {
-        let shape = arguments::shape(arguments::spread(shape)?)?;
-        Ok(Self {
-            read_only: Some("it is a broadcast"),
-            ..self.with(self.elements.broadcast_to(&shape)?)
-        })
-    }
-
-    /// A view of the same bytes as another type. Another size changes the last axis.
-    fn view(&self, dtype: &Bound<PyAny>) -> Result<Self> {
-        Ok(self.with(self.elements.with_dtype(arguments::dtype(dtype)?)?))
-    }
-
-    /// A dense copy in the order "C", "F" or that of a sequence of axes, slowest first.
-    #[pyo3(signature = (order=None, *, device=None))]
-    fn copy(
-        &self,
-        py: Python,
-        order: Option<&Bound<PyAny>>,
-        device: Option<&Bound<PyAny>>,
-    ) -> Result<Self> {
-        let memory = device.map_or(Ok(self.elements.memory()), arguments::memory)?;
-        arguments::with_order(order, self.ndim(), |order| self.copied(py, order, memory))
-    }
-
-    /// Sets every element to a number.
-    fn fill(&self, value: &Bound<PyAny>) -> Result<()> {
-        let (py, dtype) = (value.py(), self.elements.dtype());
-        let bytes = arguments::scalar(value, dtype)?;
-        let bytes = restride::Array::from_vec(bytes, &[dtype.size()])?.into_dyn();
-        let scalar = Self::owning(bytes);
-        let scalar = scalar.with(scalar.elements.with_dtype(dtype)?);
-        self.assign(py, Bound::new(py, scalar)?.as_any())
-    }
-
-    fn __dlpack_device__(&self) -> (u32, i32) {
-        export::pair(export::label(self.elements.memory()))
-    }
-
-    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, **options))]
-    fn __dlpack__<'py>(
-        &self,
-        py: Python<'py>,
-        stream: Option<&Bound<'py, PyAny>>,
-        max_version: Option<(u32, u32)>,
-        dl_device: Option<(u32, i32)>,
-        options: Option<&Bound<PyDict>>,
-    ) -> Result<Bound<'py, PyAny>> {
-        let copy = options.map_or(Ok(None), |options| options.get_item("copy"))?;
-        if options.map_or(0, |options| options.len()) > usize::from(copy.is_some()) {
-            Err(PyTypeError::new_err(
-                "__dlpack__ got an unexpected keyword argument",
-            ))?;
-        }
-        let request = export::Request {
-            stream,
-            max_version,
-            device: dl_device,
-            names_copy: copy.is_some(),
-            copy: copy.map_or(Ok(None), |copy| copy.extract())?,
-        };
-        export::export(py, self, &request)
     }
 }

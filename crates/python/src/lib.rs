@@ -1,35 +1,48 @@
-//! The Python face of `restride`. It reads arguments and orders streams; all
-//! layout and copy logic is the library's.
+//! The Python face of `restride`. It reads arguments, and says which streams and owners a
+//! copy involves. All layout, copy and ordering logic is the library's.
+//!
+//! A module imports only from those before it in this list: `error`, `exit`, `kept`, `element`,
+//! `scalar`, `arguments`, `frameworks`, `array`, `import`, `claims`, `pairs`, `copy`, `create`,
+//! `export`, `methods`.
 
 mod arguments;
 mod array;
+mod claims;
 mod copy;
+mod create;
+mod element;
 mod error;
+mod exit;
 mod export;
-mod gpu;
+mod frameworks;
 mod import;
-mod operand;
-mod producer;
-mod torch;
+mod kept;
+mod methods;
+mod pairs;
+mod scalar;
 
 #[pyo3::pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
-    use crate::array::{Array, empty};
+    use crate::array::Array;
     #[pymodule_export]
     use crate::copy::{Batch, copyto, copyto_many};
     #[pymodule_export]
+    use crate::create::{contiguous, empty};
+    #[pymodule_export]
     use crate::import::from_dlpack;
 
-    /// The number of GPUs, which is 0 where there is no driver.
-    #[pyo3::pyfunction]
-    fn device_count(py: pyo3::Python) -> u32 {
+    /// The number of GPUs, which is 0 where there is no driver. This starts the
+    /// driver, so a child that is forked later cannot use a GPU.
+    #[pyfunction]
+    fn device_count(py: Python) -> u32 {
         py.detach(restride::cuda::device_count)
     }
 
     #[pymodule_init]
-    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        crate::gpu::finish_at_exit(module)?;
-        Ok(())
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::exit::register(module)
     }
 }

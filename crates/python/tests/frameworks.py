@@ -1,25 +1,29 @@
 """Each framework behind one face, so that the same tests run on all that are installed."""
 
 import functools
+import subprocess
+import sys
+import textwrap
 
 import numpy as np
 import pytest
 import restride
 
 
-@functools.cache
-def has_gpu():
-    try:
-        restride.empty(1, device="cuda")
-    except RuntimeError:
-        return False
-    return True
-
-
 def need(module, gpu=False):
-    if gpu and not has_gpu():
+    if gpu and not restride.device_count():
         pytest.skip("needs a GPU")
-    return pytest.importorskip(module)
+    module = pytest.importorskip(module)
+    if gpu and module.__name__ == "torch" and not module.cuda.is_available():
+        pytest.skip("needs PyTorch for a GPU")
+    return module
+
+
+def run_python(program):
+    """Fails unless a new interpreter runs the program and ends quietly."""
+    command = [sys.executable, "-W", "ignore", "-c", textwrap.dedent(program)]
+    done = subprocess.run(command, capture_output=True, check=False, timeout=50)
+    assert (done.returncode, done.stderr.decode()) == (0, "")
 
 
 class NumPy:
@@ -80,7 +84,7 @@ class Restride(NumPy):
         return restride.from_dlpack(values).copy(device=self.device)
 
     def get(self, array):
-        return np.from_dlpack(array.copy(device="cpu"))
+        return np.asarray(array.copy(device="cpu"))
 
 
 FRAMEWORKS = {

@@ -57,3 +57,13 @@ def test_pairs_of_one_layout(name):
     np.testing.assert_array_equal(torch.get(pages), values)
     with pytest.raises(BufferError, match="pair 1.*resolve_conj"):
         restride.copyto_many(list(out[:2]), [pages[0], pages[1].conj()])
+
+
+@pytest.mark.skipif(restride.device_count() < 2, reason="needs two GPUs")
+def test_pairs_on_two_gpus():
+    values = np.arange(12.0).reshape(3, 4)
+    first, second = (restride.from_dlpack(values).copy(device=f"cuda:{at}") for at in range(2))
+    dsts = [restride.empty((4, 3), "f8", device=f"cuda:{at}") for at in (0, 1, 1, 0)]
+    restride.copyto_many(dsts, [first.T, first.T, second.T, second.T])
+    for dst in [*dsts, second.T.copy(device="cuda:0")]:
+        np.testing.assert_array_equal(dst.copy(device="cpu"), values.T)

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 import threading
 
 import numpy as np
@@ -42,7 +39,8 @@ def test_broadcast_and_overlap(name):
 def test_torchs_own_views_and_types(device):
     torch = need("torch", device == "cuda")
     bits = torch.arange(240, dtype=torch.uint8, device=device).reshape(2, 3, 40)
-    for dtype in (torch.bfloat16, torch.float8_e4m3fn, torch.float4_e2m1fn_x2, torch.complex64):
+    names = ("bfloat16", "float8_e4m3fn", "float4_e2m1fn_x2", "complex64")
+    for dtype in (getattr(torch, name) for name in names if hasattr(torch, name)):
         src = bits.view(dtype)[:, 1:, ::2].permute(2, 0, 1)
         dst = torch.empty(src.shape, dtype=dtype, device=device)
         restride.copyto(dst, src)
@@ -65,8 +63,11 @@ def test_torchs_lazy_bits_and_gradients(device):
     weights, plain = torch.nn.Parameter(torch.ones(2, device=device)), torch.zeros(2, device=device)
     with pytest.raises(ValueError, match="gradient"):
         restride.copyto(weights, plain)
+    with torch.no_grad():
+        restride.copyto(weights[:1], 2)
+        restride.from_dlpack(weights)[1] = 3
     restride.copyto(plain, weights)
-    assert plain.tolist() == [1, 1]
+    assert plain.tolist() == [2, 3]
     for dst in (plain, restride.from_dlpack(plain)):
         loss = (weights * plain).sum()
         restride.copyto(dst, weights)
@@ -96,7 +97,7 @@ def read_only():
         (read_only(), np.ones(3), ValueError, "read-only"),
         (np.zeros(3), np.ones(3, "f4"), TypeError, "float64, found float32"),
         (np.zeros(3), np.ones(4), ValueError, "4"),
-        (np.zeros(3), [1.0, 1.0, 1.0], TypeError, "__dlpack__"),
+        (np.zeros(3), "text", TypeError, "__dlpack__"),
         (
             np.lib.stride_tricks.as_strided(np.zeros(1), (3,), (0,)),
             np.ones(3),
@@ -130,15 +131,26 @@ def test_a_long_copy_lets_other_threads_run():
     pytest.fail("no copy was seen under way")
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_can_copy():
-    program = """if True:
-        import os, signal, numpy as np, restride
-        dst, src = np.zeros((2048, 2048)), np.ones((2048, 2048)).T
-        restride.copyto(dst, src)
-        if os.fork() == 0:
-            signal.alarm(20)
-            restride.copyto(dst, src)
-            os._exit(0)
-        assert os.wait()[1] == 0"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_contiguous_stays_in_its_framework(name):
+    lib, values = FRAMEWORKS[name](), np.arange(24.0).reshape(2, 3, 4)
+    array = lib.put(values)
+    view = array.permute(2, 0, 1) if "torch" in name else array.transpose(2, 0, 1)
+    dense = restride.contiguous(view)
+    assert type(dense) is type(array) and restride.from_dlpack(dense).strides == (48, 24, 8)
+    assert str(getattr(dense, "device", "")) == str(getattr(array, "device", ""))
+    assert restride.from_dlpack(restride.contiguous(array)).ptr != restride.from_dlpack(array).ptr
+    np.testing.assert_array_equal(lib.get(dense), values.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_contiguous_keeps_gradients_and_lazy_bits(device):
+    torch = need("torch", device == "cuda")
+    weights = torch.ones(2, 3, device=device, requires_grad=True)
+    scale = torch.arange(6.0, device=device).reshape(3, 2)
+    (restride.contiguous(weights.T) * scale).sum().backward()
+    assert torch.equal(weights.grad, scale.T)
+    lazy = torch.tensor([[1 + 2j, 3j]], device=device).conj().T
+    assert torch.equal(restride.contiguous(lazy), lazy.resolve_conj())
+    with torch.inference_mode():
+        assert torch.equal(restride.contiguous(scale.T), scale.T)

@@ -1,6 +1,4 @@
 import gc
-import subprocess
-import sys
 import threading
 import weakref
 
@@ -26,12 +24,14 @@ def test_import_and_export_share_memory(name):
 def test_torch_survives_a_flipped_export(device):
     torch = need("torch", device == "cuda")
     flipped = restride.from_dlpack(torch.arange(4, device=device))[::-1]
-    for take in (torch.from_dlpack, torch.asarray, lambda x: torch.from_dlpack(x, copy=True)):
-        assert take(flipped).tolist() == [3, 2, 1, 0]
-    for version in (None, (1, 0)):
-        assert torch.from_dlpack(flipped.__dlpack__(max_version=version)).tolist() == [3, 2, 1, 0]
-    with pytest.raises(BufferError, match="negative stride"):
-        torch.from_dlpack(flipped, copy=False)
+    assert torch.from_dlpack(flipped).tolist() == [3, 2, 1, 0]
+    if torch.__version__ < "2.14":
+        assert torch.from_dlpack(flipped.__dlpack__()).tolist() == [3, 2, 1, 0]
+    if torch.__version__ >= "2.11":
+        for take in (torch.asarray, lambda x: torch.from_dlpack(x, copy=True)):
+            assert take(flipped).tolist() == [3, 2, 1, 0]
+        with pytest.raises(BufferError, match="negative stride"):
+            torch.from_dlpack(flipped, copy=False)
 
 
 def test_torch_storage_is_checked_and_kept():
@@ -70,6 +70,7 @@ def test_old_producers_and_capsules_are_read():
         restride.copyto(Old(dst), values)
 
 
+@pytest.mark.skipif(np.__version__ < "2.1", reason="needs a newer NumPy")
 def test_export_arguments():
     values = np.arange(4.0)
     array = restride.from_dlpack(values)
@@ -103,14 +104,43 @@ def test_the_producer_lives_until_the_last_user_goes():
     assert alive() is None
 
 
-@pytest.mark.parametrize("module", ["numpy", "cupy"])
-def test_arrays_that_live_until_exit(module):
-    need(module, module == "cupy")
-    program = f"""if True:
-        import restride, {module} as lib
-        kept = restride.from_dlpack(lib.ones(1 << 24))
-        capsule = kept.__dlpack__()
-        for _ in range(20):
-            restride.copyto(kept, lib.zeros(1 << 24)[::-1])"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
-    assert (done.returncode, done.stderr) == (0, b"")
+@pytest.mark.parametrize("name", ["numpy", "warp", "tvm_ffi"])
+def test_other_consumers_get_a_view_of_a_flipped_array(name):
+    need("torch")
+    values = np.arange(4, dtype="f4")
+    getattr(need(name), "init", int)()
+    taken = need(name).from_dlpack(restride.from_dlpack(values)[::-1])
+    assert restride.from_dlpack(taken).ptr == values[::-1].ctypes.data
+
+
+def test_warp_arrays_are_written():
+    dst = need("warp").zeros(3, dtype=float, device="cpu")
+    restride.copyto(dst, np.arange(3, dtype="f4")[::-1])
+    assert dst.numpy().tolist() == [2, 1, 0]
+
+
+def test_a_read_only_wrapper_is_read():
+    torch = need("torch")
+    if not hasattr(torch.utils.dlpack, "ReadOnlyTensorWrapper"):
+        pytest.skip("needs a newer PyTorch")
+    wrapped, dst = torch.utils.dlpack.ReadOnlyTensorWrapper(torch.arange(3.0)), torch.zeros(3)
+    restride.copyto(dst, wrapped)
+    assert dst.tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="read-only"):
+        restride.copyto(wrapped, dst)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("size", [2, 1 << 16])
+def test_a_view_of_a_storage_that_has_moved_is_an_error(device, size):
+    torch = need("torch", device == "cuda")
+    tensor, other = torch.zeros(64, device=device), torch.ones(64, device=device)
+    view = restride.from_dlpack(tensor)
+    batches = [restride.Batch([tensor], [other]), restride.Batch([other], [tensor])]
+    tensor.untyped_storage().resize_(0)
+    tensor.untyped_storage().resize_(4 * size)
+    uses = [lambda: view.fill(1), view.copy, view.__dlpack__, lambda: restride.copyto(other, view)]
+    for use in [*uses, lambda: restride.copyto_many([view], [other]), *(b.run for b in batches)]:
+        with pytest.raises(BufferError, match="resized"):
+            use()
+    assert "[0" not in repr(view)

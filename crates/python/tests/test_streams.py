@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 import restride
-from frameworks import need
+from frameworks import need, run_python
 
 N = 512
+COPIES = [
+    pytest.param(restride.copyto, id="copyto"),
+    pytest.param(lambda dst, src: restride.copyto_many(list(dst), list(src)), id="copyto_many"),
+    pytest.param(lambda dst, src: restride.Batch([dst], [src]).run(), id="Batch"),
+]
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ def test_a_source_may_be_dropped_at_once(torch, source, given):
     with torch.cuda.stream(None if given else side):
         restride.copyto(dst, src, stream=side if given else None)
     del src
-    assert side.query() == (source == "pinned" and not given)
+    assert side.query() == (source == "pinned" and not given), "it waited"
     reused = [make(2) for _ in range(4)]
     torch.cuda.synchronize()
     assert dst.eq(1).all().item() and reused
@@ -178,3 +183,196 @@ def test_capture_in_torch(torch):
         for dst, expected in zip(dsts, (src.T, src.flip(0), src.T, src.T), strict=True):
             assert torch.equal(dst, expected)
         assert torch.equal(pinned, src.T.cpu()) and junk
+
+
+def test_own_arrays_are_captured_and_cannot_be_allocated_meanwhile(torch):
+    a, b = (restride.empty((N, N), device="cuda") for _ in range(2))
+    values, graph = torch.from_dlpack(a), torch.cuda.CUDAGraph()
+    restride.copyto(b, a.T)
+    with torch.cuda.graph(graph):
+        restride.copyto(b, a.T)
+        for allocate in (a.copy, lambda: restride.empty(1, device="cuda")):
+            with pytest.raises(RuntimeError, match="capturing"):
+                allocate()
+        dense = restride.contiguous(values.T)
+    values.normal_()
+    graph.replay()
+    assert torch.equal(torch.from_dlpack(b), values.T) and torch.equal(dense, values.T)
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_own_arrays_follow_the_current_stream(torch, name, copy):
+    lib = need(name, gpu=True)
+    a, b = (restride.empty((N, N), device="cuda") for _ in range(2))
+    a.fill(0)
+    copy(b, a.T)
+    side = torch.cuda.Stream() if name == "torch" else lib.cuda.Stream(non_blocking=True)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side) if name == "torch" else side:
+        theirs, result = lib.from_dlpack(a), lib.from_dlpack(b)
+        stall(torch, side.cuda_stream if name == "torch" else side.ptr)
+        theirs += 1
+        copy(b, a.T)
+        theirs += 1
+        assert (result == 1).all()
+
+
+def test_a_blocking_stream_of_cupy_captures_every_entry_point(torch):
+    cupy = need("cupy", gpu=True)
+    src, stream = cupy.zeros((N, N), "f4"), cupy.cuda.Stream()
+    dsts = [cupy.zeros((N, N), "f4") for _ in range(3)] + [restride.empty((N, N), device="cuda")]
+    batch = restride.Batch(list(dsts[0]), list(src.T))
+    batch.run()
+    with stream:
+        stream.begin_capture()
+        batch.run()
+        restride.copyto_many(list(dsts[1]), list(src.T))
+        for dst in dsts[2:]:
+            restride.copyto(dst, src.T)
+        graph = stream.end_capture()
+        src += cupy.arange(N, dtype="f4")
+        graph.launch()
+        assert all((cupy.from_dlpack(dst) == src.T).all() for dst in dsts)
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize("target", ["cupy", "numpy"])
+def test_a_copy_comes_after_work_that_is_queued_on_pinned_memory(torch, target, copy):
+    dst = need(target, gpu=True).zeros((N, N), "f4")
+    pinned, ones = torch.zeros(N, N).pin_memory(), full(torch, 1)
+    copy(dst, pinned.T)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        stall(torch)
+        pinned.copy_(ones, non_blocking=True)
+        copy(dst, pinned.T)
+    assert (dst == 1).all()
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_an_earlier_view_of_managed_memory_sees_the_copy(torch, copy):
+    array, ones = restride.empty((N, N), device="managed"), full(torch, 1)
+    view = np.asarray(array)
+    for dst in (array, view):
+        view[...] = 0
+        stall(torch)
+        copy(dst, ones.T)
+        assert (view == 1).all()
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_resized_tensor_is_kept_like_a_new_one(torch, copy):
+    src, dst, side = full(torch, 0), full(torch, 0), torch.cuda.Stream()
+    for value in (1, 2):
+        src.untyped_storage().resize_(0)
+        torch.cuda.synchronize()
+        src.untyped_storage().resize_(4 * N * N)
+        src.fill_(value)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            stall(torch)
+            copy(dst, src.T)
+    del src
+    reused = [full(torch, 3) for _ in range(8)]
+    torch.cuda.synchronize()
+    assert dst.eq(2).all().item() and reused
+
+
+def test_an_external_stream_may_go_before_the_tensors():
+    need("cupy", gpu=True)
+    run_python("""
+        import cupy, restride, torch
+        src, dst = torch.ones(2, 512, 512, device="cuda").unbind()
+        torch.cuda.synchronize()
+        handle = cupy.cuda.runtime.streamCreate()
+        with torch.cuda.stream(torch.cuda.ExternalStream(handle)):
+            restride.copyto(dst, src.T)
+        cupy.cuda.runtime.streamDestroy(handle)
+        del src, dst
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()""")
+
+
+def test_a_green_context_carries_the_copy(torch):
+    green = pytest.importorskip("torch.cuda.green_contexts").GreenContext.create(16, 0)
+    src, dst = full(torch, 0), full(torch, 0)
+    torch.cuda.synchronize()
+    green.set_context()
+    try:
+        stall(torch)
+        src.fill_(1)
+        restride.copyto(dst, src.T)
+        assert dst.eq(1).all().item()
+    finally:
+        green.pop_context()
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_whole_allocations_count_against_the_bound(torch, copy):
+    cupy = need("cupy", gpu=True)
+    dst, pool, peak = cupy.zeros((4, 4), "f4"), cupy.get_default_memory_pool(), 0
+    copy(dst, dst.copy())
+    for _ in range(40):
+        if torch.cuda.current_stream().query():
+            stall(torch)
+        copy(dst, cupy.empty(32 << 20, "f4")[:16].reshape(4, 4))
+        peak = max(peak, pool.used_bytes())
+    assert peak < 5 << 28
+    pool.free_all_blocks()
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_one_large_temporary_at_a_time_fits(torch, copy):
+    dst = torch.zeros(8, 4, device="cuda")
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    stall(torch)
+    for _ in range(4):
+        temporary = torch.empty(3 << 28, device="cuda")
+        copy(dst, temporary[:32].view(8, 4))
+        del temporary
+    assert torch.cuda.max_memory_reserved() < 5 << 30
+    torch.cuda.empty_cache()
+
+
+def test_no_wait_holds_the_gil():
+    need("cupy", gpu=True)
+    run_python("""
+        import time, cupy, restride
+        stream, small = cupy.cuda.Stream(non_blocking=True), cupy.zeros((2, 8), "f4")
+        restride.copyto(small[0], small[1])
+        for size in (1 << 10, 1 << 25, 1 << 29):
+            for device in ("cuda", "pinned", "managed")[: 3 if size < 1 << 29 else 1]:
+                array = restride.empty(size, device=device)
+                with stream:
+                    exported = cupy.from_dlpack(array) if device != "pinned" else None
+                    stream.launch_host_func(time.sleep, 0.05)
+                    restride.copyto(array[:8], small[0], stream=stream)
+                    stream.launch_host_func(time.sleep, 0.05)
+                    del array, exported
+                    time.sleep(0.005)
+                    restride.copyto(small[0], small[1])
+                    restride.from_dlpack(small).copy()
+                stream.synchronize()""")
+
+
+def test_an_object_with_only_a_cuda_array_interface(torch):
+    cupy = need("cupy", gpu=True)
+
+    class Bare:
+        def __init__(self, array):
+            self.array = array
+
+        @property
+        def __cuda_array_interface__(self):
+            return self.array.__cuda_array_interface__
+
+    src, dst = cupy.zeros((N, N), "f4"), cupy.zeros((N, N), "f4")
+    src += cupy.arange(N, dtype="f4")
+    torch.cuda.synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as side:
+        stall(torch, side.ptr)
+        src += 1
+        restride.copyto(Bare(dst), Bare(src[::-1].T))
+        assert (dst == src[::-1].T).all()

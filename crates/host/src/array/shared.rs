@@ -78,6 +78,17 @@ impl<T: Element> SharedArray<T> {
         Ok(SharedArray::new(raw, self.storage.clone()))
     }
 
+    /// Whether no other array or export shares the memory now, so that a drop would release it.
+    ///
+    /// ```
+    /// let array = restride::Array::from_vec(vec![1], &[1])?.into_shared();
+    /// assert!(!array.clone().is_last() && array.is_last());
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn is_last(&self) -> bool {
+        Arc::strong_count(&self.storage) == 1
+    }
+
     /// Lends the elements for reading.
     #[inline]
     pub fn view(&self) -> View<'_, T> {

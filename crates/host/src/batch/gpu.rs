@@ -37,7 +37,7 @@ impl Batch<'_> {
         self.kind(job).needs_gpu() && self.kind(job).memories.iter().all(reached) && !job.overlaps
     }
 
-    /// The stream for the whole batch, if any job needs one. A given one must suit every job.
+    /// The stream for the whole batch, if any job needs one.
     fn stream<'s>(&'s self, options: &Options<'s>) -> Result<Option<Cow<'s, Stream>>> {
         let first_that = |test: &dyn Fn(&Kind) -> bool| {
             let kind = self.kinds.iter().position(test)?;
@@ -48,16 +48,15 @@ impl Batch<'_> {
             return Ok(None);
         };
         if let Some(stream) = options.stream {
-            if let Some(job) = first_that(&|kind| check_stream(stream, kind.memories).is_err()) {
-                check_stream(stream, self.kind(job).memories).map_err(in_pair(job.index))?;
-            }
             return Ok(Some(Cow::Borrowed(stream)));
         }
+        self.own_stream(job).map(Some)
+    }
+
+    fn own_stream(&self, job: &Job) -> Result<Cow<'_, Stream>> {
         let (guards, memories) = (self.guards[job.guards as usize], self.kind(job).memories);
         let sides = [0, 1].map(|side| (guards[side], memories[side]));
-        stream_for(None, sides)
-            .map(Some)
-            .map_err(in_pair(job.index))
+        stream_for(None, sides).map_err(in_pair(job.index))
     }
 }
 
@@ -152,11 +151,12 @@ impl Launches {
         // A default stream is found with the caller's context current, which may be green.
         drop(entered);
         left.try_for_each(|job| {
-            let options = match check_stream(stream, batch.kind(job).memories) {
-                Ok(()) => options.stream(stream),
-                Err(_) => *options,
-            };
-            batch.run_singly(std::iter::once(job), &options)
+            let run = |on: &Stream| batch.run_singly(std::iter::once(job), &options.stream(on));
+            if check_stream(stream, batch.kind(job).memories).is_ok() {
+                return run(stream);
+            }
+            let own = batch.own_stream(job)?;
+            own.splice(stream, || run(&own))
         })
     }
 }

@@ -161,11 +161,15 @@ impl<'a> Batch<'a> {
 
     /// [`Batch::run`] with [`Options`], or on a given `&Stream`.
     pub fn run_with<'o>(&mut self, options: impl Into<Options<'o>>) -> Result<()> {
+        self.run_once(&options.into())
+    }
+
+    fn run_once(&self, options: &Options) -> Result<()> {
         conflict::check(self)?;
         #[cfg(feature = "cuda")]
-        return gpu::run_once(self, &options.into());
+        return gpu::run_once(self, options);
         #[cfg(not(feature = "cuda"))]
-        self.run_singly(self.jobs.iter(), &options.into())
+        self.run_singly(self.jobs.iter(), options)
     }
 
     /// The destination and source of a job, with each unit as one element.

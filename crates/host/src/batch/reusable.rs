@@ -45,8 +45,21 @@ impl BatchPlan {
 
     /// [`BatchPlan::run`] with [`Options`], or on a given `&Stream`.
     pub fn run_with<'o>(&self, batch: &mut Batch, options: impl Into<Options<'o>>) -> Result<()> {
+        // SAFETY: the batch is borrowed mutably.
+        unsafe { self.run_unchecked(batch, options) }
+    }
+
+    /// [`BatchPlan::run_with`], for callers that share mutable arrays as Python does.
+    ///
+    /// # Safety
+    /// No other run of the batch may race with this one.
+    pub unsafe fn run_unchecked<'o>(
+        &self,
+        batch: &Batch,
+        options: impl Into<Options<'o>>,
+    ) -> Result<()> {
         if self.jobs != batch.jobs || self.kinds != batch.kinds {
-            return batch.run_with(options);
+            return batch.run_once(&options.into());
         }
         #[cfg(feature = "cuda")]
         if let Some(launches) = &self.launches {

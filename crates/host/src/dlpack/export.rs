@@ -91,7 +91,12 @@ impl<T: Element> SharedArray<T> {
             self.storage.guard().wait_on_host(access)?;
         }
         #[cfg(feature = "cuda")]
-        (self.storage.tracker).lend_out(self.memory(), ready.stream(), access)?;
+        (self.storage.tracker).lend_out(
+            self.memory(),
+            ready.stream(),
+            matches!(ready, Ready::On(_)),
+            access,
+        )?;
         Ok(tensor)
     }
 }

@@ -32,6 +32,10 @@ pub enum Ready<'a> {
     /// For work queued on this stream from now on. Nothing waits on the host.
     #[cfg(feature = "cuda")]
     On(&'a crate::driver::Stream),
+    /// As [`Ready::On`], for a receiver that may go on to use other streams, as a framework's
+    /// tensor does. An export's memory is then kept until its whole GPU has caught up.
+    #[cfg(feature = "cuda")]
+    Onward(&'a crate::driver::Stream),
     /// The caller orders the work. An import takes this as [`Ready::Now`].
     Unordered,
     #[cfg(not(feature = "cuda"))]
@@ -43,7 +47,7 @@ pub enum Ready<'a> {
 impl<'a> Ready<'a> {
     fn stream(self) -> Option<&'a crate::driver::Stream> {
         match self {
-            Self::On(stream) => Some(stream),
+            Self::On(stream) | Self::Onward(stream) => Some(stream),
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! What the driver knows about an address.
 
+use std::ops::Range;
+
 use super::api::{self, CUcontext};
 use super::call::code;
 use super::gpu::{Gpu, managed_is_shared};
@@ -10,7 +12,27 @@ use crate::{Error, Layout, Memory, Result};
 struct Found {
     memory: Memory,
     context: CUcontext,
-    end: usize,
+    range: Range<usize>,
+}
+
+/// Where the driver says that an address lies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Located {
+    /// The kind of memory, which is never [`Memory::Host`].
+    pub memory: Memory,
+    /// All that the driver allocated in one piece, which a framework may have divided.
+    pub allocation: Range<usize>,
+}
+
+/// Asks the driver about an address. `None` is pageable memory. This never loads the driver.
+///
+/// ```
+/// assert_eq!(restride::cuda::locate(&7), None);
+/// ```
+pub fn locate(address: *const u8) -> Option<Located> {
+    let found = load::is_present().then(|| find(address as usize))?;
+    let (memory, allocation) = (found.memory, found.range);
+    (memory != Memory::Host).then_some(Located { memory, allocation })
 }
 
 /// Memory that the driver does not know is pageable, as is all before it has started.
@@ -54,16 +76,16 @@ fn find(address: usize) -> Found {
     Found {
         memory,
         context,
-        end: start.wrapping_add(size),
+        range: start..start.wrapping_add(size),
     }
 }
 
 /// The allocation at the first of some bytes, as host memory if the last is of another kind.
-fn find_span(base: *const u8, span: std::ops::Range<isize>) -> Found {
+fn find_span(base: *const u8, span: Range<isize>) -> Found {
     let [start, end] = [span.start, span.end].map(|at| (base as usize).wrapping_add_signed(at));
     let mut found = find(start);
     // Mapped memory can run on from one address range into the next.
-    if found.memory != Memory::Host && end > found.end {
+    if found.memory != Memory::Host && end > found.range.end {
         let mapped = matches!(found.memory, Memory::Device(_));
         if !mapped || find(end.wrapping_sub(1)).memory != found.memory {
             found.memory = Memory::Host;

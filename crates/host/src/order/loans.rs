@@ -36,14 +36,13 @@ impl Then {
         stream.hand_back(owner)?;
         match self {
             Self::Return => Ok(()),
-            _ if stream.is_capturing() == Ok(true) => Ok(()),
             Self::Record(event)
                 // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
-                if owner.capture() == Ok(Capture::None) && unsafe { event.extend(owner) }.is_ok() =>
+                if [stream, owner].iter().all(|it| it.capture() == Ok(Capture::None)) && unsafe { event.extend(owner) }.is_ok() =>
             {
                 Ok(())
             }
-            Self::Record(_) | Self::Wait => stream.synchronize(),
+            Self::Record(_) | Self::Wait => stream.finish(),
         }
     }
 }

@@ -3,8 +3,10 @@
 //! `docs/order.md` states the rules, and comments here cite them by number. The rest of
 //! the crate says which memory a piece of work uses, under which [`Guard`], and decides
 //! nothing. Each file imports only from those before it in this list: `wait`, `queue`,
-//! `release`, `tracker`, `guard`, `loans`.
+//! `release`, `tracker`, `guard`, `loans`, `foreign`.
 
+#[cfg(feature = "cuda")]
+mod foreign;
 mod guard;
 #[cfg(feature = "cuda")]
 mod loans;
@@ -18,10 +20,13 @@ mod tracker;
 mod wait;
 
 pub(crate) use guard::Guard;
-#[cfg(feature = "cuda")]
-pub use release::finish_releases;
 #[cfg(all(feature = "cuda", feature = "tuning"))]
 pub(crate) use release::reclaim;
+#[cfg(feature = "cuda")]
+pub use {
+    foreign::{Foreign, Host},
+    release::finish_releases,
+};
 #[cfg(feature = "cuda")]
 pub(crate) use {
     guard::Then,

@@ -1,6 +1,8 @@
 //! Owners that wait for GPU work, and the thread that drops them when it is done.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
@@ -24,6 +26,8 @@ pub(super) struct Entry {
     owner: Owner,
     /// What dropping the owner frees, of device, managed or pinned memory.
     bytes: usize,
+    /// Further allocations that it keeps, as other entries may.
+    shared: Vec<Range<usize>>,
     /// Whose context the owner's drop gets.
     gpu: Option<&'static Gpu>,
     events: Vec<Arc<Event>>,
@@ -40,8 +44,37 @@ struct Queue {
     count: usize,
     bytes: usize,
     drains: usize,
+    /// How many of them keep each shared allocation, by its address and size.
+    shared: BTreeMap<(usize, usize), usize>,
     worker: Option<JoinHandle<()>>,
     stopped: bool,
+}
+
+fn key(allocation: &Range<usize>) -> (usize, usize) {
+    (allocation.start, allocation.len())
+}
+
+impl Queue {
+    /// Counts an entry in, or with a `sign` of -1 out.
+    fn tally(&mut self, mut bytes: usize, shared: &[Range<usize>], drains: bool, sign: isize) {
+        let add = |sum: &mut usize, part: usize| {
+            *sum = sum.wrapping_add(part.wrapping_mul(sign as usize))
+        };
+        for allocation in shared {
+            let others = self.shared.remove(&key(allocation)).unwrap_or(0);
+            let keepers = others.wrapping_add_signed(sign);
+            bytes += if others == 0 || keepers == 0 {
+                allocation.len()
+            } else {
+                0
+            };
+            self.shared
+                .extend((keepers > 0).then_some((key(allocation), keepers)));
+        }
+        add(&mut self.count, 1);
+        add(&mut self.bytes, bytes);
+        add(&mut self.drains, drains.into());
+    }
 }
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
@@ -49,6 +82,7 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     count: 0,
     bytes: 0,
     drains: 0,
+    shared: BTreeMap::new(),
     worker: None,
     stopped: false,
 });
@@ -79,10 +113,20 @@ impl Entry {
         Self {
             owner,
             bytes,
+            shared: Vec::new(),
             gpu,
             events: Vec::new(),
             unmarked: Vec::new(),
             watcher: None,
+        }
+    }
+
+    pub(super) fn sharing(owner: Owner, mut shared: Vec<Range<usize>>) -> Self {
+        shared.sort_unstable_by_key(key);
+        shared.dedup();
+        Self {
+            shared,
+            ..Self::new(owner, 0, None)
         }
     }
 
@@ -137,8 +181,15 @@ impl Entry {
     pub(super) fn release(mut self) {
         let queue = lock(&QUEUE);
         let (stopped, waiting) = (queue.stopped, queue.bytes);
+        let new = self
+            .shared
+            .iter()
+            .filter(|it| !queue.shared.contains_key(&key(it)));
+        let added = new
+            .map(|it| it.len())
+            .fold(self.bytes, usize::saturating_add);
         drop(queue);
-        let crowded = self.bytes > 0 && waiting.saturating_add(self.bytes) > MOST_BYTES;
+        let crowded = added > 0 && waiting.saturating_add(added) > MOST_BYTES;
         if stopped || (self.poll(crowded) && self.unmarked.is_empty()) {
             return self.finish(&mut Vec::new());
         }
@@ -159,9 +210,7 @@ impl Entry {
     /// Leaves it to the thread. This does not call the driver.
     pub(super) fn defer(self) {
         let (mut queue, drains) = (lock(&QUEUE), !self.unmarked.is_empty());
-        queue.count += 1;
-        queue.bytes += self.bytes;
-        queue.drains += usize::from(drains);
+        queue.tally(self.bytes, &self.shared, drains, 1);
         queue.entries.push((self, drains));
         if queue.worker.is_none() && !queue.stopped {
             let builder = thread::Builder::new().name("restride-release".into());
@@ -180,15 +229,13 @@ fn pass(blocks: bool) {
     let ripe = Vec::from_iter(entries.extract_if(.., |(entry, _)| entry.poll(blocks)));
     lock(&QUEUE).entries.append(&mut entries);
     let mut drained = Vec::new();
-    for (entry, drains) in ripe {
-        let (bytes, outer) = (entry.bytes, RELEASING.replace(true));
+    for (mut entry, drains) in ripe {
+        let (bytes, shared) = (entry.bytes, std::mem::take(&mut entry.shared));
+        let outer = RELEASING.replace(true);
         // A panic in an owner's drop is reported, and must not stop later releases.
         _ = catch_unwind(AssertUnwindSafe(|| entry.finish(&mut drained)));
         RELEASING.set(outer);
-        let mut queue = lock(&QUEUE);
-        queue.count -= 1;
-        queue.bytes -= bytes;
-        queue.drains -= usize::from(drains);
+        lock(&QUEUE).tally(bytes, &shared, drains, -1);
     }
 }
 

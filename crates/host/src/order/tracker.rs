@@ -152,11 +152,13 @@ impl Tracker {
         self.with_uses(|uses| record(uses, stream, access))
     }
 
-    /// Readies this `memory` for another framework's work on `stream`, or on streams unknown.
+    /// Readies this `memory` for another framework's work on `stream`, if that is known,
+    /// and on any other unless it `stays` there.
     pub(crate) fn lend_out(
         &self,
         memory: Memory,
         stream: Option<&Stream>,
+        stays: bool,
         access: Access,
     ) -> Result<()> {
         if let Some(stream) = stream {
@@ -164,7 +166,7 @@ impl Tracker {
         }
         let home = self.home.as_ref().filter(|home| home.can_be_kept());
         let work = match (stream, memory) {
-            (Some(stream), _) if Some(&stream.lasting()) == home => {
+            (Some(stream), _) if stays && Some(&stream.lasting()) == home => {
                 vec![Work::On(stream.lasting())]
             }
             (None, Memory::Host) => return Ok(()),

@@ -104,6 +104,14 @@ impl Stream {
         }
     }
 
+    /// Waits until all queued work is done, unless the work is being captured (rule 5).
+    pub(super) fn finish(&self) -> Result<()> {
+        match self.synchronize() {
+            Err(Error::Capturing(_)) => Ok(()),
+            result => result,
+        }
+    }
+
     /// Makes later work on this stream wait for all that is queued on `other`.
     ///
     /// A graph cannot depend on work outside it. So if this stream alone is

@@ -1,5 +1,14 @@
 """Copies between any two strided layouts, for every framework that speaks DLPack."""
 
-from ._native import Array, Batch, copyto, copyto_many, device_count, empty, from_dlpack
+from ._native import Array, Batch, contiguous, copyto, copyto_many, device_count, empty, from_dlpack
 
-__all__ = ["Array", "Batch", "copyto", "copyto_many", "device_count", "empty", "from_dlpack"]
+__all__ = [
+    "Array",
+    "Batch",
+    "contiguous",
+    "copyto",
+    "copyto_many",
+    "device_count",
+    "empty",
+    "from_dlpack",
+]

@@ -1,0 +1,402 @@
+//! The streams and the owners that one call involves.
+
+use std::ops::Range;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyTuple};
+use restride::cuda::{Foreign, Host, Stream, locate};
+use restride::{Error, Memory};
+
+use crate::array::{Array, Origin};
+use crate::error::Result;
+use crate::frameworks::found::Named;
+use crate::frameworks::{Framework, cupy, protocols, torch};
+use crate::kept::Kept;
+
+/// From this size on, a copy on the CPU lets other Python threads run.
+const LONG: usize = 128 << 10;
+/// PyTorch's tensors of under 10 MiB lie in allocations no larger than this.
+const SMALL_ALLOCATION: usize = 32 << 20;
+
+/// Whose current stream has the other work on some memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Worker {
+    Torch,
+    CuPy,
+    /// Any framework in use, as for an array of our own or for pinned memory.
+    Any,
+}
+
+/// What a call needs of its operands' frameworks. It outlives the views that it was told of.
+#[derive(Default)]
+pub(crate) struct Claims {
+    /// Whether it has more than a few pairs.
+    many: bool,
+    /// Each kind of memory that a GPU can reach, with each worker on it.
+    kinds: Vec<(Memory, Worker)>,
+    /// Other producers, which are asked one by one, with their GPUs.
+    others: Vec<(Py<Origin>, u32)>,
+    /// Origins whose memory can move.
+    movable: Vec<Py<Origin>>,
+    /// PyTorch's tensors that are written, and whether any requires a gradient.
+    written: Vec<Py<PyAny>>,
+    learns: bool,
+    /// PyTorch's tensors that its own allocator can keep, with their addresses and GPUs.
+    recordable: Vec<(Py<PyAny>, usize, u32)>,
+    /// What queued work needs kept, and the allocations that this keeps.
+    held: Vec<Py<PyAny>>,
+    allocations: Vec<Range<usize>>,
+    /// Whether to hold storages, since a tensor may be given other data while work is queued
+    /// on a stream that its framework does not know of.
+    by_storage: bool,
+    pub(crate) bytes: usize,
+}
+
+impl Claims {
+    pub(crate) fn new(many: bool, has_stream: bool) -> Self {
+        Self {
+            many,
+            by_storage: has_stream,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    fn works(&mut self, memory: Memory, worker: Worker) {
+        let worker = if memory.device().is_some() {
+            worker
+        } else {
+            Worker::Any
+        };
+        if memory != Memory::Host && !self.kinds.contains(&(memory, worker)) {
+            self.kinds.push((memory, worker));
+        }
+    }
+
+    /// The driver's allocation around an address. Neighbours in a batch mostly share one.
+    #[inline]
+    fn allocation(&self, address: usize) -> Range<usize> {
+        let known = self
+            .allocations
+            .iter()
+            .rev()
+            .take(4)
+            .find(|it| it.contains(&address));
+        let found = || locate(address as _).map(|located| located.allocation);
+        known.cloned().or_else(found).unwrap_or_default()
+    }
+
+    #[inline]
+    fn hold(&mut self, owner: Py<PyAny>, allocation: Range<usize>) {
+        self.held.push(owner);
+        if !self
+            .allocations
+            .iter()
+            .rev()
+            .take(4)
+            .any(|known| *known == allocation)
+        {
+            self.allocations.push(allocation);
+        }
+    }
+
+    /// Adds an object that keeps its own memory, of which this much or else the driver's allocation.
+    pub(crate) fn add_owner(
+        &mut self,
+        owner: &Bound<PyAny>,
+        first: usize,
+        memory: Memory,
+        allocation: Option<Range<usize>>,
+        worker: Worker,
+    ) {
+        if memory != Memory::Host {
+            self.works(memory, worker);
+            let allocation = allocation.unwrap_or_else(|| self.allocation(first));
+            self.hold(owner.clone().unbind(), allocation);
+        }
+    }
+
+    /// Adds a tensor of PyTorch.
+    #[inline]
+    pub(crate) fn add_tensor(
+        &mut self,
+        tensor: &Bound<PyAny>,
+        first: usize,
+        memory: Memory,
+        writes: bool,
+    ) -> PyResult<()> {
+        if writes {
+            self.learns = self.learns || torch::requires_grad(tensor)?;
+            self.written.push(tensor.clone().unbind());
+        }
+        self.works(memory, Worker::Torch);
+        // To tell the allocator costs more than to hold a tensor, but spares an event and keeps
+        // no memory from reuse. So it is for few pairs and for large allocations.
+        let allocation = match memory {
+            Memory::Host => return Ok(()),
+            Memory::Device(_) if !self.many => None,
+            _ => Some(self.allocation(first)),
+        };
+        match (memory, allocation) {
+            (Memory::Device(gpu), allocation)
+                if allocation
+                    .as_ref()
+                    .is_none_or(|it| it.len() > SMALL_ALLOCATION) =>
+            {
+                self.recordable.push((tensor.clone().unbind(), first, gpu));
+            }
+            (_, allocation) => {
+                let owner = if self.by_storage {
+                    torch::storage(tensor)?
+                } else {
+                    tensor.clone()
+                };
+                self.hold(owner.unbind(), allocation.unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds an array.
+    pub(crate) fn add_array(&mut self, py: Python, array: &Array, writes: bool) -> PyResult<()> {
+        let (first, memory) = (array.elements.as_ptr() as usize, array.elements.memory());
+        let Some(shared) = &array.origin else {
+            self.works(memory, Worker::Any);
+            return Ok(());
+        };
+        let (origin, is_new) = (shared.get(), |last: Option<&Py<Origin>>| {
+            last.is_none_or(|last| !last.is(shared))
+        });
+        let object = origin.object.bind(py);
+        match origin.producer.framework {
+            Framework::Torch => {
+                self.learns |= writes && origin.requires_grad;
+                self.add_tensor(object, first, memory, writes)?;
+                self.movable
+                    .extend(is_new(self.movable.last()).then(|| shared.clone_ref(py)));
+            }
+            // Its arrays are whole allocations, which the library counts.
+            Framework::Jax => {}
+            framework => {
+                self.add_owner(
+                    object,
+                    first,
+                    memory,
+                    origin.allocation.clone(),
+                    Worker::Any,
+                );
+                let on_gpu = matches!(memory, Memory::Device(_) | Memory::Managed);
+                if framework == Framework::Other
+                    && on_gpu
+                    && is_new(self.others.last().map(|it| &it.0))
+                {
+                    self.others
+                        .push((shared.clone_ref(py), memory.device().unwrap_or(0)));
+                }
+            }
+        }
+        // The array may have been exported to any framework.
+        self.works(memory, Worker::Any);
+        Ok(())
+    }
+
+    /// For a call that queues no work of its own.
+    pub(crate) fn without_owners(mut self) -> Self {
+        self.recordable.clear();
+        self.held.clear();
+        self
+    }
+
+    /// Visits every object, for the garbage collector.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Py<PyAny>> {
+        let origins = self
+            .movable
+            .iter()
+            .chain(self.others.iter().map(|it| &it.0));
+        let tensors = self
+            .written
+            .iter()
+            .chain(self.recordable.iter().map(|it| &it.0));
+        origins.map(Py::as_any).chain(tensors).chain(&self.held)
+    }
+
+    fn gpus(&self) -> impl Iterator<Item = u32> {
+        self.kinds.iter().filter_map(|kind| kind.0.device())
+    }
+
+    /// The frameworks' current streams, and whether some producer does not say which it uses.
+    fn streams(&self, py: Python) -> PyResult<(Vec<Named>, bool)> {
+        let (mut streams, mut unknown) = (Vec::with_capacity(2), false);
+        let mut add = |stream: Option<Named>| {
+            // The legacy stream has two names.
+            let stream = stream.map(|(handle, gpu)| (if handle == 1 { 0 } else { handle }, gpu));
+            streams.extend(stream.filter(|stream| !streams.contains(stream)));
+        };
+        for (origin, gpu) in &self.others {
+            let (object, exchange) = (origin.get().object.bind(py), origin.get().producer.exchange);
+            let handle = protocols::current_stream(object, exchange)?;
+            if handle.is_none() && !object.is_instance_of::<PyCapsule>() && !origin.get().lends {
+                // It can at least have the legacy stream wait for its queued work.
+                protocols::capsule(object, Some(1))?;
+            }
+            unknown |= handle.is_none();
+            add(Some((handle.unwrap_or(0), *gpu)));
+        }
+        for &(memory, worker) in &self.kinds {
+            let gpu = memory.device().or(self.gpus().next());
+            if worker != Worker::CuPy {
+                add(torch::current_stream(py, gpu)?);
+            }
+            if worker != Worker::Torch {
+                add(cupy::current_stream(py, gpu)?);
+            }
+        }
+        for gpu in self
+            .gpus()
+            .chain(streams.is_empty().then(|| self.gpus().next().unwrap_or(0)))
+        {
+            if streams.iter().all(|stream| stream.1 != gpu) {
+                streams.push((0, gpu));
+            }
+        }
+        Ok((streams, unknown))
+    }
+
+    /// What the library must keep for work on the `given` stream, or on the frameworks' own.
+    fn owners(
+        &self,
+        py: Python,
+        given: Option<usize>,
+    ) -> PyResult<Option<(Kept, Vec<Range<usize>>)>> {
+        let (mut held, mut allocations) = (Vec::new(), self.allocations.clone());
+        let (mut stream, mut recent) = (None::<(u32, Option<Py<PyAny>>)>, [None, None]);
+        for (tensor, first, gpu) in &self.recordable {
+            let (tensor, storage) = (tensor.bind(py), torch::storage(tensor.bind(py))?);
+            if recent.iter().flatten().any(|known| storage.is(known)) {
+                continue;
+            }
+            if stream.as_ref().is_none_or(|stream| stream.0 != *gpu) {
+                let current = torch::current_stream(py, Some(*gpu))?;
+                let current =
+                    current.filter(|current| given.is_none_or(|given| given == current.0));
+                stream = Some((
+                    *gpu,
+                    current.map_or(Ok(None), |it| torch::lasting_stream(py, it))?,
+                ));
+            }
+            let lasting = stream.as_ref().and_then(|stream| stream.1.as_ref());
+            if !lasting.map_or(Ok(false), |stream| {
+                torch::record_stream(tensor, &storage, stream)
+            })? {
+                held.push(storage.clone());
+                allocations.push(self.allocation(*first));
+            }
+            recent = [recent[1].take(), Some(storage)];
+        }
+        if held.is_empty() && self.held.is_empty() {
+            return Ok(None);
+        }
+        held.extend(self.held.iter().map(|owner| owner.bind(py).clone()));
+        Ok(Some((
+            Kept::new(PyTuple::new(py, held)?.into_any().unbind()),
+            allocations,
+        )))
+    }
+
+    /// Fails unless the operands may be used now, and tells autograd of the writes.
+    fn admit(&self, py: Python) -> PyResult<()> {
+        for storage in self
+            .movable
+            .iter()
+            .filter_map(|origin| origin.get().storage.as_ref())
+        {
+            storage.check(py)?;
+        }
+        if self.learns && torch::is_recording(py)? {
+            return Err(PyValueError::new_err(
+                "the destination is read-only: it requires a gradient; write to it under `torch.no_grad()`",
+            ));
+        }
+        torch::note_writes(py, &self.written)
+    }
+
+    /// Calls `work`, which copies between the operands, as `copyto` describes. It gets no
+    /// stream if it has nothing to do with a GPU.
+    #[inline]
+    pub(crate) fn run<R: Send>(
+        &self,
+        py: Python,
+        given: Option<usize>,
+        work: impl FnOnce(Option<&Stream>) -> restride::Result<R> + Send,
+    ) -> Result<R> {
+        self.admit(py)?;
+        if self.kinds.is_empty() {
+            return Ok(if self.bytes < LONG {
+                work(None)
+            } else {
+                py.detach(|| work(None))
+            }?);
+        }
+        let (names, unknown) = self.streams(py)?;
+        let memories = || self.kinds.iter().map(|kind| kind.0);
+        let host = if memories().all(|memory| memory == Memory::Pinned) {
+            Host::Works
+        } else if given.is_none() && (unknown || memories().any(Memory::is_host_accessible)) {
+            // No stream orders the host's later work, or that of a producer that names none.
+            Host::Follows
+        } else {
+            Host::Absent
+        };
+        let owners = if host == Host::Absent {
+            self.owners(py, given)?
+        } else {
+            None
+        };
+        Ok(py.detach(|| {
+            let streams = names.iter().copied().map(protocols::stream);
+            let streams = &streams.collect::<restride::Result<Vec<_>>>()?;
+            let given = given
+                .map(|handle| given_stream(handle, self.gpus().chain([names[0].1])))
+                .transpose()?;
+            let foreign = Foreign {
+                given: given.as_ref(),
+                streams,
+                host,
+            };
+            let result = foreign.run(|stream| work(Some(stream)));
+            if let Some((owners, allocations)) = owners {
+                foreign.keep(owners, allocations);
+            }
+            result
+        })?)
+    }
+}
+
+/// The stream with this handle, on the first of these GPUs that it belongs to.
+fn given_stream(handle: usize, gpus: impl Iterator<Item = u32>) -> restride::Result<Stream> {
+    let mut stream = Err(Error::ForeignContext(0));
+    for gpu in gpus {
+        stream = stream.or_else(|_| protocols::stream((handle, gpu)));
+    }
+    stream
+}
+
+/// Calls `work` with no GIL, on the stream that the frameworks in use would use for this `memory`.
+pub(crate) fn on_current_stream<R: Send>(
+    py: Python,
+    memory: Memory,
+    work: impl FnOnce(&[Stream]) -> restride::Result<R> + Send,
+) -> Result<R> {
+    let mut claims = Claims::default();
+    claims.works(memory, Worker::Any);
+    let names = claims.streams(py)?.0;
+    Ok(py.detach(|| {
+        work(
+            &names
+                .into_iter()
+                .map(protocols::stream)
+                .collect::<restride::Result<Vec<_>>>()?,
+        )
+    })?)
+}
