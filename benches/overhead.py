@@ -44,16 +44,21 @@ def main() -> None:
         compare(
             "Tensor.copy_, side stream", lambda: dst.copy_(src), lambda: restride.copyto(dst, src)
         )
+    compare("Tensor.contiguous", src.contiguous, lambda: restride.contiguous(src))
+    ours = [restride.from_dlpack(tensor).copy() for tensor in (dst, base)]
+    own = functools.partial(restride.copyto, ours[0], ours[1].permute(1, 0, 2))
+    compare("Tensor.copy_, restride arrays", lambda: dst.copy_(src), own)
     held = restride.from_dlpack(src)
     compare(
         "Tensor.copy_, restride view", lambda: dst.copy_(src), lambda: restride.copyto(dst, held)
     )
     to, of = dst.cpu(), src.cpu()
     compare("Tensor.copy_, CPU", lambda: to.copy_(of), lambda: restride.copyto(to, of))
-    for module in (cupy, numpy):
-        b, a = module.empty((8, 16, 12), "f4"), module.ones((16, 8, 12), "f4").transpose(1, 0, 2)
+    for module, shape in ((cupy, (16, 8, 12)), (numpy, (16, 8, 12)), (numpy, (4, 4, 4))):
+        a = module.ones(shape, "f4").transpose(1, 0, 2)
+        b = module.empty(a.shape, "f4")
         compare(
-            f"{module.__name__}.copyto",
+            f"{module.__name__}.copyto, {a.size} floats",
             functools.partial(module.copyto, b, a),
             functools.partial(restride.copyto, b, a),
         )

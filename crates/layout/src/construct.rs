@@ -122,6 +122,7 @@ impl Layout {
     /// assert_eq!(Layout::byte_strided(&[2, 3], &[28, 8], 8)?.span(), 0..52);
     /// # Ok::<(), restride_layout::Error>(())
     /// ```
+    #[inline(always)]
     pub fn byte_strided(
         shape: &[usize],
         byte_strides: &[isize],

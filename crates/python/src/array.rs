@@ -103,10 +103,15 @@ impl Array {
         storage.map_or(Ok(()), |storage| storage.check(py))
     }
 
+    /// The address that its layout counts from.
+    pub(crate) fn base(&self) -> *mut u8 {
+        let offset = self.elements.layout().byte_offset();
+        self.elements.as_ptr().wrapping_offset(-offset).cast_mut()
+    }
+
     pub(crate) fn description(&self) -> Description {
-        let (it, layout) = (&self.elements, self.elements.layout());
-        let base = it.as_ptr().wrapping_offset(-layout.byte_offset());
-        Description::new(base, layout.clone(), it.dtype(), it.memory())
+        let it = &self.elements;
+        Description::new(self.base(), it.layout().clone(), it.dtype(), it.memory())
     }
 }
 

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
 use restride::cuda::{Foreign, Host, Stream, locate};
 use restride::{Error, Memory};
+use smallvec::SmallVec;
 
 use crate::array::{Array, Origin};
 use crate::error::Result;
@@ -18,6 +19,9 @@ use crate::kept::Kept;
 const LONG: usize = 128 << 10;
 /// PyTorch's tensors of under 10 MiB lie in allocations no larger than this.
 const SMALL_ALLOCATION: usize = 32 << 20;
+
+/// A list that takes no allocation for a single pair.
+type Few<T> = SmallVec<[T; 2]>;
 
 /// Whose current stream has the other work on some memory.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,23 +38,24 @@ pub(crate) struct Claims {
     /// Whether it has more than a few pairs.
     many: bool,
     /// Each kind of memory that a GPU can reach, with each worker on it.
-    kinds: Vec<(Memory, Worker)>,
+    kinds: Few<(Memory, Worker)>,
     /// Other producers, which are asked one by one, with their GPUs.
     others: Vec<(Py<Origin>, u32)>,
     /// Origins whose memory can move.
-    movable: Vec<Py<Origin>>,
+    movable: Few<Py<Origin>>,
     /// PyTorch's tensors that are written, and whether any requires a gradient.
-    written: Vec<Py<PyAny>>,
+    written: Few<Py<PyAny>>,
     learns: bool,
     /// PyTorch's tensors that its own allocator can keep, with their addresses and GPUs.
-    recordable: Vec<(Py<PyAny>, usize, u32)>,
+    recordable: Few<(Py<PyAny>, usize, u32)>,
     /// What queued work needs kept, and the allocations that this keeps.
     held: Vec<Py<PyAny>>,
     allocations: Vec<Range<usize>>,
     /// Whether to hold storages, since a tensor may be given other data while work is queued
     /// on a stream that its framework does not know of.
     by_storage: bool,
-    pub(crate) bytes: usize,
+    /// How many are written.
+    bytes: usize,
 }
 
 impl Claims {
@@ -60,6 +65,11 @@ impl Claims {
             by_storage: has_stream,
             ..Self::default()
         }
+    }
+
+    #[inline]
+    pub(crate) fn add_bytes(&mut self, bytes: usize) {
+        self.bytes = self.bytes.saturating_add(bytes);
     }
 
     #[inline]
@@ -226,8 +236,8 @@ impl Claims {
     }
 
     /// The frameworks' current streams, and whether some producer does not say which it uses.
-    fn streams(&self, py: Python) -> PyResult<(Vec<Named>, bool)> {
-        let (mut streams, mut unknown) = (Vec::with_capacity(2), false);
+    fn streams(&self, py: Python) -> PyResult<(Few<Named>, bool)> {
+        let (mut streams, mut unknown) = (Few::new(), false);
         let mut add = |stream: Option<Named>| {
             // The legacy stream has two names.
             let stream = stream.map(|(handle, gpu)| (if handle == 1 { 0 } else { handle }, gpu));
@@ -355,7 +365,7 @@ impl Claims {
         };
         Ok(py.detach(|| {
             let streams = names.iter().copied().map(protocols::stream);
-            let streams = &streams.collect::<restride::Result<Vec<_>>>()?;
+            let streams = &streams.collect::<restride::Result<Few<_>>>()?;
             let given = given
                 .map(|handle| given_stream(handle, self.gpus().chain([names[0].1])))
                 .transpose()?;

@@ -9,7 +9,8 @@ use crate::arguments;
 use crate::array::drop_detached;
 use crate::error::Result;
 use crate::exit::Call;
-use crate::pairs::{Operands, Pairs, cause, renumber};
+use crate::operands::Operands;
+use crate::pairs::{Pairs, cause, renumber};
 
 fn options(stream: Option<&Stream>) -> Options<'_> {
     stream.map_or(Options::new(), Options::from)
@@ -32,13 +33,21 @@ pub(crate) fn copyto(
     let (py, _call) = (dst.py(), Call::begin()?);
     let given = stream.map(arguments::stream).transpose()?;
     let mut operands = Operands::new(false, given.is_some());
-    // SAFETY: the views go before the operands and the objects.
-    if let Some((to, from)) = &mut unsafe { operands.lend(dst, src) }? {
-        return operands
-            .claims
-            .run(py, given, |stream| to.copy_with(from, options(stream)));
+    if let Some((to, from)) = &operands.lend(dst, src)? {
+        return operands.claims.run(py, given, |stream| {
+            // SAFETY: the views go before the operands and the objects.
+            let mut to = unsafe { to.view_mut() };
+            // SAFETY: as above.
+            let from = unsafe { from.view() };
+            // To move them out would copy a kilobyte each.
+            let (to, from) = (
+                to.as_mut().map_err(|it| it.clone())?,
+                from.as_ref().map_err(Clone::clone)?,
+            );
+            to.copy_with(from, options(stream))
+        });
     }
-    // SAFETY: as above.
+    // SAFETY: the views go before the operands.
     let mut pairs = unsafe { operands.import(dst, src) }?;
     operands.claims.run(py, given, |stream| {
         if let [(to, from)] = &mut pairs[..] {

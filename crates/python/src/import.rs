@@ -3,13 +3,11 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use restride::cuda::locate;
-use restride::{Description, Memory, SharedArray};
+use restride::SharedArray;
 
 use crate::array::{Array, Lent, Origin};
 use crate::error::Result;
 use crate::exit::Call;
-use crate::frameworks::found::Found;
 use crate::frameworks::{Framework, Producer, cupy, jax, numpy, protocols, torch};
 
 /// Views an array of any framework, without copying.
@@ -21,23 +19,6 @@ use crate::frameworks::{Framework, Producer, cupy, jax, numpy, protocols, torch}
 pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
     let _call = Call::begin()?;
     import(x)
-}
-
-/// Labels host memory as what the driver knows it to be. PyTorch and NumPy do not say.
-#[inline]
-pub(crate) fn relabel(description: &mut Description) -> restride::Result<()> {
-    let first = description
-        .base
-        .wrapping_offset(description.layout.byte_offset());
-    if description.memory == Memory::Host
-        && let Some(located) = locate(first)
-    {
-        if located.memory == Memory::Managed {
-            description.memory = Memory::Managed;
-        }
-        description.confirm_memory()?;
-    }
-    Ok(())
 }
 
 pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
@@ -54,7 +35,7 @@ pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
         storage: None,
         requires_grad: false,
     };
-    let found = match producer.framework {
+    let mut found = match producer.framework {
         Framework::WrappedTorch => {
             let mut array = import(&torch::unwrap(x)?)?;
             array.read_only = Some("it is wrapped as read-only");
@@ -70,11 +51,7 @@ pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
             found
         }
         Framework::NumPy => numpy::describe(x)?,
-        Framework::CuPy => {
-            let (found, allocation) = cupy::describe(x)?;
-            origin.allocation = Some(allocation);
-            found
-        }
+        Framework::CuPy => cupy::describe(x)?,
         Framework::Jax | Framework::Other if protocols::speaks_dlpack(x, producer.exchange)? => {
             let (elements, read_only) = protocols::import(x, producer.exchange)?;
             let (element, is_jax) = (
@@ -103,20 +80,13 @@ pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
             found
         }
     };
-    let Found {
-        mut description,
-        element,
-        read_only,
-    } = found;
-    relabel(&mut description)?;
+    found.relabel()?;
+    let (description, owner) = (found.description()?, ());
     let mut array = Array::owning(
-        SharedArray::from_tensor(Lent {
-            description,
-            owner: (),
-        })?,
-        element,
+        SharedArray::from_tensor(Lent { description, owner })?,
+        found.element,
     );
-    array.read_only = read_only;
+    (array.read_only, origin.allocation) = (found.read_only, found.allocation);
     array.origin = Some(Py::new(py, origin)?);
     Ok(array)
 }

@@ -2,7 +2,7 @@
 //! copy involves. All layout, copy and ordering logic is the library's.
 //!
 //! A module imports only from those before it in this list: `error`, `exit`, `kept`, `element`,
-//! `scalar`, `arguments`, `frameworks`, `array`, `import`, `claims`, `pairs`, `copy`, `create`,
+//! `scalar`, `arguments`, `frameworks`, `array`, `import`, `claims`, `operands`, `pairs`, `copy`, `create`,
 //! `export`, `methods`.
 
 mod arguments;
@@ -18,6 +18,7 @@ mod frameworks;
 mod import;
 mod kept;
 mod methods;
+mod operands;
 mod pairs;
 mod scalar;
 

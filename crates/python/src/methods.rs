@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::exit::Call;
 use crate::frameworks::found::attribute;
 use crate::frameworks::numpy;
-use crate::pairs::scalar_array;
+use crate::operands::scalar_array;
 use crate::{arguments, export};
 
 #[pymethods]

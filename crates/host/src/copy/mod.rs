@@ -19,9 +19,10 @@ use crate::{Array, Dyn, Error, Place, Result, cpu};
 /// Copies between two sides, of which `dst` is unique and writable.
 pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
     check_dtype(dst.raw.dtype, src.raw.dtype)?;
-    let Some(copy) = &Canonical::new(&dst.raw.layout, &src.raw.layout)? else {
+    let copy = &mut Canonical::unit(dst.raw.dtype.size());
+    if !copy.add_layouts(&dst.raw.layout, &src.raw.layout)? {
         return Ok(());
-    };
+    }
     check_reach(dst.raw, src.raw)?;
     #[cfg(feature = "cuda")]
     if needs_gpu(dst.raw, src.raw) {

@@ -27,7 +27,9 @@ pub fn describe(tensor: &TensorRef, flags: DlpackFlags) -> Result<Description> {
     Ok(Description::new(base, layout, dtype, memory))
 }
 
-fn dtype(found: DLDataType, flags: DlpackFlags) -> Result<DType> {
+/// The element type that DLPack names so. Packed sub-byte elements are an error.
+#[inline]
+pub fn dtype(found: DLDataType, flags: DlpackFlags) -> Result<DType> {
     let dtype = DType::with_lanes(found.code.0, found.bits, found.lanes);
     if let Some(&(name, Some(bits @ ..8))) = CODES.get(usize::from(dtype.code))
         && bits != dtype.bits
@@ -47,7 +49,9 @@ fn dtype(found: DLDataType, flags: DlpackFlags) -> Result<DType> {
     Ok(dtype)
 }
 
-fn memory(device: DLDevice) -> Result<Memory> {
+/// The kind of memory that DLPack names so.
+#[inline]
+pub fn memory(device: DLDevice) -> Result<Memory> {
     match (device.device_type, u32::try_from(device.device_id)) {
         (DLDeviceType::CPU, _) => Ok(Memory::Host),
         (DLDeviceType::CUDAHOST, _) => Ok(Memory::Pinned),

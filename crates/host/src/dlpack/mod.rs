@@ -21,7 +21,7 @@ mod import;
 /// The version of `dlpark` that this crate's interface uses.
 pub use dlpark;
 pub use export::device;
-pub use import::describe;
+pub use import::{describe, dtype, memory};
 
 /// When a tensor's elements are ready for whoever receives it.
 #[derive(Clone, Copy, Debug)]

@@ -56,6 +56,25 @@ impl Canonical {
     /// `dst` must be unique, and `src` is broadcast to it.
     #[inline]
     pub(crate) fn new(dst: &Layout, src: &Layout) -> Result<Option<Self>> {
+        let mut copy = Self::unit(dst.item_size());
+        Ok(copy.add_layouts(dst, src)?.then_some(copy))
+    }
+
+    /// The copy of one unit.
+    #[inline]
+    pub(crate) fn unit(unit: usize) -> Self {
+        Self {
+            unit,
+            axes: Axes::new(),
+            src_shift: 0,
+            dst_shift: 0,
+        }
+    }
+
+    /// Makes the copy of one element into that of [`Canonical::new`], and returns whether there is
+    /// any. This spares a small copy the time to move over a kilobyte.
+    #[inline]
+    pub(crate) fn add_layouts(&mut self, dst: &Layout, src: &Layout) -> Result<bool> {
         let broadcast;
         let src = if src.shape() == dst.shape() {
             src
@@ -69,28 +88,29 @@ impl Canonical {
             &broadcast
         };
         if dst.is_empty() {
-            return Ok(None);
+            return Ok(false);
         }
         let strides = src.byte_strides().iter().zip(dst.byte_strides());
         let axes = dst.shape().iter().zip(strides).rev();
         let axes = axes.map(|(&extent, (&src, &dst))| Axis { extent, src, dst });
-        Ok(Some(Self::of(dst.item_size(), axes)))
+        self.add_axes(axes);
+        Ok(true)
     }
 
     /// Reduces the axes of two valid layouts that are not empty. It is quickest
     /// with the destination's fastest axis first.
     #[inline]
     pub(crate) fn of(unit: usize, axes: impl Iterator<Item = Axis>) -> Self {
-        let mut copy = Self {
-            unit,
-            axes: Axes::new(),
-            src_shift: 0,
-            dst_shift: 0,
-        };
-        axes.filter(|axis| axis.extent > 1)
-            .for_each(|axis| copy.insert(axis));
-        copy.merge();
+        let mut copy = Self::unit(unit);
+        copy.add_axes(axes);
         copy
+    }
+
+    #[inline]
+    fn add_axes(&mut self, axes: impl Iterator<Item = Axis>) {
+        axes.filter(|axis| axis.extent > 1)
+            .for_each(|axis| self.insert(axis));
+        self.merge();
     }
 
     /// The destination's layout and the source's, from their first units, with a unit as an element.

@@ -57,14 +57,25 @@ impl<'a> ViewMut<'a> {
     /// # Safety
     /// As for [`View::from_raw`]. The elements must also be writable, and the
     /// caller orders other reads of them against writes through the view.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_raw(
         base: *mut u8,
         layout: Layout,
         dtype: DType,
         memory: Memory,
     ) -> Result<Self> {
-        Self::checked(Raw::new(base, layout, dtype, memory)?, Guard::Caller)
+        // With the checks first, the layout's kilobyte moves only once.
+        Raw::check(base, &layout, dtype)?;
+        layout.check_unique()?;
+        Ok(Self::new(
+            Raw {
+                base,
+                layout,
+                dtype,
+                memory,
+            },
+            Guard::Caller,
+        ))
     }
 }
 

@@ -26,8 +26,19 @@ unsafe impl Sync for Raw {}
 
 impl Raw {
     /// Checks invariant 1, and as much of 2 as an address shows.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(base: *mut u8, layout: Layout, dtype: DType, memory: Memory) -> Result<Self> {
+        Self::check(base, &layout, dtype)?;
+        Ok(Self {
+            base,
+            layout,
+            dtype,
+            memory,
+        })
+    }
+
+    #[inline]
+    pub(super) fn check(base: *mut u8, layout: &Layout, dtype: DType) -> Result<()> {
         check_item_size(dtype.size(), layout.item_size())?;
         let (address, span) = (base as usize, layout.span());
         let starts = address
@@ -41,12 +52,7 @@ impl Raw {
                 end: span.end,
             });
         }
-        Ok(Self {
-            base,
-            layout,
-            dtype,
-            memory,
-        })
+        Ok(())
     }
 
     /// The same memory under a layout that a transform made from this one's,

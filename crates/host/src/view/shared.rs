@@ -52,15 +52,22 @@ impl<'a> View<'a> {
     /// GPU work queued through the view is done. The caller orders any writes
     /// to them against reads through the view; only a copy whose destination
     /// overlaps this source takes care of that itself.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_raw(
         base: *const u8,
         layout: Layout,
         dtype: DType,
         memory: Memory,
     ) -> Result<Self> {
+        let base = base.cast_mut();
+        Raw::check(base, &layout, dtype)?;
         Ok(Self::new(
-            Raw::new(base.cast_mut(), layout, dtype, memory)?,
+            Raw {
+                base,
+                layout,
+                dtype,
+                memory,
+            },
             Guard::Caller,
         ))
     }

@@ -1,24 +1,21 @@
 //! CuPy's arrays, which are read by their attributes: its DLPack export is slow, and gets
 //! negative strides wrong.
 
-use std::ops::Range;
-
 use pyo3::intern;
 use pyo3::prelude::*;
 use restride::Memory;
 use restride::cuda::locate;
 
-use super::found::{Found, Named, attribute, imported};
+use super::found::{Found, Named, attribute, axes, imported, within};
 use crate::element::Element;
 use crate::error::Result;
 
-/// The elements, with the whole allocation that the array keeps.
-pub(crate) fn describe(array: &Bound<PyAny>) -> Result<(Found, Range<usize>)> {
+pub(crate) fn describe(array: &Bound<PyAny>) -> Result<Found> {
     let py = array.py();
     let data = array.getattr(intern!(py, "data"))?;
     let first: usize = data.getattr(intern!(py, "ptr"))?.extract()?;
-    let shape: Vec<usize> = array.getattr(intern!(py, "shape"))?.extract()?;
-    let strides: Vec<isize> = array.getattr(intern!(py, "strides"))?.extract()?;
+    let shape = axes(&array.getattr(intern!(py, "shape"))?)?;
+    let strides = axes(&array.getattr(intern!(py, "strides"))?)?;
     let element = Element::of(&array.getattr(intern!(py, "dtype"))?)?;
     let (memory, whole) = match locate(first as _) {
         Some(located) => (located.memory, located.allocation),
@@ -30,11 +27,9 @@ pub(crate) fn describe(array: &Bound<PyAny>) -> Result<(Found, Range<usize>)> {
     let block = data.getattr(intern!(py, "mem"))?;
     let start: usize = block.getattr(intern!(py, "ptr"))?.extract()?;
     let size: usize = block.getattr(intern!(py, "size"))?.extract()?;
-    let allocation = if size > 0 { start..start + size } else { whole };
-    Ok((
-        Found::new(first, &shape, &strides, element, memory)?,
-        allocation,
-    ))
+    let mut found = Found::new(first, shape, strides, element, memory);
+    found.allocation = Some(if size > 0 { start..start + size } else { whole });
+    Ok(found)
 }
 
 /// Its current stream on this GPU or its current one, if the program uses CuPy.
@@ -65,5 +60,5 @@ pub(crate) fn empty_like<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, 
         array.getattr(intern!(py, "dtype"))?,
     );
     let empty = attribute!(py, "cupy", "ndarray")?;
-    super::found::within(&device, || empty.call1((shape, dtype)))
+    within(&device, || empty.call1((shape, dtype)))
 }

@@ -9,7 +9,6 @@ pub(crate) mod torch;
 
 use std::sync::Mutex;
 
-use dlpark::python::consumer::exchange::ExchangeApi;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -48,7 +47,7 @@ impl Producer {
         }
         let producer = Self {
             framework: framework(&object.get_type())?,
-            exchange: ExchangeApi::from_object(object.as_borrowed())?.map(Exchange::new),
+            exchange: Exchange::of(object)?,
         };
         let _forgotten = {
             let mut known = known();

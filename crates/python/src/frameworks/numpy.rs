@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{Memory, SharedArray};
 
-use super::found::{Found, attribute};
+use super::found::{Axes, Found, attribute};
 use crate::element::Element;
 use crate::error::Result;
 
@@ -21,13 +21,11 @@ pub(crate) fn describe(array: &Bound<PyAny>) -> Result<Found> {
         let fields = &(*array.as_array_ptr()).fields;
         (fields.data, fields.flags)
     };
-    let mut found = Found::new(
-        first as usize,
-        array.shape(),
-        array.strides(),
-        element,
-        Memory::Host,
-    )?;
+    let (shape, strides) = (
+        Axes::from_slice(array.shape()),
+        Axes::from_slice(array.strides()),
+    );
+    let mut found = Found::new(first as usize, shape, strides, element, Memory::Host);
     if flags & NPY_ARRAY_WRITEABLE == 0 {
         found.read_only = Some("its producer marks it so");
     }

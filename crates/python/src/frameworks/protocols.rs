@@ -45,7 +45,7 @@ pub(crate) fn current_stream(
     exchange: Option<Exchange>,
 ) -> PyResult<Option<usize>> {
     if let Some(exchange) = exchange {
-        let tensor = exchange.0.import_managed_no_sync(object.as_borrowed())?;
+        let tensor = exchange.api.import_managed_no_sync(object.as_borrowed())?;
         return Ok(Some(tensor.current_work_stream() as usize));
     }
     let stream = cuda_interface(object).and_then(|interface| entry(&interface, "stream"));
@@ -98,7 +98,7 @@ fn take(
     }
     if let Some(exchange) = exchange {
         let (tensor, stream) = exchange
-            .0
+            .api
             .import_managed_no_sync(object.as_borrowed())?
             .into_parts();
         // SAFETY: the tensor has just been validated.
@@ -220,8 +220,8 @@ fn describe_on_gpu(interface: &Bound<PyAny>) -> Result<Found> {
             .into(),
     };
     let memory = locate(first as _).map_or(Memory::Device(0), |located| located.memory);
-    let mut found = Found::new(first, &shape, &strides, element, memory)?;
-    found.description.confirm_memory()?;
+    let mut found = Found::new(first, shape.into(), strides.into(), element, memory);
+    found.confirm()?;
     found.read_only = read_only.then_some("its producer marks it so");
     Ok(found)
 }

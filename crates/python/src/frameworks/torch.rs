@@ -1,10 +1,10 @@
 //! PyTorch's tensors, streams, allocator and autograd.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
+use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDeviceType, DLTensor};
-use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::PyBufferError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -12,39 +12,51 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyTuple};
 use restride::{DType, Error, Memory};
 
-use super::found::{Exchange, Found, Named, attribute, imported, within};
+use super::found::{Exchange, Found, Named, attribute, axes, imported, within};
 use crate::element::Element;
 use crate::error::Result;
+
+/// Its table, once a tensor has been seen that has one.
+static EXCHANGE: OnceLock<Exchange> = OnceLock::new();
 
 /// Its struct, whose lists are valid until Python code next runs.
 #[inline]
 fn peek(tensor: &Bound<PyAny>, exchange: Exchange) -> PyResult<DLTensor> {
-    exchange
-        .0
-        .with_tensor_view_no_sync(tensor.as_borrowed(), |tensor, _| *tensor)
+    let (mut raw, fill) = (
+        DLTensor::default(),
+        exchange.table.dltensor_from_py_object_no_sync,
+    );
+    // SAFETY: the function is that of the tensor's type, and the GIL is held.
+    match fill.map(|fill| unsafe { fill(tensor.as_ptr().cast(), &raw mut raw) }) {
+        Some(0) => Ok(raw),
+        _ => Err(PyErr::fetch(tensor.py())),
+    }
 }
 
 /// The elements. Pinned memory is labelled as plain host memory.
 #[inline]
 pub(crate) fn describe(tensor: &Bound<PyAny>, exchange: Option<Exchange>) -> Result<Found> {
-    let found = match exchange {
+    let mut found = match exchange {
         Some(exchange) => {
             let raw = peek(tensor, exchange)?;
-            // SAFETY: no Python code has run since the struct was filled in.
-            let raw =
-                unsafe { TensorRef::from_raw(&raw) }.map_err(|it| Error::DLPack(it.to_string()))?;
-            let description = restride::dlpack::describe(&raw, DlpackFlags::empty())?;
-            let (element, read_only) = (description.dtype.into(), None);
-            Found {
-                description,
-                element,
-                read_only,
-            }
+            EXCHANGE.get_or_init(|| exchange);
+            let dtype = restride::dlpack::dtype(raw.dtype, DlpackFlags::empty())?;
+            // SAFETY: the struct is fresh.
+            let [shape, strides] = unsafe { lists(&raw) };
+            Found::new(
+                raw.data as usize + raw.byte_offset as usize,
+                shape.iter().map(|&extent| extent as usize).collect(),
+                strides.iter().map(|&stride| stride as isize).collect(),
+                dtype.into(),
+                restride::dlpack::memory(raw.device)?,
+            )
         }
         None => describe_by_attributes(tensor)?,
     };
-    let it = &found.description;
-    check(tensor, it.base as usize, it.layout.is_empty(), it.dtype)?;
+    let dtype = found.element.dtype;
+    // Both ways give strides in elements.
+    (found.strides.iter_mut()).for_each(|it| *it = it.saturating_mul(dtype.size() as isize));
+    check(tensor, found.first, found.shape.contains(&0), dtype)?;
     Ok(found)
 }
 
@@ -62,11 +74,10 @@ fn describe_by_attributes(tensor: &Bound<PyAny>) -> Result<Found> {
         )))?
     };
     let element = Element::of(&tensor.getattr(intern!(py, "dtype"))?)?;
-    let shape: Vec<usize> = tensor.getattr(intern!(py, "shape"))?.extract()?;
-    let mut strides: Vec<isize> = tensor.call_method0(intern!(py, "stride"))?.extract()?;
-    (strides.iter_mut()).for_each(|it| *it = it.saturating_mul(element.dtype.size() as isize));
+    let shape = axes(&tensor.getattr(intern!(py, "shape"))?)?;
+    let strides = axes(&tensor.call_method0(intern!(py, "stride"))?)?;
     let first = tensor.call_method0(intern!(py, "data_ptr"))?.extract()?;
-    Found::new(first, &shape, &strides, element, memory)
+    Ok(Found::new(first, shape, strides, element, memory))
 }
 
 /// Refuses a tensor whose memory is missing, or holds other values than it
@@ -271,6 +282,17 @@ pub(crate) fn current_stream(py: Python, device: Option<u32>) -> PyResult<Option
             .call0()?
             .extract()?,
     };
+    let mut handle = std::ptr::null_mut();
+    if let Some(ask) = EXCHANGE
+        .get()
+        .and_then(|exchange| exchange.table.current_work_stream)
+    {
+        // SAFETY: it only writes its answer, and the GIL is held.
+        return match unsafe { ask(DLDeviceType::CUDA, device as i32, &raw mut handle) } {
+            0 => Ok(Some((handle as usize, device))),
+            _ => Err(PyErr::fetch(py)),
+        };
+    }
     let handle = attribute!(py, "torch._C", "_cuda_getCurrentRawStream")?.call1((device,))?;
     Ok(Some((handle.extract()?, device)))
 }

@@ -1,0 +1,284 @@
+//! Turns a destination and a source of any kind into views for the library.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyTuple};
+use restride::{DType, Index, SharedArray, View, ViewMut};
+
+use crate::array::Array;
+use crate::claims::{Claims, Worker};
+use crate::element::{Element, Part};
+use crate::error::Result;
+use crate::frameworks::found::Found;
+use crate::frameworks::{Framework, Producer, cupy, numpy, torch};
+use crate::import::import;
+use crate::scalar;
+
+/// One side of a pair, of a plain type.
+pub(crate) enum Side<'a> {
+    /// The elements of a framework's own array.
+    Found(Found, Framework),
+    Array(&'a Array),
+}
+
+impl<'a> Side<'a> {
+    /// `None` for an object that must be imported as an array first.
+    #[inline]
+    fn of(object: &'a Bound<PyAny>) -> Result<Option<Self>> {
+        let Producer {
+            framework,
+            exchange,
+        } = Producer::of(object)?;
+        let found = match framework {
+            Framework::Torch => torch::describe(object, exchange)?,
+            Framework::NumPy => numpy::describe(object)?,
+            Framework::CuPy => cupy::describe(object)?,
+            _ => {
+                let array = object.cast::<Array>().ok().map(Bound::get);
+                return Ok(array
+                    .filter(|array| array.element.is_plain())
+                    .map(Self::Array));
+            }
+        };
+        Ok(found
+            .element
+            .is_plain()
+            .then_some(Self::Found(found, framework)))
+    }
+
+    /// # Safety
+    /// The view must not outlive the side's object, nor the claims that it was added to.
+    #[inline(always)]
+    pub(crate) unsafe fn view<'v>(&self) -> restride::Result<View<'v>> {
+        // SAFETY: the object keeps the memory during the call, and the claims do for queued
+        // work. Python code keeps its own threads from racing, as with NumPy.
+        unsafe {
+            match self {
+                Self::Found(it, _) => {
+                    View::from_raw(it.first as _, it.layout()?, it.element.dtype, it.memory)
+                }
+                Self::Array(array) if array.is_lent() => {
+                    let it = &array.elements;
+                    View::from_raw(array.base(), it.layout().clone(), it.dtype(), it.memory())
+                }
+                Self::Array(array) => Ok((*std::ptr::from_ref(*array)).elements.view()),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The same, and it must have been added as a destination.
+    #[inline(always)]
+    pub(crate) unsafe fn view_mut<'v>(&self) -> restride::Result<ViewMut<'v>> {
+        // SAFETY: as above, and a destination is writable.
+        unsafe {
+            match self {
+                Self::Found(it, _) => {
+                    ViewMut::from_raw(it.first as _, it.layout()?, it.element.dtype, it.memory)
+                }
+                Self::Array(array) if array.is_lent() => {
+                    let it = &array.elements;
+                    ViewMut::from_raw(array.base(), it.layout().clone(), it.dtype(), it.memory())
+                }
+                Self::Array(array) => (*std::ptr::from_ref(*array)).elements.view_mut_unchecked(),
+            }
+        }
+    }
+}
+
+/// The operands of one call.
+pub(crate) struct Operands {
+    pub(crate) claims: Claims,
+    /// The arrays that were imported, which views borrow.
+    #[expect(clippy::vec_box, reason = "views point into them")]
+    pub(crate) arrays: Vec<Box<Array>>,
+    has_stream: bool,
+}
+
+fn check_writable(read_only: Option<&str>) -> PyResult<()> {
+    read_only.map_or(Ok(()), |why| {
+        Err(PyValueError::new_err(format!(
+            "the destination is read-only: {why}"
+        )))
+    })
+}
+
+impl Operands {
+    #[inline]
+    pub(crate) fn new(many: bool, has_stream: bool) -> Self {
+        Self {
+            claims: Claims::new(many, has_stream),
+            arrays: Vec::new(),
+            has_stream,
+        }
+    }
+
+    /// Adds a pair by the quickest way, if it is of arrays of ours, PyTorch, NumPy or CuPy, of plain types.
+    #[inline(always)]
+    pub(crate) fn lend<'a>(
+        &mut self,
+        dst: &'a Bound<PyAny>,
+        src: &'a Bound<PyAny>,
+    ) -> Result<Option<(Side<'a>, Side<'a>)>> {
+        let Some(mut to) = Side::of(dst)? else {
+            return Ok(None);
+        };
+        let Some(mut from) = Side::of(src)? else {
+            return Ok(None);
+        };
+        // NumPy queues no work, so between its arrays it does not matter what is pinned.
+        let is_numpy = |side: &Side| matches!(side, Side::Found(_, Framework::NumPy));
+        let asks = self.has_stream || !(is_numpy(&to) && is_numpy(&from));
+        self.add(&mut to, dst, true, asks)?;
+        self.add(&mut from, src, false, asks)?;
+        Ok(Some((to, from)))
+    }
+
+    /// Adds a side. If it `asks`, the driver says what kind of memory the host's is.
+    #[inline]
+    fn add(
+        &mut self,
+        side: &mut Side,
+        object: &Bound<PyAny>,
+        writes: bool,
+        asks: bool,
+    ) -> Result<()> {
+        let (found, framework) = match side {
+            Side::Found(found, framework) => (found, *framework),
+            Side::Array(array) => return Ok(self.add_array(object.py(), array, writes)?),
+        };
+        if writes {
+            check_writable(found.read_only)?;
+            self.claims.add_bytes(
+                found
+                    .shape
+                    .iter()
+                    .fold(found.element.dtype.size(), |bytes, &n| {
+                        bytes.saturating_mul(n)
+                    }),
+            );
+        }
+        if asks {
+            found.relabel()?;
+        }
+        match framework {
+            Framework::Torch => {
+                self.claims
+                    .add_tensor(object, found.first, found.memory, writes)?
+            }
+            _ => (self.claims).add_owner(
+                object,
+                found.first,
+                found.memory,
+                found.allocation.take(),
+                Worker::CuPy,
+            ),
+        }
+        Ok(())
+    }
+
+    fn add_array(&mut self, py: Python, array: &Array, writes: bool) -> PyResult<()> {
+        if writes {
+            check_writable(array.read_only)?;
+            self.claims.add_bytes(array.elements.byte_len());
+        }
+        self.claims.add_array(py, array, writes)
+    }
+
+    /// Adds any pair, and returns its views: several, if fields must be copied one by one.
+    ///
+    /// # Safety
+    /// They must not outlive the operands.
+    pub(crate) unsafe fn import<'v>(
+        &mut self,
+        dst: &Bound<PyAny>,
+        src: &Bound<PyAny>,
+    ) -> Result<Vec<(ViewMut<'v>, View<'v>)>> {
+        let (py, to) = (dst.py(), Box::new(import(dst)?));
+        self.add_array(py, &to, true)?;
+        let from = Box::new(source(src, &to.element)?);
+        self.add_array(py, &from, false)?;
+        let first = self.arrays.len();
+        if to.element.is_plain() && from.element.is_plain() {
+            self.arrays.extend([to, from]);
+        } else {
+            for part in to.element.parts(&from.element)? {
+                let dst = to.with(py, bytes_of(&to.elements, part.dst, part, false)?);
+                let src = from.with(
+                    py,
+                    bytes_of(&from.elements, part.src, part, part.reversed > 1)?,
+                );
+                self.arrays.extend([dst, src].map(Box::new));
+            }
+        }
+        // SAFETY: the boxes stay until the operands go, and the first of each two is a destination.
+        let views = |pair: &[Box<Array>]| unsafe {
+            Ok((
+                Side::Array(&pair[0]).view_mut()?,
+                Side::Array(&pair[1]).view()?,
+            ))
+        };
+        self.arrays[first..].chunks(2).map(views).collect()
+    }
+}
+
+/// A part of each element, from `offset`, as two further axes: its groups and their bytes.
+fn bytes_of(
+    elements: &SharedArray,
+    offset: usize,
+    part: Part,
+    flip: bool,
+) -> restride::Result<SharedArray> {
+    let rank = elements.rank();
+    let bytes = elements.unsqueeze(rank)?.with_dtype(DType::U8)?;
+    let bytes = bytes.slice(&[Index::Ellipsis, (offset..offset + part.bytes).into()])?;
+    let groups = bytes.reshape(
+        &[
+            elements.shape(),
+            &[part.bytes / part.reversed, part.reversed],
+        ]
+        .concat(),
+    )?;
+    if flip {
+        groups.flip(rank + 1)
+    } else {
+        Ok(groups)
+    }
+}
+
+/// `value` as an array. Numbers and lists take the destination's type.
+fn source(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
+    let is_number = value.is_instance_of::<PyFloat>()
+        || value.is_instance_of::<PyInt>()
+        || value.is_instance_of::<PyComplex>();
+    let is_list = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
+    if is_number && element.is_plain() {
+        return scalar_array(value, element);
+    }
+    if is_number || is_list {
+        return import(&numpy::convert(value, element)?);
+    }
+    if value.is_instance_of::<Array>() || !numpy::is_scalar(value)? {
+        return import(value);
+    }
+    let exact = import(&numpy::asarray(value)?)?;
+    match element.parts(&exact.element) {
+        Ok(_) => Ok(exact),
+        Err(_) if element.is_plain() => scalar_array(&value.call_method0("item")?, element),
+        Err(_) => import(&numpy::convert(value, element)?),
+    }
+}
+
+/// A number as an array of rank 0, of a plain type.
+pub(crate) fn scalar_array(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
+    let bytes = restride::Array::from_vec(
+        scalar::encode(value, element.dtype)?,
+        &[element.dtype.size()],
+    )?;
+    let elements = bytes
+        .into_dyn()
+        .into_shared()
+        .with_dtype(element.dtype)?
+        .squeeze();
+    Ok(Array::owning(elements, element.clone()))
+}
