@@ -110,6 +110,18 @@ fn a_blocking_stream_captures_what_was_last_used_on_the_legacy_one() {
 }
 
 #[test]
+fn a_fill_replays_its_value() {
+    let (_turn, stream) = turn();
+    let mut dst = square(0, &stream);
+    let graph = Graph::capture(&stream, || dst.fill(9).unwrap());
+    restride::tuning::reclaim();
+    dst.fill(1).unwrap();
+    // SAFETY: the array is alive, and used on this stream alone.
+    unsafe { graph.replay(&stream) };
+    assert_eq!(dst.view().to_vec().unwrap(), vec![9; SIDE * SIDE]);
+}
+
+#[test]
 fn another_thread_works_beside_a_capture() {
     let (_turn, stream) = turn();
     let (src, mut captured) = (square(1, &stream), square(0, &stream));

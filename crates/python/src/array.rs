@@ -8,6 +8,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use restride::{Description, Dyn, Memory, SharedArray, Tensor};
 
 use crate::element::Element;
+use crate::exit::drop_unless_exiting;
 use crate::frameworks::{Producer, torch};
 
 /// A strided view of memory that it keeps alive. Views share memory, as in NumPy.
@@ -38,7 +39,7 @@ pub(crate) struct Origin {
 impl Origin {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.object)?;
-        visit.call(self.storage.as_ref().map(|storage| &storage.object))
+        (self.storage.iter().flat_map(torch::Storage::objects)).try_for_each(|it| visit.call(it))
     }
 }
 
@@ -127,6 +128,9 @@ impl Drop for Array {
         let elements = unsafe { ManuallyDrop::take(&mut self.elements) };
         if elements.memory() != Memory::Host && !self.is_lent() && elements.is_last() {
             drop_detached(elements);
+        } else if self.origin.is_some() {
+            drop_unless_exiting(elements);
         }
+        drop_unless_exiting(self.origin.take());
     }
 }

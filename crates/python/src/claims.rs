@@ -13,7 +13,7 @@ use crate::array::{Array, Origin};
 use crate::error::Result;
 use crate::frameworks::found::Named;
 use crate::frameworks::{Framework, cupy, protocols, torch};
-use crate::kept::Kept;
+use crate::kept::{Kept, give_back};
 
 /// From this size on, a copy on the CPU lets other Python threads run.
 const LONG: usize = 128 << 10;
@@ -30,6 +30,25 @@ pub(crate) enum Worker {
     CuPy,
     /// Any framework in use, as for an array of our own or for pinned memory.
     Any,
+}
+
+#[derive(Default)]
+struct Streams {
+    all: Few<Named>,
+    /// Those that are PyTorch's.
+    torch: Few<Named>,
+    /// Whether some producer does not say which it uses.
+    unknown: bool,
+}
+
+impl Streams {
+    #[inline]
+    fn add(&mut self, stream: Option<Named>) {
+        // The legacy stream has two names.
+        let stream = stream.map(|(handle, gpu)| (if handle == 1 { 0 } else { handle }, gpu));
+        let new = stream.filter(|stream| !self.all.contains(stream));
+        self.all.extend(new);
+    }
 }
 
 /// What a call needs of its operands' frameworks. It outlives the views that it was told of.
@@ -51,9 +70,8 @@ pub(crate) struct Claims {
     /// What queued work needs kept, and the allocations that this keeps.
     held: Vec<Py<PyAny>>,
     allocations: Vec<Range<usize>>,
-    /// Whether to hold storages, since a tensor may be given other data while work is queued
-    /// on a stream that its framework does not know of.
-    by_storage: bool,
+    /// Whether the caller names a stream.
+    has_stream: bool,
     /// How many are written.
     bytes: usize,
 }
@@ -62,7 +80,7 @@ impl Claims {
     pub(crate) fn new(many: bool, has_stream: bool) -> Self {
         Self {
             many,
-            by_storage: has_stream,
+            has_stream,
             ..Self::default()
         }
     }
@@ -122,7 +140,11 @@ impl Claims {
     ) {
         if memory != Memory::Host {
             self.works(memory, worker);
-            let allocation = allocation.unwrap_or_else(|| self.allocation(first));
+            // As in PyTorch's own copies, pinned memory waits uncounted.
+            let allocation = match memory {
+                Memory::Pinned => 0..0,
+                _ => allocation.unwrap_or_else(|| self.allocation(first)),
+            };
             self.hold(owner.clone().unbind(), allocation);
         }
     }
@@ -145,26 +167,29 @@ impl Claims {
         // no memory from reuse. So it is for few pairs and for large allocations.
         let allocation = match memory {
             Memory::Host => return Ok(()),
-            Memory::Device(_) if !self.many => None,
-            _ => Some(self.allocation(first)),
+            Memory::Pinned => 0..0,
+            Memory::Managed => self.allocation(first),
+            Memory::Device(gpu) => match self.many.then(|| self.allocation(first)) {
+                Some(allocation) if allocation.len() <= SMALL_ALLOCATION => allocation,
+                _ => {
+                    self.recordable.push((tensor.clone().unbind(), first, gpu));
+                    return Ok(());
+                }
+            },
         };
-        match (memory, allocation) {
-            (Memory::Device(gpu), allocation)
-                if allocation
-                    .as_ref()
-                    .is_none_or(|it| it.len() > SMALL_ALLOCATION) =>
-            {
-                self.recordable.push((tensor.clone().unbind(), first, gpu));
-            }
-            (_, allocation) => {
-                let owner = if self.by_storage {
-                    torch::storage(tensor)?
-                } else {
-                    tensor.clone()
-                };
-                self.hold(owner.unbind(), allocation.unwrap_or_default());
-            }
-        }
+        // A tensor may be given other data while work is queued on a stream that PyTorch does
+        // not know of, and one with a gradient keeps its whole graph.
+        let learns = if writes {
+            self.learns
+        } else {
+            torch::requires_grad(tensor)?
+        };
+        let owner = if self.has_stream || learns {
+            torch::storage(tensor)?
+        } else {
+            tensor.clone()
+        };
+        self.hold(owner.unbind(), allocation);
         Ok(())
     }
 
@@ -187,7 +212,7 @@ impl Claims {
                     .extend(is_new(self.movable.last()).then(|| shared.clone_ref(py)));
             }
             // Its arrays are whole allocations, which the library counts.
-            Framework::Jax => {}
+            Framework::Jax if !origin.lends => {}
             framework => {
                 self.add_owner(
                     object,
@@ -235,14 +260,10 @@ impl Claims {
         self.kinds.iter().filter_map(|kind| kind.0.device())
     }
 
-    /// The frameworks' current streams, and whether some producer does not say which it uses.
-    fn streams(&self, py: Python) -> PyResult<(Few<Named>, bool)> {
-        let (mut streams, mut unknown) = (Few::new(), false);
-        let mut add = |stream: Option<Named>| {
-            // The legacy stream has two names.
-            let stream = stream.map(|(handle, gpu)| (if handle == 1 { 0 } else { handle }, gpu));
-            streams.extend(stream.filter(|stream| !streams.contains(stream)));
-        };
+    /// The frameworks' current streams.
+    #[inline]
+    fn streams(&self, py: Python) -> PyResult<Streams> {
+        let mut streams = Streams::default();
         for (origin, gpu) in &self.others {
             let (object, exchange) = (origin.get().object.bind(py), origin.get().producer.exchange);
             let handle = protocols::current_stream(object, exchange)?;
@@ -250,59 +271,71 @@ impl Claims {
                 // It can at least have the legacy stream wait for its queued work.
                 protocols::capsule(object, Some(1))?;
             }
-            unknown |= handle.is_none();
-            add(Some((handle.unwrap_or(0), *gpu)));
+            streams.unknown |= handle.is_none();
+            streams.add(Some((handle.unwrap_or(0), *gpu)));
         }
         for &(memory, worker) in &self.kinds {
             let gpu = memory.device().or(self.gpus().next());
-            if worker != Worker::CuPy {
-                add(torch::current_stream(py, gpu)?);
+            if worker != Worker::CuPy && streams.torch.iter().all(|known| Some(known.1) != gpu) {
+                let current = torch::current_stream(py, gpu)?;
+                streams.torch.extend(current);
+                streams.add(current);
             }
             if worker != Worker::Torch {
-                add(cupy::current_stream(py, gpu)?);
+                streams.add(cupy::current_stream(py, gpu)?);
             }
         }
-        for gpu in self
-            .gpus()
-            .chain(streams.is_empty().then(|| self.gpus().next().unwrap_or(0)))
-        {
-            if streams.iter().all(|stream| stream.1 != gpu) {
-                streams.push((0, gpu));
+        // Where no framework is in use, it is the legacy stream.
+        let none = streams.all.is_empty() && self.gpus().next().is_none();
+        for gpu in self.gpus().chain(none.then_some(0)) {
+            if streams.all.iter().all(|stream| stream.1 != gpu) {
+                streams.all.push((0, gpu));
             }
         }
-        Ok((streams, unknown))
+        Ok(streams)
     }
 
-    /// What the library must keep for work on the `given` stream, or on the frameworks' own.
+    /// Tells PyTorch's allocator of work on its `current` streams or the `given` one, where it
+    /// can be told. Returns what the library must keep.
+    #[inline]
     fn owners(
         &self,
         py: Python,
+        current: &[Named],
         given: Option<usize>,
     ) -> PyResult<Option<(Kept, Vec<Range<usize>>)>> {
         let (mut held, mut allocations) = (Vec::new(), self.allocations.clone());
-        let (mut stream, mut recent) = (None::<(u32, Option<Py<PyAny>>)>, [None, None]);
+        let mut lasting = Few::new();
+        for &(handle, gpu) in current.iter().filter(|_| !self.recordable.is_empty()) {
+            let object = match given.filter(|&given| given != handle) {
+                Some(given) => torch::known_stream(py, (given, gpu)),
+                None => torch::lasting_stream(py, (handle, gpu))?,
+            };
+            lasting.extend(object.map(|object| (gpu, object)));
+        }
+        // The tensors of a batch are often views of one or two storages.
+        let mut recent = [0..0, 0..0];
         for (tensor, first, gpu) in &self.recordable {
-            let (tensor, storage) = (tensor.bind(py), torch::storage(tensor.bind(py))?);
-            if recent.iter().flatten().any(|known| storage.is(known)) {
+            if recent.iter().any(|span| span.contains(first)) {
                 continue;
             }
-            if stream.as_ref().is_none_or(|stream| stream.0 != *gpu) {
-                let current = torch::current_stream(py, Some(*gpu))?;
-                let current =
-                    current.filter(|current| given.is_none_or(|given| given == current.0));
-                stream = Some((
-                    *gpu,
-                    current.map_or(Ok(None), |it| torch::lasting_stream(py, it))?,
-                ));
-            }
-            let lasting = stream.as_ref().and_then(|stream| stream.1.as_ref());
-            if !lasting.map_or(Ok(false), |stream| {
-                torch::record_stream(tensor, &storage, stream)
+            let (tensor, storage) = (tensor.bind(py), torch::storage(tensor.bind(py))?);
+            let stream = lasting.iter().find(|stream| stream.0 == *gpu);
+            if !stream.map_or(Ok(false), |it| {
+                torch::record_stream(tensor, &storage, &it.1)
             })? {
                 held.push(storage.clone());
-                allocations.push(self.allocation(*first));
+                // A storage that came from another framework may be a view of more.
+                let is_own = storage.call_method0("resizable")?.is_truthy()?;
+                allocations.push(if is_own {
+                    torch::span(&storage)?
+                } else {
+                    self.allocation(*first)
+                });
             }
-            recent = [recent[1].take(), Some(storage)];
+            if self.many {
+                recent = [recent[1].clone(), torch::span(&storage)?];
+            }
         }
         if held.is_empty() && self.held.is_empty() {
             return Ok(None);
@@ -348,7 +381,11 @@ impl Claims {
                 py.detach(|| work(None))
             }?);
         }
-        let (names, unknown) = self.streams(py)?;
+        let Streams {
+            all: names,
+            torch,
+            unknown,
+        } = self.streams(py)?;
         let memories = || self.kinds.iter().map(|kind| kind.0);
         let host = if memories().all(|memory| memory == Memory::Pinned) {
             Host::Works
@@ -359,11 +396,12 @@ impl Claims {
             Host::Absent
         };
         let owners = if host == Host::Absent {
-            self.owners(py, given)?
+            self.owners(py, &torch, given)?
         } else {
             None
         };
-        Ok(py.detach(|| {
+        let keeps = owners.is_some();
+        let result = py.detach(|| {
             let streams = names.iter().copied().map(protocols::stream);
             let streams = &streams.collect::<restride::Result<Few<_>>>()?;
             let given = given
@@ -379,7 +417,11 @@ impl Claims {
                 foreign.keep(owners, allocations);
             }
             result
-        })?)
+        });
+        if keeps {
+            give_back(py);
+        }
+        Ok(result?)
     }
 }
 
@@ -400,7 +442,7 @@ pub(crate) fn on_current_stream<R: Send>(
 ) -> Result<R> {
     let mut claims = Claims::default();
     claims.works(memory, Worker::Any);
-    let names = claims.streams(py)?.0;
+    let names = claims.streams(py)?.all;
     Ok(py.detach(|| {
         work(
             &names

@@ -3,17 +3,25 @@
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use restride::cuda::Stream;
-use restride::{BatchPlan, Options};
+use restride::{BatchPlan, Error, Options};
 
 use crate::arguments;
 use crate::array::drop_detached;
 use crate::error::Result;
 use crate::exit::Call;
-use crate::operands::Operands;
+use crate::frameworks::torch;
+use crate::import::import;
+use crate::operands::{Operands, Side, number};
 use crate::pairs::{Pairs, cause, renumber};
 
 fn options(stream: Option<&Stream>) -> Options<'_> {
     stream.map_or(Options::new(), Options::from)
+}
+
+/// The handle of a `stream` argument.
+fn given(stream: &Bound<PyAny>) -> PyResult<usize> {
+    let handle = arguments::stream(stream)?;
+    torch::note_stream(stream, handle).map(|()| handle)
 }
 
 /// Copies `src` into `dst`: arrays of any frameworks and one element type. `src` may be a number.
@@ -31,10 +39,10 @@ pub(crate) fn copyto(
     stream: Option<&Bound<PyAny>>,
 ) -> Result<()> {
     let (py, _call) = (dst.py(), Call::begin()?);
-    let given = stream.map(arguments::stream).transpose()?;
-    let mut operands = Operands::new(false, given.is_some());
+    let handle = stream.map(given).transpose()?;
+    let mut operands = Operands::new(false, handle.is_some());
     if let Some((to, from)) = &operands.lend(dst, src)? {
-        return operands.claims.run(py, given, |stream| {
+        return operands.claims.run(py, handle, |stream| {
             // SAFETY: the views go before the operands and the objects.
             let mut to = unsafe { to.view_mut() };
             // SAFETY: as above.
@@ -47,20 +55,39 @@ pub(crate) fn copyto(
             to.copy_with(from, options(stream))
         });
     }
+    let to = import(dst)?;
+    if let Some(bytes) = number(src, &to.element)? {
+        operands.add_array(py, &to, true)?;
+        let fill = |stream: Option<&Stream>| {
+            // SAFETY: the view goes before the operands and the array.
+            unsafe { Side::Array(&to).view_mut() }?.fill_bytes(&bytes, options(stream))
+        };
+        return operands.claims.run(py, handle, fill);
+    }
     // SAFETY: the views go before the operands.
-    let mut pairs = unsafe { operands.import(dst, src) }?;
-    operands.claims.run(py, given, |stream| {
+    let mut pairs = unsafe { operands.import(to, src) }?;
+    let copied = operands.claims.run(py, handle, |stream| {
         if let [(to, from)] = &mut pairs[..] {
-            return to.copy_with(from, options(stream));
+            return to.copy_with(from, options(stream)).map(|()| true);
         }
         let mut batch = restride::Batch::new();
         let pushed = pairs
             .into_iter()
             .try_for_each(|(to, from)| batch.push(to, &from));
-        pushed
-            .and_then(|()| batch.run_with(options(stream)))
-            .map_err(cause)
-    })
+        match pushed.and_then(|()| batch.run_with(options(stream))) {
+            Err(Error::Conflict(..)) => Ok(false),
+            result => result.map(|()| true).map_err(cause),
+        }
+    })?;
+    if copied {
+        return Ok(());
+    }
+    // One field's source is another's destination, so all must be read first.
+    copyto(
+        dst,
+        &Bound::new(py, import(src)?)?.call_method0("copy")?,
+        stream,
+    )
 }
 
 /// Does `copyto` for each pair, in a few GPU launches.
@@ -75,19 +102,19 @@ pub(crate) fn copyto_many(
     stream: Option<&Bound<PyAny>>,
 ) -> Result<()> {
     let (py, _call) = (dsts.py(), Call::begin()?);
-    let given = stream.map(arguments::stream).transpose()?;
+    let handle = stream.map(given).transpose()?;
     let (dsts, srcs): (Vec<_>, Vec<_>) = (dsts.extract()?, srcs.extract()?);
     let Pairs {
         batch,
         operands,
         indices,
-    } = &mut Pairs::new(&dsts, &srcs, false, given.is_some())?;
+    } = &mut Pairs::new(&dsts, &srcs, false, handle.is_some())?;
     let run = |stream: Option<&Stream>| {
         batch
             .run_with(options(stream))
             .map_err(|it| renumber(it, indices))
     };
-    operands.claims.run(py, given, run)
+    operands.claims.run(py, handle, run)
 }
 
 /// `copyto_many`, checked and planned once. It keeps its arrays alive.
@@ -126,9 +153,9 @@ impl Batch {
     #[pyo3(signature = (*, stream=None))]
     fn run(&self, py: Python, stream: Option<&Bound<PyAny>>) -> Result<()> {
         let _call = Call::begin()?;
-        let given = stream.map(arguments::stream).transpose()?;
+        let handle = stream.map(given).transpose()?;
         // No lock is taken, since its holder could be gone in a forked child.
-        self.operands.claims.run(py, given, |stream| {
+        self.operands.claims.run(py, handle, |stream| {
             let (plan, batch) = self.planned.as_ref().expect("only the drop takes it");
             // SAFETY: Python code keeps its own threads from racing, as with NumPy.
             unsafe { plan.run_unchecked(batch, options(stream)) }

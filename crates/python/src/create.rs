@@ -92,6 +92,8 @@ pub(crate) fn contiguous<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>
         Framework::Torch => return torch::contiguous(x, copy),
         Framework::WrappedTorch => return torch::contiguous(&torch::unwrap(x)?, copy),
         Framework::Jax => return Ok(jax::contiguous(x)?),
+        // A subclass may have more than its elements, such as a mask.
+        Framework::NumPy if !numpy::is_exact(x)? => return Ok(x.call_method1("copy", ("C",))?),
         Framework::NumPy => numpy::empty_like(x)?,
         Framework::CuPy => cupy::empty_like(x)?,
         Framework::Other => Err(PyTypeError::new_err(format!(

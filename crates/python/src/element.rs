@@ -104,6 +104,21 @@ impl Element {
         }
         let (descr, mut fields) = (descr.clone(), Vec::new());
         list_fields(&descr, 0, 1, &mut fields)?;
+        let mut spans = Vec::from_iter(fields.iter().map(|field| (field.offset, field.bytes)));
+        spans.sort_unstable();
+        if spans
+            .windows(2)
+            .any(|pair| pair[0].0 + pair[0].1 > pair[1].0)
+        {
+            // Fields that share bytes are a union, which only its very type can take.
+            let kind = name.clone();
+            fields = vec![Field {
+                offset: 0,
+                bytes: size,
+                kind,
+                reversed: 1,
+            }];
+        }
         let record = Record {
             descr: descr.unbind(),
             name,

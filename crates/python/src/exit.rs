@@ -4,7 +4,7 @@
 //! If it is in Python code that Rust has called, that aborts the process.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -37,6 +37,14 @@ impl Call {
     }
 }
 
+/// Drops what may run a Python finaliser, unless this thread must keep out.
+pub(crate) fn drop_unless_exiting<T>(value: T) {
+    match Call::try_begin() {
+        Some(_call) => drop(value),
+        None => std::mem::forget(value),
+    }
+}
+
 impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
@@ -44,17 +52,34 @@ impl Drop for Call {
     }
 }
 
-#[pyfunction]
-fn at_exit(py: Python) {
-    py.detach(|| {
-        EXITING.get_or_init(|| thread::current().id());
-        // A producer that never returns must not keep the process alive.
-        for _ in (0..5000).take_while(|_| CALLS.load(Ordering::SeqCst) > 0) {
-            thread::sleep(Duration::from_millis(1));
+/// Only `atexit` holds it, and lets go once all handlers have run. Those may still need other threads.
+#[pyclass(frozen)]
+struct Exit(AtomicBool);
+
+#[pymethods]
+impl Exit {
+    fn __call__(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        // `multiprocessing` clears the handlers in a child, and runs none.
+        if *self.0.get_mut() {
+            Python::try_attach(|py| py.detach(close));
         }
-        // A deleter that needs the interpreter must not run on another thread from now on.
-        restride::cuda::finish_releases();
-    });
+    }
+}
+
+fn close() {
+    EXITING.get_or_init(|| thread::current().id());
+    // A producer that never returns must not keep the process alive.
+    for _ in (0..5000).take_while(|_| CALLS.load(Ordering::SeqCst) > 0) {
+        thread::sleep(Duration::from_millis(1));
+    }
+    // A deleter that needs the interpreter must not run on another thread from now on.
+    restride::cuda::finish_releases();
 }
 
 /// The threads that were in a call are gone.
@@ -65,7 +90,7 @@ fn after_fork() {
 
 pub(crate) fn register(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
-    (py.import("atexit")?).call_method1("register", (wrap_pyfunction!(at_exit, module)?,))?;
+    (py.import("atexit")?).call_method1("register", (Exit(false.into()),))?;
     if cfg!(unix) {
         let hook = [("after_in_child", wrap_pyfunction!(after_fork, module)?)].into_py_dict(py)?;
         py.import("os")?

@@ -50,6 +50,15 @@ pub(crate) fn export<'py>(
             "DLPack has no type for {name}; use `numpy.asarray` or `copyto`"
         )))?;
     }
+    // A stride that is never stepped along is no reason for a copy.
+    let mut elements = SharedArray::clone(&array.elements);
+    for (axis, &stride) in array.elements.byte_strides().iter().enumerate() {
+        if stride < 0 && (elements.shape()[axis] == 1 || elements.is_empty()) {
+            elements = elements.flip(axis)?;
+        }
+    }
+    let object = Bound::new(py, array.with(py, elements))?;
+    let array = object.get();
     let memory = array.elements.memory();
     let target = match request.device {
         Some(device) => {
@@ -89,7 +98,7 @@ pub(crate) fn export<'py>(
     }
     let is_copy = obstacle.is_some() || request.copy == Some(true);
     let object = if is_copy {
-        copied(object, Order::C, target)?
+        copied(&object, Order::C, target)?
     } else {
         object.clone()
     };
@@ -125,7 +134,8 @@ fn may_be_for_torch(py: Python, request: &Request) -> PyResult<bool> {
         // A wrapper's own `__dlpack__` only passes the request on.
         if bare.is_none() && name.ne("__dlpack__")? {
             bare = Some(
-                code.getattr("co_names")?.contains("__dlpack__")? && !name.contains("dlpack")?,
+                code.getattr("co_names")?.contains("__dlpack__")?
+                    && !name.contains("from_dlpack")?,
             );
         }
         frame = Some(caller.getattr("f_back")?);

@@ -21,7 +21,30 @@ pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
     import(x)
 }
 
+/// `x` in a form that fails once its own elements lie elsewhere.
+pub(crate) fn import_for_batch<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    let producer = Producer::of(x)?;
+    let has_own_elements = match producer.framework {
+        Framework::Torch => return Ok(Bound::new(x.py(), view(x, true)?)?.into_any()),
+        Framework::Other if x.hasattr("__array__")? && !numpy::is_scalar(x)? => {
+            view(x, false)?.read_only != Some(protocols::MAY_BE_A_COPY)
+        }
+        _ => true,
+    };
+    if !has_own_elements {
+        Err(PyTypeError::new_err(
+            "a batch cannot follow an object that has only `__array__`; convert it first",
+        ))?;
+    }
+    Ok(x.clone())
+}
+
 pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
+    view(x, false)
+}
+
+/// If it `follows` a tensor, the array fails once that has been given other data.
+fn view(x: &Bound<PyAny>, follows: bool) -> Result<Array> {
     let py = x.py();
     if let Ok(array) = x.cast::<Array>() {
         return Ok(array.get().alias(py));
@@ -46,37 +69,38 @@ pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {
             let alias = x.call_method0(intern!(py, "detach"))?;
             let found = torch::describe(&alias, producer.exchange)?;
             origin.requires_grad = torch::requires_grad(x)?;
-            origin.storage = Some(torch::Storage::of(&alias)?);
+            origin.storage = Some(torch::Storage::of(if follows { x } else { &alias })?);
             origin.object = alias.unbind();
             found
         }
         Framework::NumPy => numpy::describe(x)?,
         Framework::CuPy => cupy::describe(x)?,
-        Framework::Jax | Framework::Other if protocols::speaks_dlpack(x, producer.exchange)? => {
-            let (elements, read_only) = protocols::import(x, producer.exchange)?;
-            let (element, is_jax) = (
-                elements.dtype().into(),
-                producer.framework == Framework::Jax,
-            );
-            let mut array = Array::owning(elements, element);
-            array.read_only = is_jax.then_some(jax::READ_ONLY).or(read_only);
-            array.origin = Some(Py::new(
-                py,
-                Origin {
-                    lends: false,
-                    ..origin
-                },
-            )?);
-            return Ok(array);
-        }
         Framework::Jax | Framework::Other => {
-            let Some((found, owner)) = protocols::describe(x)? else {
-                let class = x.get_type().name()?;
-                Err(PyTypeError::new_err(format!(
-                    "expected an array, with `__dlpack__`, an array interface or a buffer, found {class}"
-                )))?
+            let immutable = (producer.framework == Framework::Jax).then_some(jax::READ_ONLY);
+            let refusal = match protocols::import(x, producer.exchange) {
+                Ok((elements, read_only)) => {
+                    let element = elements.dtype().into();
+                    let mut array = Array::owning(elements, element);
+                    array.read_only = immutable.or(read_only);
+                    array.origin = Some(Py::new(
+                        py,
+                        Origin {
+                            lends: false,
+                            ..origin
+                        },
+                    )?);
+                    return Ok(array);
+                }
+                Err(refusal) => refusal,
+            };
+            // Another protocol may carry what DLPack cannot.
+            let (mut found, owner) = match protocols::describe(x) {
+                Ok(Some(described)) => described,
+                Err(error) if !x.hasattr("__dlpack__")? => return Err(error),
+                _ => return Err(refusal),
             };
             origin.object = owner.unbind();
+            found.read_only = immutable.or(found.read_only);
             found
         }
     };

@@ -15,7 +15,6 @@ use crate::error::Result;
 use crate::exit::Call;
 use crate::frameworks::found::attribute;
 use crate::frameworks::numpy;
-use crate::operands::scalar_array;
 use crate::{arguments, export};
 
 #[pymethods]
@@ -199,6 +198,9 @@ impl Array {
             false => none.to_dlpack(Ready::Now).map(|_: Dlpack| ()),
         };
         export::hand_over(py, array, None, wait)?;
+        if let Some(storage) = array.origin().and_then(|origin| origin.storage.as_ref()) {
+            storage.freeze(py)?;
+        }
         let view = numpy::view(
             &array.elements,
             &array.element,
@@ -215,6 +217,7 @@ impl Array {
     }
 
     fn __getitem__(&self, py: Python, key: &Bound<PyAny>) -> Result<Self> {
+        let _call = Call::begin()?;
         Ok(self.with(py, self.elements.slice(&arguments::key(key)?)?))
     }
 
@@ -317,6 +320,7 @@ impl Array {
 
     /// A view of the same bytes as another type. Another size changes the last axis.
     fn view(&self, py: Python, dtype: &Bound<PyAny>) -> Result<Self> {
+        let _call = Call::begin()?;
         let element = arguments::element(dtype)?;
         let mut view = self.with(py, self.elements.with_dtype(element.dtype)?);
         view.element = element;
@@ -339,15 +343,13 @@ impl Array {
 
     /// Sets every element to a scalar.
     fn fill(this: &Bound<Self>, value: &Bound<PyAny>) -> Result<()> {
-        let (element, _call) = (&this.get().element, Call::begin()?);
-        if !element.is_plain() || numpy::is_scalar(value)? {
-            return copyto(this, value, None);
+        let _call = Call::begin()?;
+        if value.len().is_ok() && this.get().element.is_plain() {
+            Err(PyTypeError::new_err(
+                "`fill` takes a scalar; assign an array with `a[...] = x`",
+            ))?;
         }
-        copyto(
-            this,
-            Bound::new(this.py(), scalar_array(value, element)?)?.as_any(),
-            None,
-        )
+        copyto(this, value, None)
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

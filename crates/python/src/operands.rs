@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyTuple};
+use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyRange, PyString, PyTuple};
 use restride::{DType, Index, SharedArray, View, ViewMut};
 
 use crate::array::Array;
@@ -177,7 +177,7 @@ impl Operands {
         Ok(())
     }
 
-    fn add_array(&mut self, py: Python, array: &Array, writes: bool) -> PyResult<()> {
+    pub(crate) fn add_array(&mut self, py: Python, array: &Array, writes: bool) -> PyResult<()> {
         if writes {
             check_writable(array.read_only)?;
             self.claims.add_bytes(array.elements.byte_len());
@@ -191,10 +191,10 @@ impl Operands {
     /// They must not outlive the operands.
     pub(crate) unsafe fn import<'v>(
         &mut self,
-        dst: &Bound<PyAny>,
+        to: Array,
         src: &Bound<PyAny>,
     ) -> Result<Vec<(ViewMut<'v>, View<'v>)>> {
-        let (py, to) = (dst.py(), Box::new(import(dst)?));
+        let (py, to) = (src.py(), Box::new(to));
         self.add_array(py, &to, true)?;
         let from = Box::new(source(src, &to.element)?);
         self.add_array(py, &from, false)?;
@@ -246,39 +246,46 @@ fn bytes_of(
     }
 }
 
-/// `value` as an array. Numbers and lists take the destination's type.
-fn source(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
-    let is_number = value.is_instance_of::<PyFloat>()
-        || value.is_instance_of::<PyInt>()
-        || value.is_instance_of::<PyComplex>();
-    let is_list = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
-    if is_number && element.is_plain() {
-        return scalar_array(value, element);
+/// The bytes of `value` as one element, if it is a number and that type is plain.
+pub(crate) fn number(value: &Bound<PyAny>, element: &Element) -> PyResult<Option<Vec<u8>>> {
+    if !element.is_plain() || value.is_instance_of::<Array>() {
+        return Ok(None);
     }
-    if is_number || is_list {
-        return import(&numpy::convert(value, element)?);
+    if is_python_number(value) {
+        return scalar::encode(value, element.dtype).map(Some);
     }
-    if value.is_instance_of::<Array>() || !numpy::is_scalar(value)? {
-        return import(value);
+    if !numpy::is_scalar(value)? {
+        return Ok(None);
     }
-    let exact = import(&numpy::asarray(value)?)?;
-    match element.parts(&exact.element) {
-        Ok(_) => Ok(exact),
-        Err(_) if element.is_plain() => scalar_array(&value.call_method0("item")?, element),
-        Err(_) => import(&numpy::convert(value, element)?),
-    }
+    // A scalar of the very type keeps its bits.
+    let own = Element::of(&value.getattr("dtype")?)?;
+    Ok(Some(match own.is_plain() && own.dtype == element.dtype {
+        true => value.call_method0("tobytes")?.extract()?,
+        false => scalar::encode(&value.call_method0("item")?, element.dtype)?,
+    }))
 }
 
-/// A number as an array of rank 0, of a plain type.
-pub(crate) fn scalar_array(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
-    let bytes = restride::Array::from_vec(
-        scalar::encode(value, element.dtype)?,
-        &[element.dtype.size()],
-    )?;
-    let elements = bytes
-        .into_dyn()
-        .into_shared()
-        .with_dtype(element.dtype)?
-        .squeeze();
-    Ok(Array::owning(elements, element.clone()))
+fn is_python_number(value: &Bound<PyAny>) -> bool {
+    value.is_instance_of::<PyFloat>()
+        || value.is_instance_of::<PyInt>()
+        || value.is_instance_of::<PyComplex>()
+}
+
+/// `value` as an array. Scalars and lists take the destination's type.
+fn source(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
+    if let Some(bytes) = number(value, element)? {
+        let bytes = restride::Array::from_vec(bytes, &[element.dtype.size()])?.into_dyn();
+        let elements = bytes.into_shared().with_dtype(element.dtype)?.squeeze();
+        return Ok(Array::owning(elements, element.clone()));
+    }
+    let is_list = value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+        || value.is_instance_of::<PyRange>();
+    let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
+    if is_list
+        || (!element.is_plain() && (is_text || is_python_number(value) || numpy::is_scalar(value)?))
+    {
+        return import(&numpy::convert(value, element)?);
+    }
+    import(value)
 }

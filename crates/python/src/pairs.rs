@@ -7,6 +7,7 @@ use restride::{Batch, Memory};
 use crate::error::Result;
 use crate::frameworks::torch::Pattern;
 use crate::frameworks::{Framework, Producer};
+use crate::import::{import, import_for_batch};
 use crate::operands::Operands;
 
 /// Up to this many pairs, a batch keeps its tensors as a single copy does.
@@ -42,7 +43,7 @@ impl Pairs {
         let mut last = None;
         for (index, (dst, src)) in dsts.iter().zip(srcs).enumerate() {
             let added = if imported {
-                pairs.add_imported(dst, src)
+                pairs.add_for_good(dst, src)
             } else {
                 pairs.add(dst, src, &mut last)
             };
@@ -89,9 +90,14 @@ impl Pairs {
         Ok(self.batch.push(to, &from).map_err(cause)?)
     }
 
+    /// Adds a pair that will run many times, and so must stay what the caller's objects show.
+    fn add_for_good(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>) -> Result<()> {
+        self.add_imported(&import_for_batch(dst)?, &import_for_batch(src)?)
+    }
+
     fn add_imported(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>) -> Result<()> {
         // SAFETY: the views go into the batch, which goes before the operands.
-        for (to, from) in unsafe { self.operands.import(dst, src) }? {
+        for (to, from) in unsafe { self.operands.import(import(dst)?, src) }? {
             self.batch.push(to, &from).map_err(cause)?;
         }
         Ok(())

@@ -3,6 +3,7 @@
 use num_complex::Complex;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyInt;
 use restride::DType;
 
 /// What a small float has beside its finite numbers.
@@ -69,6 +70,24 @@ fn small_float(name: &str, value: f64) -> Option<PyResult<(u32, u32)>> {
     Some(Ok((if signed { bits | sign_bit } else { bits }, width)))
 }
 
+/// A number as a float that rounds to any narrower one as the number itself would.
+fn real(value: &Bound<PyAny>) -> PyResult<f64> {
+    let Some(whole) = value
+        .cast::<PyInt>()
+        .ok()
+        .and_then(|it| it.extract::<i128>().ok())
+    else {
+        return value.extract();
+    };
+    // The bits that do not fit are folded into the last one that does.
+    let (size, cut) = (
+        whole.unsigned_abs(),
+        75u32.saturating_sub(whole.unsigned_abs().leading_zeros()),
+    );
+    let kept = size >> cut | u128::from(size.trailing_zeros() < cut);
+    Ok(((kept << cut) as f64).copysign(whole as f64))
+}
+
 /// The bytes of a number as one element. Each lane gets it.
 pub(crate) fn encode(value: &Bound<PyAny>, dtype: DType) -> PyResult<Vec<u8>> {
     let name = dtype.to_string();
@@ -84,14 +103,15 @@ pub(crate) fn encode(value: &Bound<PyAny>, dtype: DType) -> PyResult<Vec<u8>> {
     }
     convert!("int8": i8, "int16": i16, "int32": i32, "int64": i64);
     convert!("uint8": u8, "uint16": u16, "uint32": u32, "uint64": u64);
-    convert!("float32": f32, "float64": f64, "complex64": Complex<f32>, "complex128": Complex<f64>);
+    convert!("float64": f64, "complex64": Complex<f32>, "complex128": Complex<f64>);
     let (name, values) = match name {
         "bool" => return Ok(vec![u8::from(value.extract::<f64>()? != 0.0); dtype.size()]),
+        "float32" => return Ok((real(value)? as f32).to_ne_bytes().repeat(dtype.lanes())),
         "complex32" => (
             "float16",
             value.extract().map(|it: Complex<f64>| vec![it.re, it.im])?,
         ),
-        name => (name, vec![value.extract()?]),
+        name => (name, vec![real(value)?]),
     };
     let (mut bytes, mut at) = (vec![0u8; dtype.size()], 0);
     for value in values.repeat(dtype.lanes()) {

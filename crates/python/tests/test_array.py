@@ -164,6 +164,7 @@ def test_fill_rounds_once_to_the_nearest(name):
     ("name", "value", "expected"),
     [
         ("float16", 1 + 2**-11 + 2**-22, b"\x01\x3c"),
+        ("float32", 2**60 + 2**36 + 1, b"\x01\x00\x80\x5d"),
         ("float16", 65520.0, b"\x00\x7c"),
         ("float8_e4m3fn", 0, b"\x00"),
         ("float8_e4m3fn", -1000.0, b"\xfe"),

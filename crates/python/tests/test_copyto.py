@@ -154,3 +154,22 @@ def test_contiguous_keeps_gradients_and_lazy_bits(device):
     assert torch.equal(restride.contiguous(lazy), lazy.resolve_conj())
     with torch.inference_mode():
         assert torch.equal(restride.contiguous(scale.T), scale.T)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_contiguous_is_seen_by_tracers_and_transforms():
+    torch = need("torch")
+    make_fx = need("torch.fx.experimental.proxy_tensor").make_fx
+    values = torch.arange(6.0).reshape(2, 3)
+
+    def turn(tensor):
+        return restride.contiguous(tensor.T)
+
+    old = [torch.jit.trace(turn, values)] if hasattr(torch.jit, "trace") else []
+    for traced in (make_fx(turn)(values), *old):
+        assert torch.equal(traced(values + 10), values.T + 10)
+    assert torch.equal(torch.vmap(turn)(values[None])[0], values.T)
+    with torch.autograd.forward_ad.dual_level():
+        dual = turn(torch.autograd.forward_ad.make_dual(values, 2 * values))
+        assert torch.equal(torch.autograd.forward_ad.unpack_dual(dual).tangent, 2 * values.T)
+    assert turn(values.to("meta")).is_contiguous()

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import restride
 from frameworks import FRAMEWORKS, random_view
-from numpy.lib.recfunctions import repack_fields
 
 RECORD = np.dtype([("tag", "S3"), ("x", "<f4"), ("when", "M8[s]"), ("pair", "<i4", 2)])
 NESTED = np.dtype([("id", "u1"), ("points", [("x", ">f4"), ("n", "<i2")], 2)], align=True)
@@ -23,6 +22,11 @@ def dtype_of(name):
 
 def noise(rng, shape, dtype):
     return np.ndarray(shape, dtype, bytearray(rng.bytes(int(np.prod(shape)) * dtype.itemsize)))
+
+
+def leaves(array):
+    """The bytes of each field. NumPy may or may not copy the padding between them."""
+    return [leaves(array[name]) for name in array.dtype.names or ()] or array.tobytes()
 
 
 @pytest.mark.parametrize("way", ["copyto", "copyto_many", "Batch", "Array"])
@@ -44,9 +48,7 @@ def test_every_type_in_either_byte_order(name, way):
             "Array": lambda to, of: restride.copyto(to, restride.from_dlpack(of).copy("F")),
         }[way](to, of)
         np.copyto(dst_view(numpy, expected), of)
-        # NumPy may or may not copy the padding between fields.
-        packed = (repack_fields(side, recurse=True).tobytes() for side in (dst, expected))
-        assert len(set(packed)) == 1, seed
+        assert leaves(dst) == leaves(expected), seed
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch-cpu", "torch-cuda", "cupy", "restride-cuda"])
@@ -67,6 +69,36 @@ def test_a_view_of_some_fields_leaves_the_others():
     assert dst.tolist() == [(1, 0.0, 1)] * 5
     with pytest.raises(ValueError, match="pairs 0 and 1"):
         restride.copyto_many([dst[["f0", "f2"]], dst["f2"]], [src[["f0", "f2"]], src["f2"]])
+
+
+def test_fields_may_trade_places_or_share_bytes():
+    records = np.array([(1, 2), (3, 4)], "i4,i4")
+    restride.copyto(records[["f0", "f1"]], records[["f1", "f0"]])
+    assert records.tolist() == [(2, 1), (4, 3)]
+    union = np.dtype({"names": ["all", "low"], "formats": ["u4", "u2"], "offsets": [0, 0]})
+    dst = np.zeros(2, union)
+    restride.copyto(dst, np.array([5, 70000], "u4").view(union))
+    assert dst["all"].tolist() == [5, 70000]
+
+
+def test_another_protocol_carries_what_dlpack_cannot():
+    values, dst = np.arange(3, dtype=">i2"), np.zeros(3, "i2")
+
+    class Wrapper:
+        __dlpack__, __dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+
+        def __array__(self, dtype=None, copy=None):
+            return values.copy()
+
+    restride.copyto(dst, Wrapper())
+    assert dst.tolist() == [0, 1, 2]
+    with pytest.raises(TypeError, match="only `__array__`"):
+        restride.Batch([dst], [Wrapper()])
+
+
+def test_contiguous_keeps_a_mask():
+    masked = np.ma.masked_greater(np.arange(4).reshape(2, 2), 2).T
+    assert restride.contiguous(masked).tolist() == [[0, 2], [1, None]]
 
 
 def test_ml_dtypes_meet_torchs():
@@ -105,6 +137,9 @@ def test_other_types_and_objects_are_refused(dst, src, words):
         ("M8[ms]", np.datetime64("2020-01-02")),
         ("i4", [[1], [2]]),
         ("S3", np.bytes_(b"ab")),
+        ("S3", b"abc"),
+        ("U3", "abc"),
+        ("i8", range(2)),
     ],
 )
 def test_scalars_and_lists_take_the_destinations_type(dtype, value):

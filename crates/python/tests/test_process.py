@@ -24,6 +24,8 @@ def test_a_daemon_thread_may_be_in_a_producer_at_exit():
         run_python("""
             import threading, time, numpy as np, restride
             class Slow:
+                def __del__(self):
+                    time.sleep(0.0005)
                 def __dlpack_device__(self):
                     return 1, 0
                 def __dlpack__(self, **options):
@@ -32,9 +34,22 @@ def test_a_daemon_thread_may_be_in_a_producer_at_exit():
             def loop():
                 while True:
                     restride.copyto(np.zeros(4), Slow())
+                    restride.from_dlpack(Slow()).view(np.dtype("i8"))
             for _ in range(4):
                 threading.Thread(target=loop, daemon=True).start()
             time.sleep(0.02)""")
+
+
+def test_an_exit_handler_may_wait_for_a_daemon_thread():
+    run_python("""
+        import atexit, queue, threading
+        jobs = queue.Queue()
+        atexit.register(lambda: (jobs.put(1), jobs.join()))
+        import numpy as np, restride
+        def work():
+            restride.copyto(np.zeros(4), jobs.get())
+            jobs.task_done()
+        threading.Thread(target=work, daemon=True).start()""")
 
 
 @forks

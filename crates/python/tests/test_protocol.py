@@ -144,3 +144,22 @@ def test_a_view_of_a_storage_that_has_moved_is_an_error(device, size):
         with pytest.raises(BufferError, match="resized"):
             use()
     assert "[0" not in repr(view)
+
+
+def test_a_batch_and_a_numpy_view_do_not_outlast_their_tensors_memory():
+    torch = need("torch")
+    tensor = torch.zeros(4)
+    batch = restride.Batch([tensor], [torch.ones(4)])
+    tensor.data = torch.zeros(4)
+    with pytest.raises(BufferError, match="replaced"):
+        batch.run()
+    view = np.asarray(restride.from_dlpack(tensor))
+    with pytest.raises(RuntimeError, match="not resizable"):
+        tensor.resize_(1000)
+    assert view.tolist() == [0] * 4
+
+
+def test_torch_gets_a_view_where_only_an_axis_of_one_is_flipped():
+    values = np.zeros((1, 3))
+    need("torch").from_dlpack(restride.from_dlpack(values)[::-1]).fill_(9)
+    assert values.all()

@@ -6,6 +6,7 @@ import restride
 from frameworks import need, run_python
 
 N = 512
+ON_GPU = {"torch": {"device": "cuda"}, "cupy": {"dtype": "f4"}}
 COPIES = [
     pytest.param(restride.copyto, id="copyto"),
     pytest.param(lambda dst, src: restride.copyto_many(list(dst), list(src)), id="copyto_many"),
@@ -195,7 +196,10 @@ def test_own_arrays_are_captured_and_cannot_be_allocated_meanwhile(torch):
             with pytest.raises(RuntimeError, match="capturing"):
                 allocate()
         dense = restride.contiguous(values.T)
+        a[0].fill(5)
     values.normal_()
+    graph.replay()
+    assert values[0].eq(5).all()
     graph.replay()
     assert torch.equal(torch.from_dlpack(b), values.T) and torch.equal(dense, values.T)
 
@@ -334,6 +338,18 @@ def test_one_large_temporary_at_a_time_fits(torch, copy):
         del temporary
     assert torch.cuda.max_memory_reserved() < 5 << 30
     torch.cuda.empty_cache()
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_pages_of_large_pools_go_on_a_given_stream_at_once(torch, name):
+    pools = [need(name, gpu=True).empty((1 << 19, 1024), **ON_GPU[name]) for _ in range(2)]
+    pinned, side = torch.empty(280_000, 1024, pin_memory=True), torch.cuda.Stream()
+    restride.copyto(pools[0][0], pinned[0])
+    torch.cuda.synchronize()
+    stall(torch, side.cuda_stream)
+    for at in range(8):
+        restride.copyto(pools[at % 2 if name == "torch" else 0][at], pinned[at], stream=side)
+    assert not side.query()
 
 
 def test_no_wait_holds_the_gil():

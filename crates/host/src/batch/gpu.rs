@@ -1,7 +1,6 @@
 //! Runs batches on a GPU.
 
 use std::borrow::Cow;
-use std::sync::Mutex;
 
 use super::Batch;
 use crate::copy::gpu::{check_stream, stream_for};
@@ -11,8 +10,10 @@ use crate::memory::Access;
 use crate::order::{Loans, keep_for_graph};
 use crate::plan::gpu::Table;
 use crate::plan::{Job, Kind};
-use crate::threads::lock;
 use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View, gpu};
+
+/// Up to this many launches take less time than the upload of a table.
+const FEW: usize = 4;
 
 /// A batch's table, on its GPU.
 pub(super) struct Launches {
@@ -53,6 +54,43 @@ impl Batch<'_> {
         self.own_stream(job).map(Some)
     }
 
+    /// Readies `stream` for a run, in which these jobs run singly. Returns whether it is capturing.
+    fn prepare<'j>(
+        &self,
+        mut singles: impl Iterator<Item = &'j Job>,
+        stream: &Stream,
+    ) -> Result<bool> {
+        let capturing = stream.is_capturing()?;
+        if capturing && let Some(job) = singles.find(|job| !self.is_direct(job, stream)) {
+            let what = "cannot copy pageable memory, between overlapping views, on the CPU or on another GPU";
+            return Err(in_pair(job.index)(Error::Capturing(what)));
+        }
+        // The CPU must not get ahead of earlier transfers of pinned memory on this stream.
+        let pinned_on_cpu =
+            |kind: &Kind| !kind.needs_gpu() && kind.memories.contains(&Memory::Pinned);
+        if self.kinds.iter().any(pinned_on_cpu) {
+            stream.synchronize()?;
+        }
+        Ok(capturing)
+    }
+
+    /// Does these jobs as single copies, in the order of `stream`.
+    fn run_in_order<'j>(
+        &self,
+        mut jobs: impl Iterator<Item = &'j Job>,
+        stream: &Stream,
+        options: &Options,
+    ) -> Result<()> {
+        jobs.try_for_each(|job| {
+            let run = |on: &Stream| self.run_singly(std::iter::once(job), &options.stream(on));
+            if check_stream(stream, self.kind(job).memories).is_ok() {
+                return run(stream);
+            }
+            let own = self.own_stream(job)?;
+            own.splice(stream, || run(&own))
+        })
+    }
+
     fn own_stream(&self, job: &Job) -> Result<Cow<'_, Stream>> {
         let (guards, memories) = (self.guards[job.guards as usize], self.kind(job).memories);
         let sides = [0, 1].map(|side| (guards[side], memories[side]));
@@ -62,6 +100,10 @@ impl Batch<'_> {
 
 pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
     match batch.stream(options)? {
+        Some(stream) if batch.jobs.len() <= FEW => {
+            batch.prepare(batch.jobs.iter(), &stream)?;
+            batch.run_in_order(batch.jobs.iter(), &stream, options)
+        }
         Some(stream) => Launches::new(batch, false, &stream)?.run_on(batch, &stream, options),
         None => batch.run_singly(batch.jobs.iter(), options),
     }
@@ -74,16 +116,6 @@ pub(super) fn prepare(batch: &Batch) -> Result<Option<Launches>> {
         .transpose()
 }
 
-/// The stream for tables that outlast a call. No program knows it, so it never captures or goes.
-fn table_stream(device: u32) -> Result<Stream> {
-    static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
-    let mut streams = lock(&STREAMS);
-    match streams.iter().find(|stream| stream.device() == device) {
-        Some(stream) => Ok(stream.clone()),
-        None => Stream::new(device).inspect(|stream| streams.push(stream.clone())),
-    }
-}
-
 impl Launches {
     fn new(batch: &Batch, reused: bool, stream: &Stream) -> Result<Self> {
         let lasts = stream.is_capturing()? || reused;
@@ -92,7 +124,7 @@ impl Launches {
         let words = std::mem::take(&mut table.words);
         let words = View::from_slice(&words, Layout::c(&[words.len()], 8)?)?;
         let words = match lasts {
-            true => words.to_array(Order::C, &table_stream(stream.device())?),
+            true => words.to_array(Order::C, &Stream::private(stream.device())?),
             false => words.to_array(Order::C, stream),
         };
         let direct = batch.jobs.iter().filter(|job| is_direct(job));
@@ -117,21 +149,10 @@ impl Launches {
     }
 
     fn run_on(&self, batch: &Batch, stream: &Stream, options: &Options) -> Result<()> {
-        let mut left = self.table.left.iter().map(|&place| &batch.jobs[place]);
+        let left = self.table.left.iter().map(|&place| &batch.jobs[place]);
         let entered = stream.enter()?;
-        if stream.is_capturing()? {
-            if let Some(job) = left.clone().find(|job| !batch.is_direct(job, stream)) {
-                let what = "cannot copy pageable memory, between overlapping views, on the CPU \
-                            or on another GPU";
-                return Err(in_pair(job.index)(Error::Capturing(what)));
-            }
+        if batch.prepare(left.clone(), stream)? {
             keep_for_graph(stream, Box::new(self.words.storage.clone()))?;
-        }
-        // The CPU must not get ahead of earlier transfers of pinned memory on this stream.
-        let pinned_on_cpu =
-            |kind: &Kind| !kind.needs_gpu() && kind.memories.contains(&Memory::Pinned);
-        if batch.kinds.iter().any(pinned_on_cpu) {
-            stream.synchronize()?;
         }
         let mut loans = Loans::new(stream);
         loans.begin(self.words.side().guard, Access::Read)?;
@@ -150,13 +171,6 @@ impl Launches {
         loans.end()?;
         // A default stream is found with the caller's context current, which may be green.
         drop(entered);
-        left.try_for_each(|job| {
-            let run = |on: &Stream| batch.run_singly(std::iter::once(job), &options.stream(on));
-            if check_stream(stream, batch.kind(job).memories).is_ok() {
-                return run(stream);
-            }
-            let own = batch.own_stream(job)?;
-            own.splice(stream, || run(&own))
-        })
+        batch.run_in_order(left, stream, options)
     }
 }

@@ -7,12 +7,12 @@ use super::{Options, through_temporary};
 use crate::driver::{Stream, pointer};
 use crate::gpu::{self, enqueue, peer, staged};
 use crate::memory::Access;
-use crate::order::{Guard, guarded};
+use crate::order::{Guard, guarded, keep_for_graph};
 use crate::plan::Canonical;
 use crate::plan::gpu::{Launch, Route, Setting};
 use crate::threads::Ends;
 use crate::view::{Raw, Side};
-use crate::{Cache, Error, Memory, Place, Result};
+use crate::{Cache, Error, Memory, Order, Place, Result, SharedArray, View};
 
 /// From this size on, it pays to ask whether host memory is pinned, and to
 /// bring a source that repeats over the link just once.
@@ -108,6 +108,25 @@ pub(crate) fn copy(
     guarded(dst.guard, src.guard, stream, || unsafe {
         enqueue(copy, planned, ends, route, options.cache, stream)
     })
+}
+
+/// If a copy to `dst` would be captured, a copy of `value` on the GPU, which the graph keeps.
+pub(super) fn constant_for_graph(
+    value: &View,
+    dst: Side,
+    options: &Options,
+) -> Result<Option<SharedArray>> {
+    if !dst.raw.memory.needs_gpu() {
+        return Ok(None);
+    }
+    let stream = stream_for(options.stream, [(dst.guard, dst.raw.memory); 2])?;
+    if !stream.is_capturing()? {
+        return Ok(None);
+    }
+    let kept = value
+        .to_array(Order::C, &Stream::private(stream.device())?)?
+        .into_shared();
+    keep_for_graph(&stream, Box::new(kept.storage.clone())).map(|()| Some(kept))
 }
 
 #[inline]

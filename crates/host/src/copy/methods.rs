@@ -40,11 +40,34 @@ impl<T: Element> ViewMut<'_, T> {
     }
 }
 
+impl<T: Element> ViewMut<'_, T> {
+    /// Sets every element to these bytes, with [`Options`] or on a given `&Stream`.
+    ///
+    /// ```
+    /// use restride::{Array, Options, Place};
+    ///
+    /// let mut array = Array::<[u8; 2]>::zeros(&[2], Place::Host)?;
+    /// array.view_mut().into_dyn().fill_bytes(&[1, 2], Options::new())?;
+    /// assert_eq!(array.view().as_slice()?, [[1, 2]; 2]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn fill_bytes<'o>(&mut self, value: &[u8], options: impl Into<Options<'o>>) -> Result<()> {
+        let (value, options) = (
+            View::from_bytes(value, Layout::c(&[], value.len())?, self.dtype())?,
+            options.into(),
+        );
+        #[cfg(feature = "cuda")]
+        if let Some(kept) = super::gpu::constant_for_graph(&value, self.side(), &options)? {
+            return copy(self.side(), kept.side(), &options);
+        }
+        copy(self.side(), value.side(), &options)
+    }
+}
+
 impl<T: Pod> ViewMut<'_, T> {
     /// Sets every element to `value`, in any kind of memory.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        let scalar = Layout::c(&[], size_of::<T>())?;
-        self.copy_from(&View::from_slice(&[value], scalar)?)
+        self.fill_bytes(bytemuck::bytes_of(&value), Options::new())
     }
 }
 

@@ -4,11 +4,12 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::fmt;
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::api::{self, CUcontext, CUgraph, CUgreenCtx, CUstream};
 use super::call::{ask, call, check, code};
 use super::gpu::{Entered, Gpu, Relaxed};
+use crate::threads::lock;
 use crate::{Error, Result};
 
 const LEGACY: CUstream = CUstream(api::CU_STREAM_LEGACY);
@@ -86,6 +87,16 @@ impl Stream {
         let handle = Handle { raw, context, gpu };
         let owner = Some(Arc::new(Created(handle)) as _);
         Ok(Self { handle, owner })
+    }
+
+    /// The stream for uploads that outlast a call. No program knows it, so it never captures or goes.
+    pub(crate) fn private(device: u32) -> Result<Self> {
+        static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
+        let mut streams = lock(&STREAMS);
+        match streams.iter().find(|stream| stream.device() == device) {
+            Some(stream) => Ok(stream.clone()),
+            None => Self::new(device).inspect(|stream| streams.push(stream.clone())),
+        }
     }
 
     /// The legacy default stream of the GPU with this ordinal.

@@ -89,13 +89,16 @@ impl Foreign<'_> {
     /// Drops `owner` once the work of [`Foreign::run`] is done, which may be on a background
     /// thread. It keeps these whole `allocations`, which count once however often they are kept.
     ///
+    /// Past 1 GiB in all, this waits for the work. On a given stream, only what earlier calls
+    /// keep counts, so that copies from one large pool never wait.
+    ///
     /// # Panics
     /// If there is no stream at all.
     pub fn keep(&self, owner: impl Send + Sync + 'static, allocations: Vec<Range<usize>>) {
         let own = self.stream();
         // Whoever replays a graph keeps its memory (rule 5).
         if self.host == Host::Absent && own.is_capturing() != Ok(true) {
-            let entry = Entry::sharing(Box::new(owner), allocations);
+            let entry = Entry::sharing(Box::new(owner), allocations, self.given.is_some());
             entry.after(Work::On(own.clone())).release();
         }
     }

@@ -28,6 +28,8 @@ pub(super) struct Entry {
     bytes: usize,
     /// Further allocations that it keeps, as other entries may.
     shared: Vec<Range<usize>>,
+    /// Whether those are no reason for its own release to wait.
+    exempt: bool,
     /// Whose context the owner's drop gets.
     gpu: Option<&'static Gpu>,
     events: Vec<Arc<Event>>,
@@ -114,6 +116,7 @@ impl Entry {
             owner,
             bytes,
             shared: Vec::new(),
+            exempt: false,
             gpu,
             events: Vec::new(),
             unmarked: Vec::new(),
@@ -121,11 +124,12 @@ impl Entry {
         }
     }
 
-    pub(super) fn sharing(owner: Owner, mut shared: Vec<Range<usize>>) -> Self {
+    pub(super) fn sharing(owner: Owner, mut shared: Vec<Range<usize>>, exempt: bool) -> Self {
         shared.sort_unstable_by_key(key);
         shared.dedup();
         Self {
             shared,
+            exempt,
             ..Self::new(owner, 0, None)
         }
     }
@@ -149,12 +153,13 @@ impl Entry {
     /// Forgets the events that are done, which are all if it `blocks`. Returns whether none is left.
     fn poll(&mut self, blocks: bool) -> bool {
         while let Some(event) = self.events.last() {
-            if !blocks && event.is_done() == Ok(false) {
-                return false;
-            }
-            // An error proves nothing about the work (rule 7).
-            if event.block().is_err() {
-                self.unmarked.push(event.gpu);
+            match (!blocks).then(|| event.is_done()) {
+                Some(Ok(false)) => return false,
+                // Only a wait has a pool give memory back, and shared memory is no pool's.
+                Some(Ok(true)) if !self.shared.is_empty() => {}
+                // An error proves nothing about the work (rule 7).
+                _ if event.block().is_err() => self.unmarked.push(event.gpu),
+                _ => {}
             }
             self.events.pop();
         }
@@ -180,16 +185,22 @@ impl Entry {
     /// Drops the owner: here if its work is done, and otherwise on the thread (rules 3 and 4).
     pub(super) fn release(mut self) {
         let queue = lock(&QUEUE);
-        let (stopped, waiting) = (queue.stopped, queue.bytes);
-        let new = self
-            .shared
-            .iter()
-            .filter(|it| !queue.shared.contains_key(&key(it)));
-        let added = new
-            .map(|it| it.len())
-            .fold(self.bytes, usize::saturating_add);
+        let (mut known, mut new) = (0, self.bytes);
+        for allocation in &self.shared {
+            let sum = if queue.shared.contains_key(&key(allocation)) {
+                &mut known
+            } else {
+                &mut new
+            };
+            *sum = sum.saturating_add(allocation.len());
+        }
+        let waiting = if self.exempt {
+            queue.bytes - known
+        } else {
+            queue.bytes.saturating_add(new)
+        };
+        let (stopped, crowded) = (queue.stopped, new > 0 && waiting > MOST_BYTES);
         drop(queue);
-        let crowded = added > 0 && waiting.saturating_add(added) > MOST_BYTES;
         if stopped || (self.poll(crowded) && self.unmarked.is_empty()) {
             return self.finish(&mut Vec::new());
         }

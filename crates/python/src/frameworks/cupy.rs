@@ -23,12 +23,16 @@ pub(crate) fn describe(array: &Bound<PyAny>) -> Result<Found> {
         None if shape.contains(&0) => (Memory::Device(data.getattr("device_id")?.extract()?), 0..0),
         None => (Memory::Managed, 0..0),
     };
-    // Its pool divides what it has from the driver.
+    // Its pool divides what it has from the driver. Other blocks may be views of more.
     let block = data.getattr(intern!(py, "mem"))?;
     let start: usize = block.getattr(intern!(py, "ptr"))?.extract()?;
     let size: usize = block.getattr(intern!(py, "size"))?.extract()?;
     let mut found = Found::new(first, shape, strides, element, memory);
-    found.allocation = Some(if size > 0 { start..start + size } else { whole });
+    found.allocation = Some(if size > 0 && block.get_type().name()? == "PooledMemory" {
+        start..start + size
+    } else {
+        whole
+    });
     Ok(found)
 }
 

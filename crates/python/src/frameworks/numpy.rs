@@ -45,6 +45,12 @@ pub(crate) fn empty_like<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, 
     attribute!(py, "numpy", "empty")?.call1((shape, dtype))
 }
 
+pub(crate) fn is_exact(array: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(array
+        .get_type()
+        .is(attribute!(array.py(), "numpy", "ndarray")?))
+}
+
 /// Whether it is one of NumPy's scalars.
 pub(crate) fn is_scalar(object: &Bound<PyAny>) -> PyResult<bool> {
     object.is_instance(attribute!(object.py(), "numpy", "generic")?)

@@ -17,6 +17,8 @@ use crate::arguments;
 use crate::element::{Element, numpy_dtype};
 use crate::error::Result;
 
+pub(crate) const MAY_BE_A_COPY: &str = "its `__array__` may give a copy";
+
 /// The stream with this name, for the length of one call.
 #[inline]
 pub(crate) fn stream((handle, device): Named) -> restride::Result<Stream> {
@@ -50,12 +52,6 @@ pub(crate) fn current_stream(
     }
     let stream = cuda_interface(object).and_then(|interface| entry(&interface, "stream"));
     stream.as_ref().map(arguments::stream).transpose()
-}
-
-/// Whether it is a capsule, or can make one.
-pub(crate) fn speaks_dlpack(object: &Bound<PyAny>, exchange: Option<Exchange>) -> PyResult<bool> {
-    let exports = || object.hasattr(intern!(object.py(), "__dlpack__"));
-    Ok(exchange.is_some() || object.is_instance_of::<PyCapsule>() || exports()?)
 }
 
 /// Calls `__dlpack__`, by which the producer has the stream with this handle wait for its queued work.
@@ -108,6 +104,12 @@ fn take(
             ImportedDlpack::Versioned(tensor),
             gpu.map(|gpu| (stream as usize, gpu)),
         ));
+    }
+    if !object.hasattr(intern!(object.py(), "__dlpack__"))? {
+        let class = object.get_type().name()?;
+        return Err(PyTypeError::new_err(format!(
+            "expected an array, with `__dlpack__`, an array interface or a buffer, found {class}"
+        )));
     }
     let stream = match on_gpu(
         object
@@ -185,7 +187,7 @@ pub(crate) fn describe<'py>(
         .as_ref()
         .and_then(|interface| entry(interface, "data"));
     if interface.is_none() {
-        found.read_only = Some("its `__array__` may give a copy");
+        found.read_only = Some(MAY_BE_A_COPY);
     }
     let by_address = data.is_some_and(|data| data.is_instance_of::<PyTuple>())
         && !object.hasattr("__array__")?;

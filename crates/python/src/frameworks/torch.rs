@@ -1,7 +1,8 @@
 //! PyTorch's tensors, streams, allocator and autograd.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDeviceType, DLTensor};
@@ -15,6 +16,22 @@ use restride::{DType, Error, Memory};
 use super::found::{Exchange, Found, Named, attribute, axes, imported, within};
 use crate::element::Element;
 use crate::error::Result;
+
+/// Calls a method of one of its classes, which is looked up once. A small copy makes nine
+/// such calls, and takes about as long as they and its launch do.
+macro_rules! method {
+    ($class:literal, $name:literal, $object:expr $(, $argument:expr)?) => {{
+        static METHOD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let py = $object.py();
+        let find = || Ok::<_, PyErr>(py.import("torch")?.getattr($class)?.getattr($name)?.unbind());
+        // SAFETY: all are live objects, the list ends in null, and the result is a new reference or null.
+        METHOD.get_or_try_init(py, find).and_then(|method| unsafe {
+            let end = std::ptr::null_mut::<pyo3::ffi::PyObject>();
+            let result = pyo3::ffi::PyObject_CallFunctionObjArgs(method.as_ptr(), $object.as_ptr(), $($argument.as_ptr(),)? end);
+            Bound::from_owned_ptr_or_err(py, result)
+        })
+    }};
+}
 
 /// Its table, once a tensor has been seen that has one.
 static EXCHANGE: OnceLock<Exchange> = OnceLock::new();
@@ -97,7 +114,7 @@ fn check(tensor: &Bound<PyAny>, first: usize, is_empty: bool, dtype: DType) -> P
         }
     }
     let complex = [DType::COMPLEX32, DType::COMPLEX64, DType::COMPLEX128].contains(&dtype);
-    let lazy = if tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()? {
+    let lazy = if method!("Tensor", "is_neg", tensor)?.is_truthy()? {
         "neg"
     } else if complex && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()? {
         "conj"
@@ -178,40 +195,61 @@ unsafe fn lists(tensor: &DLTensor) -> [&[i64]; 2] {
 
 #[inline]
 pub(crate) fn storage<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    tensor.call_method0(intern!(tensor.py(), "untyped_storage"))
+    method!("Tensor", "untyped_storage", tensor)
 }
 
-/// A storage as it was when a view was made of it. Resizing moves it, and frees the view's memory.
+/// The addresses of a storage.
+#[inline]
+pub(crate) fn span(storage: &Bound<PyAny>) -> PyResult<Range<usize>> {
+    let start: usize = method!("UntypedStorage", "data_ptr", storage)?.extract()?;
+    Ok(start..start + method!("UntypedStorage", "nbytes", storage)?.extract::<usize>()?)
+}
+
+/// A tensor's memory as it was when a view was made of it. Resizing moves it, and frees the view's.
 pub(crate) struct Storage {
-    pub(crate) object: Py<PyAny>,
-    place: (usize, usize),
+    tensor: Py<PyAny>,
+    first: usize,
+    storage: Py<PyAny>,
+    bytes: usize,
 }
 
 impl Storage {
     pub(crate) fn of(tensor: &Bound<PyAny>) -> PyResult<Self> {
-        let object = storage(tensor)?;
+        let storage = storage(tensor)?;
         Ok(Self {
-            place: Self::place(&object)?,
-            object: object.unbind(),
+            first: method!("Tensor", "data_ptr", tensor)?.extract()?,
+            tensor: tensor.clone().unbind(),
+            bytes: span(&storage)?.len(),
+            storage: storage.unbind(),
         })
     }
 
-    fn place(storage: &Bound<PyAny>) -> PyResult<(usize, usize)> {
-        let ask = |name| storage.call_method0(name)?.extract();
-        Ok((
-            ask(intern!(storage.py(), "data_ptr"))?,
-            ask(intern!(storage.py(), "nbytes"))?,
-        ))
+    pub(crate) fn objects(&self) -> [&Py<PyAny>; 2] {
+        [&self.tensor, &self.storage]
     }
 
     pub(crate) fn check(&self, py: Python) -> PyResult<()> {
-        let (start, bytes) = Self::place(self.object.bind(py))?;
-        if start == self.place.0 && bytes >= self.place.1 {
+        // A smaller block can take the place of the old one.
+        let first: usize = method!("Tensor", "data_ptr", self.tensor.bind(py))?.extract()?;
+        let bytes: usize = method!("UntypedStorage", "nbytes", self.storage.bind(py))?.extract()?;
+        if first == self.first && bytes >= self.bytes {
             return Ok(());
         }
         Err(PyBufferError::new_err(
-            "the tensor's storage has been resized or moved; make the view or batch again",
+            "the tensor's storage has been resized or replaced; make the view or batch again",
         ))
+    }
+
+    /// Forbids resizing a storage on the host from now on, as `Tensor.numpy` does.
+    pub(crate) fn freeze(&self, py: Python) -> PyResult<()> {
+        let storage = self.storage.bind(py);
+        if !storage.getattr("is_cuda")?.is_truthy()? {
+            let bytes = attribute!(py, "torch", "ByteTensor")?.call0()?;
+            bytes
+                .call_method1("set_", (storage,))?
+                .call_method0("numpy")?;
+        }
+        Ok(())
     }
 }
 
@@ -297,26 +335,54 @@ pub(crate) fn current_stream(py: Python, device: Option<u32>) -> PyResult<Option
     Ok(Some((handle.extract()?, device)))
 }
 
-/// The object of its `current` stream, if that is one of its own, which it never destroys.
-/// Its allocator would abort on one that has gone.
-pub(crate) fn lasting_stream(py: Python, current: Named) -> PyResult<Option<Py<PyAny>>> {
-    static OWN: Mutex<Vec<(Named, Py<PyAny>)>> = Mutex::new(Vec::new());
-    let own = || OWN.lock().unwrap_or_else(|error| error.into_inner());
-    if let Some((_, stream)) = own().iter().find(|known| known.0 == current) {
-        return Ok(Some(stream.clone_ref(py)));
+/// Its own streams that have been seen, which it never destroys. Its allocator would abort
+/// on one that has gone. No Python code runs under this lock.
+fn lasting() -> MutexGuard<'static, Vec<(Named, Py<PyAny>)>> {
+    static LASTING: Mutex<Vec<(Named, Py<PyAny>)>> = Mutex::new(Vec::new());
+    LASTING.lock().unwrap_or_else(|error| error.into_inner())
+}
+
+/// The object of the stream with this name, if it has been seen to be one of its own.
+#[inline]
+pub(crate) fn known_stream(py: Python, name: Named) -> Option<Py<PyAny>> {
+    lasting()
+        .iter()
+        .find(|known| known.0 == name)
+        .map(|known| known.1.clone_ref(py))
+}
+
+/// Notes `stream`, which has this handle, if it is one of its own.
+pub(crate) fn note_stream(stream: &Bound<PyAny>, handle: usize) -> PyResult<()> {
+    let py = stream.py();
+    if lasting().iter().any(|known| known.1.is(stream))
+        || imported(intern!(py, "torch.cuda"))?.is_none()
+        || !stream.is_instance(attribute!(py, "torch.cuda", "Stream")?)?
+    {
+        return Ok(());
     }
+    let name = (
+        handle,
+        stream.getattr(intern!(py, "device_index"))?.extract()?,
+    );
     // The id of an external stream is its handle.
-    let id = attribute!(py, "torch._C", "_cuda_getCurrentStream")?
-        .call1((current.1,))?
-        .get_item(0)?;
-    if current.0 != 0 && id.eq(current.0)? {
-        return Ok(None);
+    let external = handle != 0 && stream.getattr(intern!(py, "stream_id"))?.eq(handle)?;
+    if !external && known_stream(py, name).is_none() {
+        lasting().push((name, stream.clone().unbind()));
     }
-    let stream = attribute!(py, "torch.cuda", "current_stream")?
-        .call1((current.1,))?
-        .unbind();
-    own().push((current, stream.clone_ref(py)));
-    Ok(Some(stream))
+    Ok(())
+}
+
+/// The object of its `current` stream, if that is one of its own.
+#[inline]
+pub(crate) fn lasting_stream(py: Python, current: Named) -> PyResult<Option<Py<PyAny>>> {
+    if let Some(stream) = known_stream(py, current) {
+        return Ok(Some(stream));
+    }
+    note_stream(
+        &attribute!(py, "torch.cuda", "current_stream")?.call1((current.1,))?,
+        current.0,
+    )?;
+    Ok(known_stream(py, current))
 }
 
 /// Has its allocator wait for `stream` before it reuses the memory of `tensor`, which has
@@ -327,12 +393,9 @@ pub(crate) fn record_stream(
     storage: &Bound<PyAny>,
     stream: &Py<PyAny>,
 ) -> PyResult<bool> {
-    let py = tensor.py();
-    let owned = storage
-        .call_method0(intern!(py, "resizable"))?
-        .is_truthy()?;
+    let owned = method!("UntypedStorage", "resizable", storage)?.is_truthy()?;
     if owned {
-        tensor.call_method1(intern!(py, "record_stream"), (stream,))?;
+        method!("Tensor", "record_stream", tensor, stream)?;
     }
     Ok(owned)
 }
@@ -342,30 +405,50 @@ pub(crate) fn aborts_on_flips(py: Python) -> PyResult<bool> {
     Ok(version(py)?.is_some_and(|version| version < (2, 14)))
 }
 
-/// A C-ordered copy of `tensor`, which `copy` fills unless autograd must see it.
+/// Whether it is an ordinary tensor with its values in memory, and nothing is tracing or transforming.
+fn is_eager(tensor: &Bound<PyAny>) -> PyResult<bool> {
+    let py = tensor.py();
+    let class = tensor.get_type();
+    let is_set = |name| tensor.getattr(name)?.is_truthy();
+    Ok((class.is(attribute!(py, "torch", "Tensor")?)
+        || class.is(attribute!(py, "torch.nn", "Parameter")?))
+        && !attribute!(py, "torch._C", "_len_torch_dispatch_stack")?
+            .call0()?
+            .is_truthy()?
+        && !attribute!(py, "torch._C", "_are_functorch_transforms_active")?
+            .call0()?
+            .is_truthy()?
+        && !attribute!(py, "torch._C", "_is_tracing")?
+            .call0()?
+            .is_truthy()?
+        && attribute!(py, "torch.autograd", "forward_ad")?
+            .getattr(intern!(py, "_current_level"))?
+            .lt(0)?
+        && (is_set(intern!(py, "is_cuda"))? || is_set(intern!(py, "is_cpu"))?)
+        && !is_set(intern!(py, "is_quantized"))?)
+}
+
+/// A C-ordered copy of `tensor`, which `copy` fills unless PyTorch must see it.
 pub(crate) fn contiguous<'py>(
     tensor: &Bound<'py, PyAny>,
     copy: impl FnOnce(&Bound<PyAny>, &Bound<PyAny>) -> Result<()>,
 ) -> Result<Bound<'py, PyAny>> {
     let py = tensor.py();
+    let format = [(
+        intern!(py, "memory_format"),
+        attribute!(py, "torch", "contiguous_format")?,
+    )]
+    .into_py_dict(py)?;
+    if !is_eager(tensor)?
+        || method!("Tensor", "is_neg", tensor)?.is_truthy()?
+        || method!("Tensor", "is_conj", tensor)?.is_truthy()?
+    {
+        return Ok(tensor.call_method(intern!(py, "clone"), (), Some(&format))?);
+    }
     if requires_grad(tensor)? && is_recording(py)? {
         let function = attribute!(py, "restride._autograd", "Contiguous")?;
         return Ok(function.call_method1("apply", (tensor,))?);
     }
-    let mut tensor = tensor.clone();
-    for (is, resolve) in [
-        (intern!(py, "is_neg"), "resolve_neg"),
-        (intern!(py, "is_conj"), "resolve_conj"),
-    ] {
-        if tensor.call_method0(is)?.is_truthy()? {
-            tensor = tensor.call_method0(resolve)?;
-        }
-    }
-    let format = [(
-        intern!(py, "memory_format"),
-        attribute!(py, "torch", "contiguous_format")?,
-    )];
-    let dense =
-        attribute!(py, "torch", "empty_like")?.call((&tensor,), Some(&format.into_py_dict(py)?))?;
-    copy(&dense, &tensor).map(|()| dense)
+    let dense = attribute!(py, "torch", "empty_like")?.call((tensor,), Some(&format))?;
+    copy(&dense, tensor).map(|()| dense)
 }
