@@ -217,8 +217,7 @@ fn an_allocation_that_is_kept_many_times_counts_once() {
         streams,
         host: Host::Absent,
     };
-    let keep =
-        |start: usize| foreign.keep(owners.clone(), Vec::from_iter([start..start + (600 << 20)]));
+    let keep = |start: usize| foreign.keep(owners.clone(), vec![start..start + (600 << 20); 2]);
     let held = hold(&stream);
     (0..5).for_each(|_| keep(0));
     assert!(is_busy(&stream) && Arc::strong_count(&owners) == 6);
