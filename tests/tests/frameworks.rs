@@ -121,17 +121,16 @@ fn a_copy_adds_to_what_a_cudarc_event_stands_for() {
     let (_turn, stream) = turn();
     let context = CudaContext::new(0).unwrap();
     let [owner, other] = [0; 2].map(|_| context.new_stream().unwrap());
-    let (src, mut slice) = (
-        square(1, &stream),
-        owner.alloc_zeros::<u32>(2 * SIDE * SIDE).unwrap(),
-    );
-    let (mut first, mut second) = slice.split_at_mut(SIDE * SIDE);
-    let view = ViewMut::of(&mut first).unwrap();
+    let (slice, mut dst) = (owner.clone_htod(&counting(1)).unwrap(), square(0, &stream));
+    let mut theirs = other.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
+    let view = View::of(&slice).unwrap();
+    // cudarc reads it too, and its release waits for that by the event that our copy then moves.
     stall(&Stream::from_cudarc(other.clone()).unwrap());
-    other.memcpy_htod(&[9u32], &mut second).unwrap();
-    let ours = Stream::from_cudarc(owner.clone()).unwrap();
-    transpose_into(view, src.view(), &ours);
-    assert_eq!(owner.clone_dtoh(&slice).unwrap()[SIDE * SIDE], 9);
+    other.memcpy_dtod(&slice, &mut theirs).unwrap();
+    dst.copy_from(&squared(view)).unwrap();
+    drop(slice);
+    let _reused = owner.clone_htod(&counting(1000)).unwrap();
+    assert_eq!(other.clone_dtoh(&theirs).unwrap()[0], 1);
 }
 
 #[test]

@@ -159,6 +159,7 @@ entries! {
     fn cuMemcpyAsync(state, dst: u64, src: u64, bytes: usize, stream: usize) { copy(state, dst, src, bytes, stream, false) }
     fn cuMemcpyHtoDAsync_v2(state, dst: u64, src: u64, bytes: usize, stream: usize) { copy(state, dst, src, bytes, stream, false) }
     fn cuMemcpyDtoHAsync_v2(state, dst: u64, src: u64, bytes: usize, stream: usize) { copy(state, dst, src, bytes, stream, false) }
+    fn cuMemcpyDtoDAsync_v2(state, dst: u64, src: u64, bytes: usize, stream: usize) { copy(state, dst, src, bytes, stream, false) }
     fn cuMemcpyHtoD_v2(state, dst: u64, src: u64, bytes: usize) { copy(state, dst, src, bytes, 0, true) }
     fn cuMemcpyDtoH_v2(state, dst: u64, src: u64, bytes: usize) { copy(state, dst, src, bytes, 0, true) }
     fn cuMemcpyPeerAsync(state, dst: u64, dst_context: usize, src: u64, src_context: usize, bytes: usize, stream: usize) {
