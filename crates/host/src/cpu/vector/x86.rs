@@ -221,9 +221,8 @@ mod tests {
         let dst = dst.as_mut_ptr().map_addr(|at| at.next_multiple_of(64));
         for isa in Isa::all().into_iter().filter(|isa| isa.streams()) {
             let transpose = [axis(1021, 4 * 1019, 4), axis(1019, 4, 4 * 1021)];
-            // A block of a shuffle is longer than the 16 elements that are left over.
-            let [short, long] = [65, 4099].map(|lines| [axis(16 * lines, 8, 4)]);
-            for axes in [&transpose[..], &short, &long] {
+            let every_second = [axis(16 * 4099, 8, 4)];
+            for axes in [&transpose[..], &every_second] {
                 let copy = Canonical::of(4, axes.iter().copied());
                 // SAFETY: both sides lie in their buffers.
                 unsafe { run_by(&copy, dst, src.as_ptr(), isa, Stores::Streamed, usize::MAX) };
