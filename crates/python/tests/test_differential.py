@@ -115,7 +115,9 @@ class Run:
 @pytest.mark.parametrize("name", WORLDS)
 def test_programs_give_the_same_values_in_no_more_memory(name):
     world = WORLDS[name]()
-    Run(world, -1, False).run()
+    # The first captures allocate for good.
+    for seed in range(-10, 0):
+        Run(world, seed, False).run()
     base = world.used()
     for seed in range(int(os.environ.get("RESTRIDE_CASES", "300"))):
         expected, their_peak = Run(world, seed, False).run()
@@ -124,6 +126,6 @@ def test_programs_give_the_same_values_in_no_more_memory(name):
         assert len(found) == len(expected), seed
         assert all(map(np.array_equal, found, expected)), seed
         assert peak <= their_peak + ours.held, seed
-    for _ in range(1000):
-        time.sleep(0.001 * (world.used() > base))
-    assert world.used() <= base
+        # All that was held comes back, which also gives the next program a clean start.
+        pauses = (time.sleep(0.0005) for _ in range(10_000))
+        assert world.used() <= base or any(world.used() <= base for _ in pauses), seed

@@ -13,6 +13,6 @@ pub use restride_kernels::{DeviceView, DeviceViewMut};
 pub use scope::Scope;
 
 pub use crate::driver::pointer::{Located, locate};
-pub use crate::driver::{Stream, beside_capture, device_count};
+pub use crate::driver::{Stream, device_count};
 pub use crate::gpu::staged::set_staging_limit;
-pub use crate::order::{Foreign, Host, finish_releases};
+pub use crate::order::{Foreign, Host, beside_capture, finish_releases};

@@ -199,17 +199,6 @@ impl Relaxed {
     }
 }
 
-/// Runs `work`, which may wait for a GPU, allocate or free, without spoiling a graph capture
-/// on this thread or another. It is for dropping other frameworks' objects at odd times.
-///
-/// ```
-/// restride::cuda::beside_capture(|| drop(vec![1]));
-/// ```
-pub fn beside_capture<R>(work: impl FnOnce() -> R) -> R {
-    let _relaxed = Relaxed::new();
-    work()
-}
-
 impl Drop for Relaxed {
     fn drop(&mut self) {
         // SAFETY: swaps the mode back.

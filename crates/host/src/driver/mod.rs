@@ -17,8 +17,8 @@ mod stream;
 
 pub(crate) use allocation::{Allocation, KEPT_BYTES, drain};
 pub(crate) use event::{Event, EventHandle};
+pub use gpu::device_count;
 pub(crate) use gpu::{Entered, Gpu, Relaxed, managed_is_shared};
-pub use gpu::{beside_capture, device_count};
 pub(crate) use kernel::Kernel;
 pub use stream::Stream;
 pub(crate) use stream::{Capture, Handle};

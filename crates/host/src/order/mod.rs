@@ -25,6 +25,7 @@ pub(crate) use release::reclaim;
 #[cfg(feature = "cuda")]
 pub use {
     foreign::{Foreign, Host},
+    queue::beside_capture,
     release::finish_releases,
 };
 #[cfg(feature = "cuda")]

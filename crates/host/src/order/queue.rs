@@ -93,12 +93,28 @@ static CHANGED: Condvar = Condvar::new();
 thread_local! {
     /// Whether this thread is inside the drop of an owner that was queued.
     static RELEASING: Cell<bool> = const { Cell::new(false) };
+    /// Whether it is inside [`beside_capture`].
+    static BESIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, which may wait for a GPU, free its memory or drop arrays, without spoiling a
+/// graph capture that any thread has begun or begins meanwhile. It is for dropping other
+/// frameworks' objects at times that the program does not expect.
+///
+/// ```
+/// restride::cuda::beside_capture(|| drop(vec![1]));
+/// ```
+pub fn beside_capture<R>(work: impl FnOnce() -> R) -> R {
+    let (_relaxed, outer) = (Relaxed::new(), BESIDE.replace(true));
+    let result = work();
+    BESIDE.set(outer);
+    result
 }
 
 /// Whether a release may put something on `stream` now. The background thread keeps off the
 /// legacy stream, since the program may begin a blocking capture at any moment (rule 6).
 pub(super) fn may_use(stream: &Stream) -> bool {
-    !(stream.is_legacy() && RELEASING.get())
+    !(stream.is_legacy() && (RELEASING.get() || BESIDE.get()))
 }
 
 /// Whether a driver call could be held up by the background thread, which is draining a GPU.
