@@ -299,10 +299,10 @@ pub fn check(count: u64) {
         if driver::is_model() {
             assert_eq!(restride_model::take_fault(), None, "in program {seed}");
             restride::tuning::reclaim();
-            // The library keeps the chunk with its event, a pinned byte and a stream for each GPU.
+            // The library keeps the chunk with its event, a pinned byte and two streams for each GPU.
             let live = restride_model::live();
             assert!(
-                live.allocations <= 2 && live.events <= 1 && live.streams <= 3,
+                live.allocations <= 2 && live.events <= 1 && live.streams <= 5,
                 "{live:?} after program {seed}"
             );
         }

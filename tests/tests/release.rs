@@ -58,6 +58,10 @@ fn a_source_outlives_its_copy_on_a_stream_that_a_capture_hides() {
             assert_eq!(tensor.deleted(), 0);
             drop(held);
         });
+        if restride_tests::driver::is_model() {
+            // The model passes a hold only when something waits.
+            restride_tests::driver::spared(|| stream.synchronize()).unwrap();
+        }
         // No further call is needed.
         eventually(|| tensor.deleted() == 1);
         assert_transposed(dst.view(), 4);
@@ -206,6 +210,53 @@ fn waiting_memory_is_bounded_and_one_stream_holds_up_no_other() {
         stream.keep_alive(owners.clone(), 300 << 20).unwrap();
         assert!(Arc::strong_count(&owners) <= 4);
     }
+}
+
+#[test]
+fn the_bound_holds_while_a_drain_is_still_to_come() {
+    let (_turn, stream) = turn();
+    let (_context, slow) = (Context::primary(0), Stream::new(0).unwrap());
+    let (owner, owners) = (square(0, &slow), Arc::new(()));
+    let tensor = Foreign::new(owner.as_ptr(), &[4], &[1]).with(|it| it.device = (2, 0));
+    // SAFETY: the owner outlives the tensor.
+    let array = unsafe { SharedArray::from_dlpack(tensor.versioned(), Ready::On(&slow)) }.unwrap();
+    // Its release will wait for that stream, and then for the whole GPU.
+    let (held, consumer) = (hold(&slow), Stream::new(0).unwrap());
+    let exported: Dlpack = array.to_dlpack(Ready::On(&consumer)).unwrap();
+    drop((array, exported));
+    stall(&stream);
+    for _ in 0..8 {
+        stream.keep_alive(owners.clone(), 300 << 20).unwrap();
+        assert!(Arc::strong_count(&owners) <= 4);
+    }
+    drop(held);
+    consumer.synchronize().unwrap();
+    eventually(|| tensor.deleted() == 1);
+}
+
+#[test]
+fn drops_on_the_legacy_stream_spoil_no_capture_that_another_thread_begins() {
+    let _turn = turn();
+    let (legacy, blocking) = (Stream::legacy(0).unwrap(), ForeignStream::new(0, true));
+    for _ in 0..20 {
+        let arrays = Vec::from_iter((0..100).map(|_| bytes(64, &legacy)));
+        std::thread::scope(|scope| {
+            let dropper = scope.spawn(|| drop(arrays));
+            while !dropper.is_finished() {
+                Graph::capture(&blocking, || {});
+            }
+        });
+    }
+}
+
+#[test]
+fn a_loop_on_a_busy_legacy_stream_reuses_its_temporaries() {
+    let _turn = turn();
+    let (legacy, before) = (Stream::legacy(0).unwrap(), free_bytes());
+    let held = hold(&legacy);
+    (0..20).for_each(|_| drop(bytes(40 << 20, &legacy)));
+    assert!(free_bytes() + (200 << 20) > before);
+    drop(held);
 }
 
 #[test]

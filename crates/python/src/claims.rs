@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
 use restride::cuda::{Foreign, Host, Stream, locate};
@@ -65,6 +65,8 @@ pub(crate) struct Claims {
     /// PyTorch's tensors that are written, and whether any requires a gradient.
     written: Few<Py<PyAny>>,
     learns: bool,
+    /// Whether it has any tensor of PyTorch.
+    has_tensor: bool,
     /// PyTorch's tensors that its own allocator can keep, with their addresses and GPUs.
     recordable: Few<(Py<PyAny>, usize, u32)>,
     /// What queued work needs kept, and the allocations that this keeps.
@@ -162,6 +164,7 @@ impl Claims {
             self.learns = self.learns || torch::requires_grad(tensor)?;
             self.written.push(tensor.clone().unbind());
         }
+        self.has_tensor = true;
         self.works(memory, Worker::Torch);
         // To tell the allocator costs more than to hold a tensor, but spares an event and keeps
         // no memory from reuse. So it is for few pairs and for large allocations.
@@ -355,6 +358,11 @@ impl Claims {
             .filter_map(|origin| origin.get().storage.as_ref())
         {
             storage.check(py)?;
+        }
+        if self.has_tensor && torch::is_traced(py)? {
+            return Err(PyRuntimeError::new_err(
+                "PyTorch's trace would omit this call; it can hold only `copyto`, `copyto_many` and `contiguous` of tensors",
+            ));
         }
         if self.learns && torch::is_recording(py)? {
             return Err(PyValueError::new_err(

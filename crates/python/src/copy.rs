@@ -1,5 +1,7 @@
 //! `copyto` and its batched forms.
 
+use std::slice::from_ref;
+
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use restride::cuda::Stream;
@@ -38,8 +40,23 @@ pub(crate) fn copyto(
     src: &Bound<PyAny>,
     stream: Option<&Bound<PyAny>>,
 ) -> Result<()> {
-    let (py, _call) = (dst.py(), Call::begin()?);
-    let handle = stream.map(given).transpose()?;
+    let _call = Call::begin()?;
+    let done = copy_one(dst, src, stream);
+    or_in_trace(done, from_ref(dst), from_ref(src))
+}
+
+/// A trace refuses our copies before they write, and PyTorch may then do them itself.
+#[inline]
+fn or_in_trace(done: Result<()>, dsts: &[Bound<PyAny>], srcs: &[Bound<PyAny>]) -> Result<()> {
+    if done.is_err() && torch::copy_in_trace(dsts, srcs)? {
+        return Ok(());
+    }
+    done
+}
+
+#[inline]
+fn copy_one(dst: &Bound<PyAny>, src: &Bound<PyAny>, stream: Option<&Bound<PyAny>>) -> Result<()> {
+    let (py, handle) = (dst.py(), stream.map(given).transpose()?);
     let mut operands = Operands::new(false, handle.is_some());
     if let Some((to, from)) = &operands.lend(dst, src)? {
         return operands.claims.run(py, handle, |stream| {
@@ -83,7 +100,7 @@ pub(crate) fn copyto(
         return Ok(());
     }
     // One field's source is another's destination, so all must be read first.
-    copyto(
+    copy_one(
         dst,
         &Bound::new(py, import(src)?)?.call_method0("copy")?,
         stream,
@@ -104,17 +121,12 @@ pub(crate) fn copyto_many(
     let (py, _call) = (dsts.py(), Call::begin()?);
     let handle = stream.map(given).transpose()?;
     let (dsts, srcs): (Vec<_>, Vec<_>) = (dsts.extract()?, srcs.extract()?);
-    let Pairs {
-        batch,
-        operands,
-        indices,
-    } = &mut Pairs::new(&dsts, &srcs, false, handle.is_some())?;
-    let run = |stream: Option<&Stream>| {
-        batch
-            .run_with(options(stream))
-            .map_err(|it| renumber(it, indices))
-    };
-    operands.claims.run(py, handle, run)
+    let done = Pairs::new(&dsts, &srcs, false, handle.is_some()).and_then(|mut pairs| {
+        pairs.operands.claims.run(py, handle, |stream| {
+            (pairs.batch.run_with(options(stream))).map_err(|it| renumber(it, &pairs.indices))
+        })
+    });
+    or_in_trace(done, &dsts, &srcs)
 }
 
 /// `copyto_many`, checked and planned once. It keeps its arrays alive.

@@ -24,19 +24,17 @@ pub(crate) fn from_dlpack(x: &Bound<PyAny>) -> Result<Array> {
 /// `x` in a form that fails once its own elements lie elsewhere.
 pub(crate) fn import_for_batch<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let producer = Producer::of(x)?;
-    let has_own_elements = match producer.framework {
-        Framework::Torch => return Ok(Bound::new(x.py(), view(x, true)?)?.into_any()),
-        Framework::Other if x.hasattr("__array__")? && !numpy::is_scalar(x)? => {
-            view(x, false)?.read_only != Some(protocols::MAY_BE_A_COPY)
-        }
-        _ => true,
+    let array = match producer.framework {
+        Framework::Torch => view(x, true)?,
+        Framework::Other if x.hasattr("__array__")? && !numpy::is_scalar(x)? => view(x, false)?,
+        _ => return Ok(x.clone()),
     };
-    if !has_own_elements {
+    if array.read_only == Some(protocols::MAY_BE_A_COPY) {
         Err(PyTypeError::new_err(
             "a batch cannot follow an object that has only `__array__`; convert it first",
         ))?;
     }
-    Ok(x.clone())
+    Ok(Bound::new(x.py(), array)?.into_any())
 }
 
 pub(crate) fn import(x: &Bound<PyAny>) -> Result<Array> {

@@ -173,3 +173,33 @@ def test_contiguous_is_seen_by_tracers_and_transforms():
         dual = turn(torch.autograd.forward_ad.make_dual(values, 2 * values))
         assert torch.equal(torch.autograd.forward_ad.unpack_dual(dual).tangent, 2 * values.T)
     assert turn(values.to("meta")).is_contiguous()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_a_trace_holds_a_copy_or_refuses_it():
+    torch = need("torch")
+    make_fx = need("torch.fx.experimental.proxy_tensor").make_fx
+    values = torch.arange(6.0).reshape(2, 3)
+    tracers = [lambda call: make_fx(call)(values)]
+    tracers += [lambda call: torch.jit.trace(call, values)] if hasattr(torch.jit, "trace") else []
+
+    def copies(tensor):
+        once, twice = tensor.new_zeros(3, 2), tensor.new_zeros(3, 2)
+        restride.copyto(once, tensor.T)
+        restride.copyto_many([twice], [once])
+        return twice
+
+    unseen = [
+        lambda tensor: restride.copyto(tensor, 1),
+        lambda tensor: restride.from_dlpack(tensor).fill(1),
+        lambda tensor: restride.from_dlpack(tensor).copy(),
+        lambda tensor: restride.Batch([tensor], [tensor + 1]).run(),
+    ]
+    for trace in tracers:
+        assert torch.equal(trace(copies)(values + 10), values.T + 10)
+        for call in unseen:
+            with pytest.raises(RuntimeError, match="trace would omit"):
+                trace(call)
+    with need("torch.utils.flop_counter").FlopCounterMode(display=False):
+        restride.copyto(values, 1)
+    assert values.sum() == 6

@@ -49,6 +49,7 @@ pub(super) const CU_STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
 pub(super) const CU_STREAM_CAPTURE_STATUS_NONE: u32 = 0;
 pub(super) const CU_STREAM_LEGACY: usize = 1;
 pub(super) const CU_STREAM_PER_THREAD: usize = 2;
+pub(super) const CU_STREAM_DEFAULT: u32 = 0;
 pub(super) const CU_STREAM_NON_BLOCKING: u32 = 1;
 pub(super) const CU_USER_OBJECT_NO_DESTRUCTOR_SYNC: u32 = 1;
 

@@ -79,23 +79,43 @@ impl Stream {
     ///
     /// Where there is no driver or no such GPU, the error says what to do.
     pub fn new(device: u32) -> Result<Self> {
-        let gpu = Gpu::get(device)?;
+        Self::create(Gpu::get(device)?, api::CU_STREAM_NON_BLOCKING)
+    }
+
+    fn create(gpu: &'static Gpu, flags: u32) -> Result<Self> {
         let _entered = gpu.enter()?;
         // SAFETY: takes only a flag.
-        let raw = unsafe { ask!(cuStreamCreate(api::CU_STREAM_NON_BLOCKING)) }?;
+        let raw = unsafe { ask!(cuStreamCreate(flags)) }?;
         let context = gpu.context;
         let handle = Handle { raw, context, gpu };
         let owner = Some(Arc::new(Created(handle)) as _);
         Ok(Self { handle, owner })
     }
 
-    /// The stream for uploads that outlast a call. No program knows it, so it never captures or goes.
-    pub(crate) fn private(device: u32) -> Result<Self> {
-        static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
+    /// The crate's own stream of this kind. No program knows it, so it never captures or goes.
+    fn own(gpu: &'static Gpu, flags: u32) -> Result<Self> {
+        static STREAMS: Mutex<Vec<(Stream, u32)>> = Mutex::new(Vec::new());
         let mut streams = lock(&STREAMS);
-        match streams.iter().find(|stream| stream.device() == device) {
-            Some(stream) => Ok(stream.clone()),
-            None => Self::new(device).inspect(|stream| streams.push(stream.clone())),
+        match streams.iter().find(|it| it.0.gpu() == gpu && it.1 == flags) {
+            Some((stream, _)) => Ok(stream.clone()),
+            None => Self::create(gpu, flags).inspect(|it| streams.push((it.clone(), flags))),
+        }
+    }
+
+    /// The stream for uploads that outlast a call.
+    pub(crate) fn private(device: u32) -> Result<Self> {
+        Self::own(Gpu::get(device)?, api::CU_STREAM_NON_BLOCKING)
+    }
+
+    /// A stream whose new work comes after all that is queued on this one, for releases.
+    ///
+    /// That is this one, unless it is the legacy stream: to use that would spoil a blocking
+    /// capture, which another thread may begin at any moment. A blocking stream waits for
+    /// the legacy one implicitly, and has nothing to do with other blocking streams.
+    pub(crate) fn stand_in(&self) -> Result<Self> {
+        match self.is_legacy() && self.can_be_kept() {
+            true => Self::own(self.gpu(), api::CU_STREAM_DEFAULT),
+            false => Ok(self.clone()),
         }
     }
 

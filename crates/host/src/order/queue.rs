@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::wait::Work;
-use crate::driver::{Event, Gpu, Relaxed, Stream, drain};
+use crate::driver::{Event, Gpu, Relaxed, drain};
 use crate::memory::Owner;
 use crate::threads::lock;
 
@@ -42,7 +42,7 @@ pub(super) struct Entry {
 struct Queue {
     /// Each with whether it is counted in `drains`.
     entries: Vec<(Entry, bool)>,
-    /// The entries that are listed or in a thread's hands, their bytes, and how many drain a GPU.
+    /// The entries that are listed or in a thread's hands, their bytes, and how many are due to drain a GPU.
     count: usize,
     bytes: usize,
     drains: usize,
@@ -93,8 +93,6 @@ static CHANGED: Condvar = Condvar::new();
 thread_local! {
     /// Whether this thread is inside the drop of an owner that was queued.
     static RELEASING: Cell<bool> = const { Cell::new(false) };
-    /// Whether it is inside [`beside_capture`].
-    static BESIDE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work`, which may wait for a GPU, free its memory or drop arrays, without spoiling a
@@ -105,16 +103,8 @@ thread_local! {
 /// restride::cuda::beside_capture(|| drop(vec![1]));
 /// ```
 pub fn beside_capture<R>(work: impl FnOnce() -> R) -> R {
-    let (_relaxed, outer) = (Relaxed::new(), BESIDE.replace(true));
-    let result = work();
-    BESIDE.set(outer);
-    result
-}
-
-/// Whether a release may put something on `stream` now. The background thread keeps off the
-/// legacy stream, since the program may begin a blocking capture at any moment (rule 6).
-pub(super) fn may_use(stream: &Stream) -> bool {
-    !(stream.is_legacy() && (RELEASING.get() || BESIDE.get()))
+    let _relaxed = Relaxed::new();
+    work()
 }
 
 /// Whether a driver call could be held up by the background thread, which is draining a GPU.
@@ -151,19 +141,22 @@ impl Entry {
     }
 
     pub(super) fn after(mut self, mut work: Work) -> Self {
-        let markable = match &work {
-            Work::Captured(..) => return self,
-            Work::On(stream) => may_use(stream),
-            Work::Before(..) | Work::Anywhere(_) => true,
-        };
+        if matches!(work, Work::Captured(..)) {
+            return self;
+        }
         let gpu = work.gpu();
         self.gpu.get_or_insert(gpu);
-        match markable.then(|| work.mark()) {
-            Some(Ok(Some(event))) => self.events.push(event),
+        match work.mark() {
+            Ok(Some(event)) => self.events.push(event),
             _ if self.unmarked.contains(&gpu) => {}
             _ => self.unmarked.push(gpu),
         }
         self
+    }
+
+    /// Whether a drain is all that it still waits for.
+    fn is_due_to_drain(&self) -> bool {
+        self.events.is_empty() && !self.unmarked.is_empty()
     }
 
     /// Forgets the events that are done, which are all if it `blocks`. Returns whether none is left.
@@ -200,6 +193,22 @@ impl Entry {
 
     /// Drops the owner: here if its work is done, and otherwise on the thread (rules 3 and 4).
     pub(super) fn release(mut self) {
+        let crowded = self.is_crowded();
+        if is_stopped() || (self.poll(crowded) && self.unmarked.is_empty()) {
+            return self.finish(&mut Vec::new());
+        }
+        self.hand_over(crowded);
+    }
+
+    /// Leaves it to the thread, which is draining a GPU. That holds up every launch, so a
+    /// drop past the bound need only give the drain time to begin.
+    pub(super) fn release_after_drain(self) {
+        let crowded = self.is_crowded();
+        self.hand_over(crowded);
+    }
+
+    /// Whether more than [`MOST_BYTES`] would wait with it.
+    fn is_crowded(&self) -> bool {
         let queue = lock(&QUEUE);
         let (mut known, mut new) = (0, self.bytes);
         for allocation in &self.shared {
@@ -215,11 +224,11 @@ impl Entry {
         } else {
             queue.bytes.saturating_add(new)
         };
-        let (stopped, crowded) = (queue.stopped, new > 0 && waiting > MOST_BYTES);
-        drop(queue);
-        if stopped || (self.poll(crowded) && self.unmarked.is_empty()) {
-            return self.finish(&mut Vec::new());
-        }
+        new > 0 && waiting > MOST_BYTES
+    }
+
+    /// Leaves it to the thread, and if it is `crowded` waits a little for that.
+    fn hand_over(mut self, crowded: bool) {
         if !crowded || RELEASING.get() {
             return self.defer();
         }
@@ -236,7 +245,7 @@ impl Entry {
 
     /// Leaves it to the thread. This does not call the driver.
     pub(super) fn defer(self) {
-        let (mut queue, drains) = (lock(&QUEUE), !self.unmarked.is_empty());
+        let (mut queue, drains) = (lock(&QUEUE), self.is_due_to_drain());
         queue.tally(self.bytes, &self.shared, drains, 1);
         queue.entries.push((self, drains));
         if queue.worker.is_none() && !queue.stopped {
@@ -253,8 +262,13 @@ impl Entry {
 fn pass(blocks: bool) {
     // No lock is held while an owner drops, since that may release others.
     let mut entries = std::mem::take(&mut lock(&QUEUE).entries);
-    let ripe = Vec::from_iter(entries.extract_if(.., |(entry, _)| entry.poll(blocks)));
-    lock(&QUEUE).entries.append(&mut entries);
+    let mut ripe = Vec::from_iter(entries.extract_if(.., |(entry, _)| entry.poll(blocks)));
+    let mut queue = lock(&QUEUE);
+    queue.entries.append(&mut entries);
+    for (entry, drains) in &mut ripe {
+        queue.drains += usize::from(entry.is_due_to_drain() && !std::mem::replace(drains, true));
+    }
+    drop(queue);
     let mut drained = Vec::new();
     for (mut entry, drains) in ripe {
         let (bytes, shared) = (entry.bytes, std::mem::take(&mut entry.shared));

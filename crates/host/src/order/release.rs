@@ -44,9 +44,16 @@ fn on_drop(call: impl FnOnce() + Send + Sync + 'static) -> Owner {
 pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
     let bytes = held.bytes();
     if queue::is_draining() {
-        return Entry::new(on_drop(|| release(held, work, home)), bytes, None).defer();
+        let later = on_drop(|| release(held, work, home));
+        return Entry::new(later, bytes, None).release_after_drain();
     }
     let gpu = home.as_ref().map(Stream::gpu);
+    for work in &mut work {
+        if let Work::On(stream) = work {
+            *work = (stream.stand_in()).map_or(Work::Anywhere(stream.gpu()), Work::On);
+        }
+    }
+    let home = home.and_then(|home| home.stand_in().ok());
     let owner = match held {
         Held::Other(owner, _) => owner,
         Held::Own(allocation) if !allocation.is_pooled() || work.iter().any(Work::is_anywhere) => {
@@ -60,7 +67,6 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
                 (bytes <= KEPT_BYTES || !work.is_empty())
                     && work.iter().all(|work| work.is_on(home))
                     && home.can_be_kept()
-                    && queue::may_use(home)
                     && home.capture() == Ok(Capture::None)
             };
             if let Some(home) = &home.filter(in_order) {

@@ -52,10 +52,9 @@ impl Tracker {
 
     /// Holds the owner of so many bytes of the driver's memory, which `stream` may still be writing.
     pub(crate) fn adopt(owner: Owner, bytes: usize, stream: Option<&Stream>) -> Self {
-        let stream = stream.map(Stream::lasting);
-        let home = stream.clone().filter(Stream::can_be_kept);
+        let home = stream.map(Stream::lasting).filter(Stream::can_be_kept);
         let tracker = Self::holding(Held::Other(owner, bytes), home);
-        if let Some(stream) = &stream {
+        if let Some(stream) = stream {
             // Only a forked child fails here, and its next use says so.
             _ = tracker.follow_all(stream);
         }
@@ -82,6 +81,10 @@ impl Tracker {
         zeroed: bool,
     ) -> Result<(Self, *mut u8)> {
         stream.check_not_capturing("cannot allocate")?;
+        if memory.device().is_some() && stream.gpu().idle_bytes.load(Ordering::Relaxed) > 0 {
+            // A pool reuses memory with pending work only on a stream that has waited for its release.
+            stream.wait_for(&stream.stand_in()?)?;
+        }
         let allocation = match Allocation::new(bytes, memory, stream) {
             Err(Error::OutOfMemory { .. }) => {
                 reclaim();
@@ -166,9 +169,7 @@ impl Tracker {
         }
         let home = self.home.as_ref().filter(|home| home.can_be_kept());
         let work = match (stream, memory) {
-            (Some(stream), _) if stays && Some(&stream.lasting()) == home => {
-                vec![Work::On(stream.lasting())]
-            }
+            (Some(stream), _) if stays && Some(stream) == home => vec![Work::On(stream.clone())],
             (None, Memory::Host) => return Ok(()),
             (_, Memory::Device(device)) => vec![Work::Anywhere(Gpu::get(device)?)],
             _ => Gpu::all().into_iter().map(Work::Anywhere).collect(),

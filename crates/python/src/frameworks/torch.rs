@@ -405,6 +405,47 @@ pub(crate) fn aborts_on_flips(py: Python) -> PyResult<bool> {
     Ok(version(py)?.is_some_and(|version| version < (2, 14)))
 }
 
+#[inline]
+fn has_dispatch_mode(py: Python) -> PyResult<bool> {
+    attribute!(py, "torch._C", "_len_torch_dispatch_stack")?
+        .call0()?
+        .is_truthy()
+}
+
+/// Whether `jit.trace` or `make_fx` is recording its operations, and so would miss a copy of ours.
+#[inline]
+pub(crate) fn is_traced(py: Python) -> PyResult<bool> {
+    let proxy = || {
+        let key = attribute!(py, "torch._C", "_TorchDispatchModeKey")?.getattr("PROXY")?;
+        attribute!(py, "torch._C", "_get_dispatch_mode")?.call1((key,))
+    };
+    Ok((has_dispatch_mode(py)? && !proxy()?.is_none())
+        || (attribute!(py, "torch._C", "_is_tracing")?.call0()?).is_truthy()?)
+}
+
+/// Has PyTorch do the copies, if it is tracing and each is between tensors of one type.
+/// Returns whether it did.
+pub(crate) fn copy_in_trace(dsts: &[Bound<PyAny>], srcs: &[Bound<PyAny>]) -> PyResult<bool> {
+    let Some(py) = dsts.first().map(Bound::py) else {
+        return Ok(false);
+    };
+    if dsts.len() != srcs.len() || version(py)?.is_none() || !is_traced(py)? {
+        return Ok(false);
+    }
+    let tensor = attribute!(py, "torch", "Tensor")?;
+    for (dst, src) in dsts.iter().zip(srcs) {
+        let both = dst.is_instance(tensor)? && src.is_instance(tensor)?;
+        if !both || !dst.getattr("dtype")?.is(src.getattr("dtype")?) {
+            return Ok(false);
+        }
+    }
+    for (dst, src) in dsts.iter().zip(srcs) {
+        // `copy_` does not read all of an overlapping source first.
+        dst.call_method1("copy_", (src.call_method0("clone")?,))?;
+    }
+    Ok(true)
+}
+
 /// Whether it is an ordinary tensor with its values in memory, and nothing is tracing or transforming.
 fn is_eager(tensor: &Bound<PyAny>) -> PyResult<bool> {
     let py = tensor.py();
@@ -412,13 +453,9 @@ fn is_eager(tensor: &Bound<PyAny>) -> PyResult<bool> {
     let is_set = |name| tensor.getattr(name)?.is_truthy();
     Ok((class.is(attribute!(py, "torch", "Tensor")?)
         || class.is(attribute!(py, "torch.nn", "Parameter")?))
-        && !attribute!(py, "torch._C", "_len_torch_dispatch_stack")?
-            .call0()?
-            .is_truthy()?
+        && !has_dispatch_mode(py)?
+        && !is_traced(py)?
         && !attribute!(py, "torch._C", "_are_functorch_transforms_active")?
-            .call0()?
-            .is_truthy()?
-        && !attribute!(py, "torch._C", "_is_tracing")?
             .call0()?
             .is_truthy()?
         && attribute!(py, "torch.autograd", "forward_ad")?
