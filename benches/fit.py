@@ -1,32 +1,41 @@
 """Fits the weights of the GPU planner's cost model to the output of `sweep --terms`.
 
-The formula mirrors `Demand::cost`. The new weights print in the order of their terms.
+The formula mirrors `Demand::cost`. It rewrites the numbers in `weights.rs`.
 """
 
 import ast
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 
 GROUPS = ("memory", "issue", "latency")
 STEPS = 400
+WEIGHTS = Path(__file__).parent.parent / "crates/host/src/gpu/plan/weights.rs"
 
 
 class Kernel:
     """The trials of one kernel, with weights that start from those they were planned by."""
 
     def __init__(self, demands: list[str]) -> None:
-        def field(demand: str, name: str) -> object:
+        def field(demand: str, name: str) -> Any:
             return ast.literal_eval(re.findall(rf"{name}: (\[.*?\]|[^,}} ]+)", demand)[0])
 
         def column(name: str) -> torch.Tensor:
             return torch.tensor([field(demand, name) for demand in demands])
 
-        terms = {group: column(group) for group in GROUPS}
-        self.counts = {group: terms[group][..., 1] for group in GROUPS}
-        self.start = {group: terms[group][0, :, 0].log() for group in GROUPS}
+        # A term is ((name, weight), count).
+        terms = {group: [field(demand, group) for demand in demands] for group in GROUPS}
+        self.names = {group: [term[0][0] for term in terms[group][0]] for group in GROUPS}
+        self.counts = {
+            group: torch.tensor([[term[1] for term in own] for own in terms[group]])
+            for group in GROUPS
+        }
+        self.start = {
+            group: torch.tensor([term[0][1] for term in terms[group][0]]).log() for group in GROUPS
+        }
         self.logs = {group: self.start[group].clone().requires_grad_() for group in GROUPS}
         self.blocks, self.resident = column("blocks"), column("resident")
         self.uncached = (column("footprint") / (48 << 20) - 0.33).clamp(0, 1)
@@ -38,7 +47,8 @@ class Kernel:
         slowest: torch.Tensor = torch.stack(limits).norm(p=4, dim=0)
         return 550 + 0.6 * latency + slowest
 
-    def drift(self) -> torch.Tensor:
+    def distance(self) -> torch.Tensor:
+        """How far the weights have moved. Those that the trials do not settle should stay."""
         return torch.cat([self.logs[group] - self.start[group] for group in GROUPS]).square().sum()
 
 
@@ -78,12 +88,16 @@ def main() -> None:
         losses = near * (error - bias[case]).abs() + 1.5 * shares(-80 * estimated) * regret
         loss = (per_case(losses, "sum") + 0.25 * bias.abs()).mean()
         optimizer.zero_grad()
-        (loss + 1e-4 * sum(kernel.drift() for kernel in kernels.values())).backward()
+        (loss + 1e-4 * sum(kernel.distance() for kernel in kernels.values())).backward()
         optimizer.step()
     print(f"mean loss after: {per_case(shares(-1e5 * estimates()) * regret, 'sum').mean():.3f}")
-    for kind, kernel in kernels.items():
+    text = WEIGHTS.read_text()
+    for kernel in kernels.values():
         for group, logs in kernel.logs.items():
-            print(kind, group, *(f"{weight:.2e}" for weight in logs.exp().tolist()))
+            for name, weight in zip(kernel.names[group], logs.exp().tolist(), strict=True):
+                number = re.sub(r"e\+?(-?)0?(\d)", r"e\1\2", f"{weight:.2e}")
+                text = re.sub(rf"\b{name} = [^;]+", f"{name} = {number}", text)
+    WEIGHTS.write_text(text)
 
 
 if __name__ == "__main__":

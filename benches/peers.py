@@ -117,9 +117,7 @@ def time_jax(work: Work) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="?", default=f"{os.path.dirname(__file__)}/cases/layouts.json"
-    )
+    parser.add_argument("cases", help="a file from the benchmark's --save-cases")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--peers", default="pytorch,arrays,jax,torch.compile")
     parser.add_argument("--replay", action="store_true", help="for cases that fit the cache")

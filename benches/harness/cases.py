@@ -1,4 +1,4 @@
-"""Cases from a JSON file, and their views in each framework."""
+"""Cases that the benchmark's `--save-cases` wrote, and their views in each framework."""
 
 import json
 import math
@@ -9,7 +9,6 @@ import numpy
 import torch
 
 WORDS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}
-SECTOR = 32
 
 
 @dataclass
@@ -48,17 +47,6 @@ class Side:
         strides = [stride * self.word for stride in self.strides]
         return lib.lib.stride_tricks.as_strided(first, self.shape, strides)
 
-    def touched(self, itemsize: int) -> tuple[int, bool]:
-        """The bytes in its runs, and whether over a tenth of a run is gaps."""
-        run, payload, runs = self.word, self.word, 1
-        for stride, extent in sorted((abs(s) * self.word, n) for n, s in self.axes if s and n > 1):
-            if runs == 1 and stride < run + SECTOR:
-                run, payload = run + (extent - 1) * stride, payload * extent
-            else:
-                runs *= extent
-        straddle = max(0, SECTOR - itemsize) if run % SECTOR else 0
-        return runs * (run + straddle), 10 * payload < 9 * run
-
 
 @dataclass
 class Case:
@@ -84,10 +72,8 @@ def load(path: str) -> list[Case]:
             )
             for side in (case["src"], case["dst"])
         )
-        written, gappy = dst.touched(size)
-        floor = src.touched(size)[0] + written * (2 if gappy else 1)
         most = max(case["src"]["len"], case["dst"]["len"]) * size
-        return Case(case["name"], src, dst, most, floor)
+        return Case(case["name"], src, dst, most, case["floor_bytes"])
 
     with open(path) as file:
         return [parse(case) for case in json.load(file)]

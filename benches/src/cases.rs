@@ -23,7 +23,7 @@ pub struct Choice {
     /// Keeps the cases whose names contain one of these
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
     only: Vec<String>,
-    /// Also writes the cases to this file, as `peers.py` needs
+    /// Also writes the cases and their floors to this file, as `peers.py` needs
     #[arg(long, value_name = "OUT")]
     save_cases: Option<PathBuf>,
 }
@@ -48,7 +48,15 @@ impl Choice {
         });
         ensure!(!cases.is_empty(), "no case is left to run");
         if let Some(path) = &self.save_cases {
-            Case::save(&cases, path).map_err(anyhow::Error::from_boxed)?;
+            let with_floor = |case: &Case| {
+                let mut json = case.to_json();
+                json["floor_bytes"] = crate::score::floor_bytes(case).into();
+                json
+            };
+            std::fs::write(
+                path,
+                serde_json::to_vec(&Vec::from_iter(cases.iter().map(with_floor)))?,
+            )?;
         }
         Ok(cases)
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use restride::{Array, Order, Place, Plan, View, ViewMut, s};
+use restride::{Array, Order, Place, Plan, Slice, View, ViewMut, s};
 use restride_tests::{Case, noise, oracle};
 
 use crate::median;
@@ -125,7 +125,7 @@ impl Rig {
         copy: impl FnOnce(&mut ViewMut, &View) -> Result<()>,
     ) -> Result<()> {
         // Some bytes past the buffer's end are watched too.
-        let watched = s![..case.dst.len + 4096];
+        let watched = s![Slice::from(..case.dst.len + 4096).clamped()];
         let blank = self.blank.view().slice(watched)?;
         self.dst.view_mut().slice(watched)?.copy_from(&blank)?;
         let (mut dst, src) = case.views(self.dst.view_mut(), self.src.view())?;

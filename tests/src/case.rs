@@ -126,18 +126,16 @@ impl Case {
         Ok(cases)
     }
 
-    /// Writes cases as [`Case::load`] reads them. Their figures must be whole elements.
-    pub fn save(cases: &[Self], path: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
-        let mut cases = cases.to_vec();
-        for case in &mut cases {
-            for side in [&mut case.src, &mut case.dst] {
-                for figure in side.strides.iter_mut().chain([&mut side.offset]) {
-                    *figure /= case.itemsize as isize;
-                }
-                side.len /= case.itemsize;
+    /// The case as [`Case::load`] reads it. Its figures must be whole elements.
+    pub fn to_json(&self) -> serde_json::Value {
+        let mut case = self.clone();
+        for side in [&mut case.src, &mut case.dst] {
+            for figure in side.strides.iter_mut().chain([&mut side.offset]) {
+                *figure /= case.itemsize as isize;
             }
+            side.len /= case.itemsize;
         }
-        Ok(std::fs::write(path, serde_json::to_vec(&cases)?)?)
+        serde_json::json!(case)
     }
 
     /// The bytes that it writes.

@@ -158,7 +158,7 @@ impl Graph {
     /// # Safety
     /// As for that.
     pub unsafe fn replay(&self, stream: &Stream) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the memory that the graph uses is alive and ready.
         unsafe { self.launch(stream) };
         stream.synchronize().unwrap();
     }

@@ -74,7 +74,7 @@ impl Foreign {
     /// # Safety
     /// The result's elements may be used only if the fields are true.
     pub unsafe fn import(&self) -> Result<SharedArray> {
-        // SAFETY: the caller's duty.
+        // SAFETY: the elements are used only if the fields are true, and the deleter runs once.
         Ok(unsafe { SharedArray::from_dlpack(self.versioned(), Ready::Now) }?)
     }
 

@@ -3,7 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use restride::tuning::{KERNELS, Method, Order, Recipe};
+use restride::tuning::{Method, Recipe, Traversal};
 
 use crate::{Case, Side};
 
@@ -131,15 +131,19 @@ pub fn method(rng: &mut Rng) -> Method {
     Method::Tile(Recipe {
         src_run: 1 << rng.random_range(2..11),
         bytes: rng.random_range(256..512) << rng.random_range(0..7),
-        store: KERNELS.choose(rng).map_or(16, |kernel| kernel.store),
+        store: *[1, 2, 4, 8, 8, 16, 16, 16].choose(rng).unwrap_or(&16),
         seam: *[1, 32, 32, 64].choose(rng).unwrap_or(&1),
         sector_edges: rng.random(),
         folds: rng.random_bool(0.8),
-        warms: rng.random(),
+        prefetches: rng.random(),
         repeats: *[1, 1, 2, 3, 16].choose(rng).unwrap_or(&1),
-        order: *[Order::Destination, Order::Source, Order::Balanced]
-            .choose(rng)
-            .unwrap_or(&Order::Source),
+        traversal: *[
+            Traversal::Destination,
+            Traversal::Source,
+            Traversal::Balanced,
+        ]
+        .choose(rng)
+        .unwrap_or(&Traversal::Source),
         threads,
     })
 }

@@ -2,7 +2,7 @@
 
 use rand::{Rng as _, SeedableRng};
 use rayon::prelude::*;
-use restride::tuning::{Method, Trial};
+use restride::tuning::{Kernel, Method, Trial};
 use restride::{Array, Order, Place, View, ViewMut};
 
 use crate::generate::Rng;
@@ -90,7 +90,7 @@ pub fn check(case: &Case, backend: Backend) {
 
 /// The same for a GPU method, or the planner's own choice. Returns the kernel
 /// that ran, or `None` if the method cannot do the case.
-pub fn check_by(case: &Case, backend: Backend, method: Option<Method>) -> Option<&'static str> {
+pub fn check_by(case: &Case, backend: Backend, method: Option<Method>) -> Option<Kernel> {
     let mut kernel = None;
     check_with(case, backend, |dst, src| {
         let trial = Trial::new(dst, src, method).unwrap()?;
@@ -98,7 +98,7 @@ pub fn check_by(case: &Case, backend: Backend, method: Option<Method>) -> Option
             Backend::Gpu => trial.run(dst, src, restride::Options::new()).unwrap(),
             _ => trial.simulate(dst, src).unwrap(),
         }
-        kernel = Some(trial.kernel().name);
+        kernel = Some(trial.kernel());
         Some(trial.to_string())
     });
     kernel

@@ -1,13 +1,13 @@
 //! Batches: their results, their launches and what they refuse.
 
 use rand::{RngExt, SeedableRng};
-use restride::tuning::KERNELS;
+use restride::tuning::Kernel;
 use restride::{Array, Batch, BatchPlan, DType, Error, Layout, Memory, Place, View, ViewMut, s};
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Backend, Case, noise, on_every_backend, oracle};
 
 /// Runs the cases as one batch, and returns the kernels that the simulator launched.
-fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<&'static str> {
+fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<Kernel> {
     let (mut buffers, mut expected) = (Vec::new(), Vec::new());
     for (seed, case) in (0..).zip(cases) {
         let (src, dst) = (
@@ -38,7 +38,7 @@ fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<&'static 
 fn random_batches_are_exact(backend: Backend) {
     let mut cases = Vec::from_iter((0..100).map(|seed| generate::awkward(seed, 1 << 16)));
     // Two more for each kernel.
-    let mut wanted: Vec<_> = KERNELS.iter().flat_map(|kernel| [kernel.name; 2]).collect();
+    let mut wanted: Vec<_> = Kernel::all().flat_map(|kernel| [kernel; 2]).collect();
     for case in (100..20_000).map(|seed| generate::awkward(seed, 1 << (12 + seed % 6))) {
         let kernel = restride::tuning::batch_kernel(
             &case.layout(&case.dst).unwrap(),
@@ -49,7 +49,7 @@ fn random_batches_are_exact(backend: Backend) {
             cases.push(case);
         }
     }
-    assert_eq!(wanted, [""; 0]);
+    assert_eq!(wanted, []);
     check_batch(&cases, backend, true);
     check_batch(&cases[..100], backend, false);
 }
@@ -94,7 +94,7 @@ fn a_bad_pair_gives_its_index() {
 unsafe fn aliased<'a>(base: *mut u8, pairs: &[[Layout; 2]]) -> Batch<'a> {
     let mut batch = Batch::new();
     for [dst, src] in pairs.iter().cloned() {
-        // SAFETY: the caller's duty.
+        // SAFETY: the layouts lie in memory that the batch may use, or it never runs.
         let (dst, src) = unsafe {
             (
                 ViewMut::from_raw(base, dst, DType::U8, Memory::Host),
@@ -118,7 +118,7 @@ fn conflicts_are_found_just_when_bytes_are_shared() {
                     let step = rng.random_range(1..=3);
                     let start =
                         rng.random_range(0..volume.shape()[axis] - (shape[axis] - 1) * step);
-                    let slice = restride::Slice::from(start..start + shape[axis] * step);
+                    let slice = restride::Slice::from(start..=start + (shape[axis] - 1) * step);
                     let layout = layout.slice_axis(axis, slice.step(step as isize)).unwrap();
                     if rng.random() {
                         layout.flip(axis).unwrap()
@@ -181,8 +181,84 @@ fn a_moved_pair_may_overlap_itself() {
     // SAFETY: both pairs lie in `bytes`.
     unsafe {
         let mut batch = aliased(bytes.as_mut_ptr(), &[[line(0), line(3).flip(0).unwrap()]]);
-        batch.push_moved(8, 4).unwrap();
+        restride::bindings::push_moved(&mut batch, [8, 4]).unwrap();
         batch.run().unwrap();
     }
     assert_eq!(bytes, [5, 4, 3, 3, 4, 5, 6, 7, 9, 8, 7, 11]);
+}
+
+/// Checks a batch that writes these parts of one array, from memory above it.
+fn check_parts(parts: impl Iterator<Item = Layout>) -> Result<(), Error> {
+    let from = |dst: Layout| {
+        [
+            dst,
+            Layout::c(&[], 1).unwrap().with_offset(1 << 40).unwrap(),
+        ]
+    };
+    // SAFETY: the batch is only planned.
+    BatchPlan::new(&unsafe { aliased(4096 as _, &Vec::from_iter(parts.map(from))) }).map(drop)
+}
+
+#[test]
+fn steps_that_never_meet_are_no_conflict() {
+    let image = Layout::c(&[1080, 1920, 3], 1).unwrap();
+    for (channel, expected) in [(1, Ok(())), (2, Err(Error::Conflict(0, 1)))] {
+        let parts = [s![..;2, ..;2, ..;2], s![..;3, ..;3, channel]];
+        assert_eq!(
+            check_parts(parts.into_iter().map(|it| image.slice(it).unwrap())),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_check_that_gives_up_says_so() {
+    // Whether these meet is a subset sum, of large numbers with no pattern.
+    let rng = &mut Rng::seed_from_u64(0);
+    let scattered = |_| {
+        let strides =
+            (0..20).map(|at| (1 << (20 + at)) + rng.random_range(0..1 << 16) + (at << 16));
+        Layout::byte_strided(
+            &[2; 20],
+            &Vec::from_iter(strides.map(|it: i64| it as isize)),
+            1,
+        )
+        .unwrap()
+    };
+    let [first, second] = [0; 2].map(scattered);
+    let dst = Layout::c(&[2; 20], 1)
+        .unwrap()
+        .with_offset(1 << 50)
+        .unwrap();
+    let strides = (0..20).map(|_| rng.random_range(1i64 << 35..1 << 36) as isize);
+    let src = Layout::byte_strided(&[2; 20], &Vec::from_iter(strides), 1).unwrap();
+    let pairs = [
+        [first, second.with_offset(1 << 51).unwrap()],
+        [dst, src.with_offset(12345).unwrap()],
+    ];
+    // SAFETY: the batch is only planned.
+    let planned = BatchPlan::new(&unsafe { aliased(4096 as _, &pairs) });
+    assert_eq!(planned.unwrap_err(), Error::ConflictUnproved(0, 1));
+}
+
+#[test]
+fn a_conflict_is_found_among_many_interleaved_pairs() {
+    const COUNT: usize = 20_000;
+    let ragged = |at: usize| Layout::c(&[8, COUNT, 4, 8], 1)?.slice(s![..1 + at % 8, at]);
+    let paged = |at: usize| {
+        Layout::c(&[4, 2, COUNT, 16, 8], 1)?.slice(s![.., .., at * 7919 % COUNT, ..1 + at % 16])
+    };
+    let tiled = |at: usize| {
+        let (row, column) = (at / 100 * 6, at % 100 * 6);
+        Layout::c(&[6 * COUNT / 100, 600], 1)?
+            .slice(s![row..row + 1 + at % 6, column..=column + at % 5])
+    };
+    for part in [&ragged as &dyn Fn(usize) -> _, &paged, &tiled] {
+        let parts = || (0..COUNT).map(|at| part(at).unwrap());
+        assert_eq!(check_parts(parts()), Ok(()));
+        assert_eq!(
+            check_parts(parts().chain(part(777))),
+            Err(Error::Conflict(777, COUNT))
+        );
+    }
 }

@@ -164,7 +164,7 @@ fn junk_unit_strides(backend: Backend) {
         if backend != Backend::Cpu {
             assert_eq!(
                 restride_tests::check_by(&case, backend, None),
-                Some("direct_16")
+                restride::tuning::Kernel::new(restride::tuning::Family::Direct, 16, 16)
             );
         }
     }

@@ -4,7 +4,7 @@
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use restride::tuning::{Method, Order, Recipe, Trial};
+use restride::tuning::{Method, Recipe, Traversal, Trial};
 use restride::{Batch, DType, Index, Layout, Memory, Plan, Slice, View, ViewMut};
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Case, Foreign};
@@ -205,14 +205,14 @@ fn vast_copies_are_planned_or_refused() {
 fn a_tile_refuses_rows_whose_offsets_pass_32_bits() {
     let recipe = Recipe {
         folds: true,
-        warms: true,
+        prefetches: true,
         src_run: 32,
         bytes: 1024,
         store: 1,
         seam: 1,
         sector_edges: false,
         repeats: 1,
-        order: Order::Destination,
+        traversal: Traversal::Destination,
         threads: 64,
     };
     for (stride, fits) in [(1 << 30, true), (1 << 31, false)] {

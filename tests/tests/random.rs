@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 use rayon::prelude::*;
-use restride::tuning::{Isa, KERNELS, Stores, copy_on_cpu};
+use restride::tuning::{Isa, Kernel, Stores, copy_on_cpu};
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Backend, check, check_by, check_with, driver, on_every_backend};
 
@@ -45,7 +45,7 @@ fn every_kernel_is_exact(backend: Backend) {
         [forced, check_by(&case, backend, None)]
     };
     let reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();
-    assert_eq!(reached, KERNELS.iter().map(|kernel| kernel.name).collect());
+    assert_eq!(reached, Kernel::all().collect());
 }
 
 #[test]

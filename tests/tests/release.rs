@@ -319,7 +319,7 @@ fn a_forked_child_exits_cleanly() {
             assert_eq!(pinned.view().get(&[0, 0]), Err(Error::Forked));
             assert_eq!(square(5, Place::Host).view().get(&[0, 1]), Ok(6));
             drop((device, pinned, stream));
-            restride::cuda::finish_releases();
+            restride::bindings::finish_releases();
         }));
         // SAFETY: it ends the child, which must not go back to the test harness.
         unsafe { libc::_exit(worked.is_err().into()) };

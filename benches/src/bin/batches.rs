@@ -1,4 +1,4 @@
-//! Times batches of small copies on a GPU, and how their planning grows.
+//! Times batches of small copies on a GPU.
 
 use std::time::Instant;
 
@@ -81,27 +81,6 @@ fn main() -> Result<()> {
             planned * 1e6,
             2.0 * bytes as f64 / dense / planned
         );
-    }
-
-    println!("building, checking and planning, in ns for each pair");
-    for count in [1000, 10_000, 100_000] {
-        let [src, mut dst] = [0; 2].map(|_| {
-            Array::<f32>::zeros(&[count, 64], &gpu.stream)
-                .unwrap()
-                .into_dyn()
-        });
-        let mut plan = |columns: bool| {
-            wall(&mut || {
-                let dst = if columns {
-                    dst.view_mut().reshape(&[64, count])?.transpose()
-                } else {
-                    dst.view_mut()
-                };
-                Ok(BatchPlan::new(&batch(dst, &src.view())?).map(drop)?)
-            })
-        };
-        let [rows, columns] = [plan(false)?, plan(true)?].map(|time| time * 1e3 / count as f64);
-        println!("{count:7} pairs: {rows:.0} into rows, {columns:.0} into interleaved columns");
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! The host's time for one small GPU copy, beside a bare launch of the same kernel.
 //! It needs sm_90 or later.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use restride::tuning::Trial;
+use anyhow::{Context, Result};
+use restride::tuning::{Function, Trial};
 use restride::{Array, Layout, Plan, View};
 use restride_bench::gpu::Gpu;
 use restride_bench::median;
@@ -47,17 +47,14 @@ fn main() -> Result<()> {
     let plan = Plan::new(&dst, &src)?;
 
     let trial = Trial::new(&dst.view_mut(), &src, None)?.expect("the copy is not empty");
-    ensure!(
-        trial.kernel().name == "direct_16",
-        "unexpected plan: {trial}"
-    );
-    let ptx = concat!(
-        include_str!("../../../crates/host/ptx/sm_90/direct_16.ptx"),
-        "\0"
-    );
+    let (kernel, batched) = (trial.kernel(), false);
+    let ptx = Function { kernel, batched }
+        .ptx(90)
+        .context("there is no PTX")?;
+    let (ptx, name) = (CString::new(ptx)?, CString::new(kernel.to_string())?);
     let module = ask!(cuModuleLoadData(ptx.as_ptr()));
-    let function = ask!(cuModuleGetFunction(module, c"direct_16".as_ptr()));
-    let ([blocks, threads, shared], addresses) = (trial.grid(), [src.as_ptr(), dst.as_ptr()]);
+    let function = ask!(cuModuleGetFunction(module, name.as_ptr()));
+    let ([blocks, threads, shared], addresses) = (trial.grid(), [dst.as_ptr(), src.as_ptr()]);
     let arguments: [*const c_void; 4] = [
         (&raw const addresses[0]).cast(),
         (&raw const addresses[1]).cast(),

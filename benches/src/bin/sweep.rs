@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::Parser;
 use rand::{RngExt, SeedableRng};
 use restride::Options;
-use restride::tuning::{Method, Order, Recipe, Trial};
+use restride::tuning::{Method, Recipe, Traversal, Trial};
 use restride_bench::gpu::Gpu;
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
 use restride_tests::generate::Rng;
@@ -43,9 +43,13 @@ fn methods(rng: &mut Rng) -> impl Iterator<Item = Method> {
             seam: [1, 32, 32, 64][rng.random_range(0..4)],
             sector_edges: rng.random_bool(0.7),
             folds: rng.random_bool(0.7),
-            warms: rng.random(),
+            prefetches: rng.random(),
             repeats: [1, 1, 2, 4, 8, 16][rng.random_range(0..6)],
-            order: [Order::Destination, Order::Source, Order::Balanced][rng.random_range(0..3)],
+            traversal: [
+                Traversal::Destination,
+                Traversal::Source,
+                Traversal::Balanced,
+            ][rng.random_range(0..3)],
             threads: ((bytes as u32).next_power_of_two() >> rng.random_range(4..9)).clamp(64, 512),
         })
     });
@@ -66,12 +70,19 @@ fn neighbours(method: Method) -> Vec<Method> {
         ..recipe
     });
     recipes.push(Recipe {
-        warms: !recipe.warms,
+        prefetches: !recipe.prefetches,
         ..recipe
     });
     recipes.extend(
-        [Order::Destination, Order::Source, Order::Balanced]
-            .map(|order| Recipe { order, ..recipe }),
+        [
+            Traversal::Destination,
+            Traversal::Source,
+            Traversal::Balanced,
+        ]
+        .map(|traversal| Recipe {
+            traversal,
+            ..recipe
+        }),
     );
     recipes.extend([64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe }));
     recipes.extend([1, 32, 64].map(|seam| Recipe { seam, ..recipe }));
@@ -104,7 +115,7 @@ fn main() -> Result<()> {
             let Some(trial) = Trial::new(&dst, &src, method)? else {
                 return Ok(None);
             };
-            if method.is_some() && !seen.insert((trial.kernel().name, trial.params().to_vec())) {
+            if method.is_some() && !seen.insert((trial.kernel(), trial.params().to_vec())) {
                 return Ok(None);
             }
             let mut run = || Ok(trial.run(&mut dst, &src, Options::new())?);

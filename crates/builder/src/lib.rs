@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs, io};
 
+#[doc(hidden)]
 pub use split::split_entries;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -121,6 +122,7 @@ impl Builder {
     }
 
     /// Runs clippy on the crate as device code, with warnings denied.
+    #[doc(hidden)]
     pub fn clippy(&self, work_dir: impl AsRef<Path>) -> Result<(), Error> {
         let work_dir = self.work_dir(work_dir.as_ref())?;
         run(self.cargo("clippy", &work_dir)?.args([

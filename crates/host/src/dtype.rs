@@ -1,10 +1,12 @@
 //! Element types, at compile time and at run time.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use bytemuck::Pod;
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
 
@@ -26,6 +28,42 @@ pub struct DType {
     /// The unused bits that round an element up to whole bytes.
     padding: u8,
     size: usize,
+    /// Which type it is, if it is a Rust type that is no number.
+    opaque: Option<&'static Opaque>,
+}
+
+struct Opaque {
+    id: TypeId,
+    name: fn() -> &'static str,
+}
+
+impl PartialEq for Opaque {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Opaque {}
+
+impl Hash for Opaque {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+/// Whether two types are one. The sizes settle most at compile time.
+#[inline(always)]
+fn same<T: 'static, U: 'static>() -> bool {
+    (const { size_of::<T>() == size_of::<U>() }) && TypeId::of::<T>() == TypeId::of::<U>()
+}
+
+/// Whether `T` is `S`, or an array of it with a length that [`DType::of`] knows.
+#[inline(always)]
+fn has_lanes_of<T: 'static, S: 'static>() -> bool {
+    macro_rules! lengths {
+        ($($length:literal)*) => { same::<T, S>() $(|| same::<T, [S; $length]>())* };
+    }
+    lengths!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 24 32 64 128)
 }
 
 /// The name of each DLPack type code, and the width that the name implies.
@@ -59,24 +97,19 @@ macro_rules! scalars {
                 pub const $name: Self = Self::new($code, 8 * size_of::<$type>() as u8, size_of::<$type>());
             )*
 
-            /// The type of `T`. Arrays of 2, 3, 4 or 8 of the types here have that
-            /// many lanes, and any other type is so many bytes.
+            /// The type of `T`. Arrays of up to 16, or of 24, 32, 64 or 128, of the types here
+            /// have that many lanes. Any other type is *opaque*: it equals only itself, and
+            /// DLPack calls it so.
             #[inline]
             pub fn of<T: Pod>() -> Self {
-                let is = |other: TypeId| TypeId::of::<T>() == other;
-                $(if is(TypeId::of::<$type>())
-                    || is(TypeId::of::<[$type; 2]>())
-                    || is(TypeId::of::<[$type; 3]>())
-                    || is(TypeId::of::<[$type; 4]>())
-                    || is(TypeId::of::<[$type; 8]>())
-                {
+                $(if has_lanes_of::<T, $type>() {
                     return Self { size: size_of::<T>(), ..Self::$name };
                 })*
-                if is(TypeId::of::<usize>()) || is(TypeId::of::<isize>()) {
-                    let code = u8::from(is(TypeId::of::<usize>()));
-                    return Self::new(code, usize::BITS as u8, size_of::<T>());
+                if same::<T, usize>() || same::<T, isize>() {
+                    return Self::new(same::<T, usize>().into(), usize::BITS as u8, size_of::<T>());
                 }
-                Self::bytes(size_of::<T>())
+                let opaque = const { &Opaque { id: TypeId::of::<T>(), name: type_name::<T> } };
+                Self { opaque: Some(opaque), ..Self::new(3, 8, size_of::<T>()) }
             }
         }
     };
@@ -95,6 +128,8 @@ scalars! {
     F32: f32 = 2,
     F64: f64 = 2,
     BF16: bf16 = 4,
+    F8E4M3: F8E4M3 = 10,
+    F8E5M2: F8E5M2 = 12,
     COMPLEX32: Complex<f16> = 5,
     COMPLEX64: Complex<f32> = 5,
     COMPLEX128: Complex<f64> = 5,
@@ -110,6 +145,7 @@ impl DType {
             bits,
             padding: 0,
             size,
+            opaque: None,
         }
     }
 
@@ -126,7 +162,7 @@ impl DType {
         self.padding != 0
     }
 
-    /// An element of `size` bytes with no further meaning.
+    /// An element of `size` lanes of `u8`.
     pub const fn bytes(size: usize) -> Self {
         Self::new(1, 8, size)
     }
@@ -144,6 +180,9 @@ impl DType {
 
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(opaque) = self.opaque {
+            return f.write_str((opaque.name)());
+        }
         match CODES.get(usize::from(self.code)) {
             Some(&(name, bits)) if bits == Some(self.bits) => f.write_str(name)?,
             Some((name, _)) => write!(f, "{name}{}", self.bits)?,

@@ -102,6 +102,23 @@ pub enum Error {
     /// Of the pairs with these indices, one writes what the other reads or writes.
     #[error("pairs {0} and {1} of the batch conflict: one writes what the other reads or writes")]
     Conflict(usize, usize),
+    /// The check of these two pairs reached its work limit, which takes many unrelated strides.
+    #[error("the check gave up on whether pairs {0} and {1} of the batch conflict; run them apart")]
+    ConflictUnproved(usize, usize),
+    /// A batch has more pairs than it can number.
+    #[error("a batch holds at most {} pairs", u32::MAX)]
+    TooManyPairs,
+    /// A layout for a part of a buffer could count from that part or from the buffer.
+    #[error(
+        "the layout's offset of {given} bytes could count from the view, or from its buffer, in \
+         which the view starts at {own}; use `with_byte_offset(0)` and slice the view instead"
+    )]
+    AmbiguousOffset {
+        /// The offset of the new layout.
+        given: isize,
+        /// That of the view's own.
+        own: isize,
+    },
     /// An allocation failed. Nothing else is affected.
     #[error("could not allocate {bytes} bytes of {memory}")]
     OutOfMemory {
@@ -153,4 +170,23 @@ pub enum Error {
 /// Puts an error down to the pair of a batch with this index.
 pub(crate) fn in_pair(index: usize) -> impl FnOnce(Error) -> Error {
     move |error| Error::Pair(index, Box::new(error))
+}
+
+/// The host has no room for so many bytes.
+#[cold]
+pub(crate) fn no_room(bytes: usize) -> Error {
+    let memory = Memory::Host;
+    Error::OutOfMemory { bytes, memory }
+}
+
+/// Makes room for `more` items in a list that input can make as long as it likes. It
+/// grows by a quarter, so that little of it is spare.
+#[inline]
+pub(crate) fn make_room<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
+    if list.capacity() - list.len() >= more {
+        return Ok(());
+    }
+    let more = more.max(list.len() / 4).max(16);
+    let bytes = (list.len().saturating_add(more)).saturating_mul(size_of::<T>());
+    list.try_reserve_exact(more).map_err(|_| no_room(bytes))
 }

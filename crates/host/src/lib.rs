@@ -20,22 +20,20 @@
 
 mod array;
 mod batch;
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub mod bindings;
 mod copy;
 #[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod dlpack;
-#[cfg(feature = "cuda")]
-mod driver;
 mod dtype;
 mod error;
-#[cfg(feature = "cuda")]
 mod gpu;
 mod memory;
-mod order;
-#[cfg_attr(not(feature = "tuning"), allow(dead_code, unreachable_pub))]
-mod plan;
+mod problem;
 mod refused;
 mod tensor;
 mod threads;
@@ -49,11 +47,13 @@ pub use batch::{Batch, BatchPlan};
 pub use copy::{Destination, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
+pub use float8::{F8E4M3, F8E5M2};
+pub use half::{bf16, f16};
 pub use memory::Memory;
 pub use refused::Refused;
 pub use restride_layout::{
     Axes, ByteOffsets, Cache, Error as LayoutError, FixedLayout, Index, Layout, MAX_RANK, Order,
-    Slice, s,
+    Slice, SliceRange, s,
 };
 pub use tensor::{Description, Tensor};
 pub use view::{FixedView, FixedViewMut, View, ViewMut};

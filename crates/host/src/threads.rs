@@ -62,18 +62,6 @@ impl Drop for Gate {
     }
 }
 
-/// Two addresses that threads share, each keeping to its own bytes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Ends {
-    pub(crate) dst: *mut u8,
-    pub(crate) src: *const u8,
-}
-
-// SAFETY: these are only addresses. Whoever uses them says why that is safe.
-unsafe impl Send for Ends {}
-// SAFETY: as above.
-unsafe impl Sync for Ends {}
-
 /// Locks a mutex whose data stays valid through a panic.
 #[cfg(feature = "cuda")]
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

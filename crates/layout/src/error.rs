@@ -206,6 +206,17 @@ pub enum Error {
         extent: usize,
     },
 
+    /// A slice's start or stop lies past its axis.
+    #[error("axis {axis}: the slice bound {bound} is out of range for extent {extent}")]
+    SliceOutOfRange {
+        /// The axis at fault.
+        axis: usize,
+        /// The start or the stop.
+        bound: isize,
+        /// The extent of that axis.
+        extent: usize,
+    },
+
     /// A slice has step zero.
     #[error("axis {axis}: a slice cannot have step 0")]
     ZeroStep {

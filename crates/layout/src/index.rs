@@ -19,6 +19,8 @@ pub enum Index {
     At(isize),
     /// Keeps part of an axis.
     Slice(Slice),
+    /// The same, with bounds that may lie past the axis. See [`Slice::clamped`].
+    Clamped(Slice),
     /// Inserts an axis of extent 1.
     NewAxis,
     /// Keeps whole as many axes as the other entries leave over.
@@ -57,7 +59,7 @@ index_from!(isize, usize, i32);
 /// | `...` | `...` |
 ///
 /// Positions are `isize`, `usize` or `i32`, and steps are `isize`. A [`Slice`] or an [`Index`]
-/// is an entry too.
+/// is an entry too. Unlike NumPy, a bound past its axis is an error; see [`Slice::clamped`].
 ///
 /// ```
 /// use restride_layout::{Layout, s};

@@ -36,9 +36,6 @@ mod slice;
 mod solver;
 mod transform;
 
-#[doc(hidden)]
-pub mod launch;
-
 pub use address::ByteOffsets;
 pub use cache::Cache;
 pub use construct::Order;

@@ -46,25 +46,40 @@ impl Layout {
     /// ```
     #[inline]
     pub fn overlaps(&self, base: usize, other: &Layout, other_base: usize) -> bool {
+        self.try_overlaps(base, other, other_base).unwrap_or(true)
+    }
+
+    /// [`overlaps`](Self::overlaps), with `None` where the search reached its work limit.
+    ///
+    /// ```
+    /// # use restride_layout::{Layout, s};
+    /// let image = Layout::c(&[1080, 1920, 3], 1)?;
+    /// let (outer, green) = (image.slice(s![..;2, ..;2, ..;2])?, image.slice(s![..;3, ..;3, 1])?);
+    /// assert_eq!(outer.try_overlaps(0, &green, 0), Some(false));
+    /// # Ok::<(), restride_layout::Error>(())
+    /// ```
+    #[inline]
+    pub fn try_overlaps(&self, base: usize, other: &Layout, other_base: usize) -> Option<bool> {
         if self.is_empty() || other.is_empty() {
-            return false;
+            return Some(false);
         }
         let (span, other_span) = (self.span(), other.span());
         let first = base.wrapping_add_signed(span.start);
         let other_last = other_base.wrapping_add_signed(other_span.end - 1);
         let distance = other_last.wrapping_sub(first);
-        distance < span.len() + other_span.len() - 1 && self.meets(other, distance)
+        match distance < span.len() + other_span.len() - 1 {
+            true => self.meets(other, distance).ok(),
+            false => Some(false),
+        }
     }
 
     /// Whether a byte reached upwards from our lowest is also reached downwards from `other`'s
     /// highest, which lies `distance` above it.
-    fn meets(&self, other: &Layout, distance: usize) -> bool {
+    fn meets(&self, other: &Layout, distance: usize) -> Result<bool, GaveUp> {
         let axes = self.stepped_axes().chain(other.stepped_axes());
         let terms = axes.map(|(_, extent, byte_stride)| term(byte_stride, extent - 1));
         let slack = (self.item_size() - 1) + (other.item_size() - 1);
-        Solver::new()
-            .can_sum(terms, slack as u64, distance as u64)
-            .unwrap_or(true)
+        Solver::new().can_sum(terms, slack as u64, distance as u64)
     }
 
     /// Whether each axis steps over all that the later ones span. Most do, and need no sorting.

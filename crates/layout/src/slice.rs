@@ -1,4 +1,4 @@
-//! Slices of one axis, with NumPy's rules.
+//! Slices of one axis.
 
 use core::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
@@ -7,8 +7,9 @@ use crate::{Error, Index, Result};
 
 /// NumPy's `start:stop:step`.
 ///
-/// Negative bounds count from the end, and bounds outside the axis are clamped. A negative step
-/// walks from `start` down to just above `stop`.
+/// Negative bounds count from the end. A negative step walks from `start` down to just above
+/// `stop`. A bound past the axis is an error, as for a Rust slice, unless it is
+/// [`clamped`](Slice::clamped).
 ///
 /// ```
 /// use restride_layout::{Layout, Slice};
@@ -47,6 +48,42 @@ impl Slice {
         Slice { step, ..self }
     }
 
+    /// An entry for [`s!`](crate::s) whose bounds move onto the axis, as NumPy's do.
+    ///
+    /// ```
+    /// use restride_layout::{Layout, Slice, s};
+    ///
+    /// let ten = Layout::c(&[10], 1)?;
+    /// assert!(ten.slice(s![8..12]).is_err());
+    /// assert_eq!(ten.slice(s![Slice::from(8..12).clamped()])?.shape(), [2]);
+    /// assert_eq!(ten.slice_axis(0, Slice::from(8..12).clamp_to(10))?.shape(), [2]);
+    /// # Ok::<(), restride_layout::Error>(())
+    /// ```
+    #[inline]
+    pub const fn clamped(self) -> Index {
+        Index::Clamped(self)
+    }
+
+    /// Moves its bounds onto an axis of this extent. See [`Slice::clamped`].
+    #[inline]
+    #[must_use]
+    pub fn clamp_to(self, extent: usize) -> Slice {
+        let (lowest, highest) = self.limits(saturate(extent));
+        let clamp = |bound: isize| bound.clamp(lowest, highest);
+        Slice {
+            start: self.start.map(clamp),
+            stop: self.stop.map(clamp),
+            ..self
+        }
+    }
+
+    /// The lowest and the highest bound that an axis has.
+    #[inline]
+    fn limits(self, extent: isize) -> (isize, isize) {
+        let back = isize::from(self.step < 0);
+        (-extent - back, extent - back)
+    }
+
     /// Applies the slice to an extent, which fits `isize` by invariant 2.
     #[inline]
     pub(crate) fn select(self, axis: usize, extent: usize) -> Result<Selection> {
@@ -57,11 +94,20 @@ impl Slice {
             1.. => (0, extent),
             _ => (extent - 1, -1),
         };
-        let resolve = |bound: isize| {
-            let position = if bound < 0 { bound + extent } else { bound };
-            position.max(near.min(far)).min(near.max(far))
+        let (lowest, highest) = self.limits(extent);
+        let resolve = |bound: isize| match bound {
+            _ if !(lowest..=highest).contains(&bound) => fail(Error::SliceOutOfRange {
+                axis,
+                bound,
+                extent: extent as usize,
+            }),
+            ..0 => Ok(bound + extent),
+            _ => Ok(bound),
         };
-        let (start, stop) = (start.map_or(near, resolve), stop.map_or(far, resolve));
+        let (start, stop) = (
+            start.map_or(Ok(near), resolve)?,
+            stop.map_or(Ok(far), resolve)?,
+        );
         let distance = ((stop - start) * step.signum()).max(0) as usize;
         let count = match step.unsigned_abs() {
             // The usual case needs no division.

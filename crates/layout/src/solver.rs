@@ -4,6 +4,11 @@
 //! with `step[0] * x[0] + step[1] * x[1] + ... + r = target`? That includes subset sum, so the
 //! search has a budget. Layouts cut from dense arrays need only a few steps of it.
 //!
+//! The search splits the terms in two. The larger steps only add up to multiples of their common
+//! divisor, and few of those lie close enough to the target for the smaller ones to make up the
+//! rest. For each that does, the two halves are separate, smaller questions. In an image, the
+//! halves are the rows and the places within a row.
+//!
 //! The largest possible sum must fit `u64`, and then nothing here overflows. Callers add up at
 //! most two spans, each no longer than `isize::MAX`.
 
@@ -12,7 +17,7 @@ use num_integer::gcd;
 
 use crate::MAX_RANK;
 
-/// The candidates tried for one question. Each costs up to three divisions.
+/// The candidates tried for one question.
 const BUDGET: u32 = 8192;
 
 /// Room for the axes of two layouts.
@@ -33,15 +38,6 @@ pub(crate) struct Solver {
     budget: u32,
 }
 
-/// A term, with what pruning needs to know about the smaller ones.
-struct Level {
-    term: Term,
-    /// The largest sum of the smaller terms and the slack.
-    reach_below: u64,
-    /// The greatest common divisor of this step and the smaller ones.
-    divisor: u64,
-}
-
 impl Solver {
     pub(crate) fn new() -> Self {
         Self { budget: BUDGET }
@@ -58,47 +54,47 @@ impl Solver {
         sorted.extend(terms.filter(|term| term.step != 0 && term.max != 0));
         sorted.sort_unstable_by_key(|term| term.step);
 
-        let mut levels = ArrayVec::<Level, MAX_TERMS>::new();
-        let mut reach = slack;
+        let mut merged = ArrayVec::<Term, MAX_TERMS>::new();
         for &term in &sorted {
-            match levels.last_mut() {
+            match merged.last_mut() {
                 // Steps that the slack bridges leave no gaps, so they only widen it.
-                None if term.step - 1 <= slack => slack += term.step * term.max,
-                Some(last) if last.term.can_absorb(term) => {
-                    last.term.max += term.step / last.term.step * term.max;
-                }
-                last => {
-                    let divisor = gcd(term.step, last.map_or(0, |last| last.divisor));
-                    levels.push(Level {
-                        term,
-                        reach_below: reach,
-                        divisor,
-                    });
-                }
+                None if term.step - 1 <= slack => slack += term.reach(),
+                Some(last) if last.can_absorb(term) => last.max += term.step / last.step * term.max,
+                _ => merged.push(term),
             }
-            reach += term.step * term.max;
         }
-
-        if falls_in_a_gap(&levels, target) {
-            return Ok(false);
-        }
-        self.search(&levels, slack, target)
+        self.search(&merged, slack, target)
     }
 
-    /// Tries each multiple of the largest step that leaves a rest within reach of the others.
-    fn search(&mut self, levels: &[Level], slack: u64, target: u64) -> Result<bool, GaveUp> {
-        let Some((level, smaller)) = levels.split_last() else {
+    /// The same for terms with rising steps.
+    fn search(&mut self, terms: &[Term], slack: u64, target: u64) -> Result<bool, GaveUp> {
+        let all = terms.iter().map(|term| term.reach()).sum::<u64>() + slack;
+        // Where to split, the divisor of the larger steps, and its multiples that are close enough.
+        let mut best: Option<(usize, u64, u64, u64)> = None;
+        let (mut divisor, mut upper) = (0, 0);
+        for (at, term) in terms.iter().enumerate().rev() {
+            (divisor, upper) = (gcd(term.step, divisor), upper + term.reach());
+            let fewest = target.saturating_sub(all - upper).div_ceil(divisor);
+            let most = upper.min(target) / divisor;
+            if fewest > most {
+                return Ok(false);
+            }
+            if best.is_none_or(|best| at > 0 && most - fewest < best.3 - best.2) {
+                best = Some((at, divisor, fewest, most));
+            }
+            if divisor == 1 {
+                break;
+            }
+        }
+        let Some((at, divisor, fewest, most)) = best else {
             return Ok(target <= slack);
         };
-        if target % level.divisor > slack {
-            return Ok(false);
-        }
-        let Term { step, max } = level.term;
-        let fewest = target.saturating_sub(level.reach_below).div_ceil(step);
-        let most = max.min(target / step);
-        for count in fewest..=most {
+        let (smaller, larger) = terms.split_at(at);
+        for part in (fewest..=most).map(|count| count * divisor) {
             self.budget = self.budget.checked_sub(1).ok_or(GaveUp)?;
-            if self.search(smaller, slack, target - count * step)? {
+            if self.search(smaller, slack, target - part)?
+                && (larger.len() == 1 || self.search(larger, 0, part)?)
+            {
                 return Ok(true);
             }
         }
@@ -107,18 +103,12 @@ impl Solver {
 }
 
 impl Term {
+    fn reach(self) -> u64 {
+        self.step * self.max
+    }
+
     /// Whether the sums with a term of equal or larger step are again consecutive multiples.
     fn can_absorb(self, larger: Term) -> bool {
-        larger.step - self.step <= self.step * self.max && larger.step.is_multiple_of(self.step)
+        larger.step - self.step <= self.reach() && larger.step.is_multiple_of(self.step)
     }
-}
-
-/// Whether the largest few steps have a common divisor whose multiples are all too far from
-/// `target` for the rest to make up. This tells apart columns of a matrix, whichever rows they take.
-fn falls_in_a_gap(levels: &[Level], target: u64) -> bool {
-    let mut divisor = 0;
-    levels.iter().rev().any(|level| {
-        divisor = gcd(level.term.step, divisor);
-        target % divisor > level.reach_below
-    })
 }

@@ -4,7 +4,7 @@ mod common;
 
 use common::*;
 use rand::RngExt;
-use restride_layout::{Error, Index, Layout, Slice, s};
+use restride_layout::{Error, Index, Layout, Slice, SliceRange, s};
 
 fn random_slice(rng: &mut Rng) -> Slice {
     let mut bound = || rng.random_bool(0.6).then(|| signed(rng, 6));
@@ -51,8 +51,28 @@ fn assert_picks(old: &Layout, new: &Layout, axis: usize, picked: impl IntoIterat
 fn slice_axis() {
     for_axes(|old, axis, rng| {
         let slice = random_slice(rng);
-        let new = old.slice_axis(axis, slice).unwrap();
-        assert_picks(old, &new, axis, positions(slice, old.shape()[axis]));
+        let extent = old.shape()[axis];
+        let new = old.slice_axis(axis, slice.clamp_to(extent)).unwrap();
+        assert_picks(old, &new, axis, positions(slice, extent));
+        // The bounds of an axis are its positions, and one more in the step's direction.
+        let fits = |bound: isize| {
+            let position = bound + if bound < 0 { extent as isize } else { 0 };
+            (0..=extent as isize).contains(&(position + isize::from(slice.step < 0)))
+        };
+        let expected = match slice
+            .start
+            .into_iter()
+            .chain(slice.stop)
+            .find(|&it| !fits(it))
+        {
+            Some(bound) => Err(Error::SliceOutOfRange {
+                axis,
+                bound,
+                extent,
+            }),
+            None => Ok(new),
+        };
+        assert_eq!(old.slice_axis(axis, slice), expected);
     });
 }
 
@@ -139,8 +159,8 @@ fn slice_acts_one_axis_at_a_time() {
                 }
                 _ => {
                     let slice = random_slice(rng);
-                    entries.push(slice.into());
-                    expected = expected.slice_axis(axis, slice).unwrap();
+                    entries.push(slice.clamped());
+                    expected = expected.slice_axis(axis, slice.clamp_to(extent)).unwrap();
                     axis += 1;
                 }
             }
@@ -176,9 +196,9 @@ fn the_macro_picks_what_numpy_picks() {
     assert_eq!(picked(s![1..-1]), [1, 2, 3, 4]);
     assert_eq!(picked(s![5..1;-1]), [5, 4, 3, 2]);
     assert_eq!(picked(s![1..5;-1]), []);
-    assert_eq!(picked(s![-100..100;4]), [0, 4]);
-    assert_eq!(picked(s![100..-100;-4]), [5, 1]);
-    assert_eq!(picked(s![4..usize::MAX]), [4, 5]);
+    assert_eq!(picked(s![(-100..100).with_step(4).clamped()]), [0, 4]);
+    assert_eq!(picked(s![(100..-100).with_step(-4).clamped()]), [5, 1]);
+    assert_eq!(picked(s![Slice::from(4..usize::MAX).clamped()]), [4, 5]);
     assert_eq!(picked(s![-2isize]), [4]);
 }
 
@@ -188,7 +208,7 @@ fn inclusive_ends_are_included_in_both_directions() {
     let picked = |entries: &[Index]| offsets(&six.slice(entries).unwrap());
     assert_eq!(picked(s![1..=3]), [1, 2, 3]);
     assert_eq!(picked(s![4..=-1]), [4, 5]);
-    assert_eq!(picked(s![4..=usize::MAX]), [4, 5]);
+    assert_eq!(picked(s![Slice::from(4..=usize::MAX).clamped()]), [4, 5]);
     assert_eq!(picked(s![3..=1;-1]), [3, 2, 1]);
     assert_eq!(picked(s![2..=0;-1]), [2, 1, 0]);
     assert_eq!(picked(s![..=-2;-1]), [5, 4]);

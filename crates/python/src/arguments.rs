@@ -1,6 +1,6 @@
 //! Python values as the library's types.
 
-use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PySlice, PyString, PyTuple};
@@ -13,6 +13,9 @@ use crate::error::Result;
 pub(crate) fn ints(value: &Bound<PyAny>) -> PyResult<Vec<isize>> {
     match value.len() {
         // A vast range must not be listed.
+        Ok(count) if count > MAX_RANK && Vec::<isize>::new().try_reserve(count).is_err() => Err(
+            PyMemoryError::new_err(format!("{count} extents do not fit in memory")),
+        ),
         Ok(count) if count > MAX_RANK => Err(PyValueError::new_err(format!(
             "{count} axes are more than the {MAX_RANK} that an array can have"
         ))),
@@ -91,7 +94,7 @@ fn index(item: &Bound<PyAny>) -> PyResult<Index> {
         {
             return Err(PyErr::fetch(py));
         }
-        return Ok(Index::Slice(Slice::from(start..stop).step(step)));
+        return Ok(Slice::from(start..stop).step(step).clamped());
     }
     match item.extract() {
         Ok(at) if !item.is_instance_of::<PyBool>() => Ok(Index::At(at)),

@@ -126,7 +126,10 @@ impl Drop for Array {
     fn drop(&mut self) {
         // SAFETY: it is not used again.
         let elements = unsafe { ManuallyDrop::take(&mut self.elements) };
-        if elements.memory() != Memory::Host && !self.is_lent() && elements.is_last() {
+        if elements.memory() != Memory::Host
+            && !self.is_lent()
+            && restride::bindings::is_last(&elements)
+        {
             drop_detached(elements);
         } else if self.origin.is_some() {
             drop_unless_exiting(elements);

@@ -5,12 +5,13 @@ use std::ops::Range;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyTuple};
-use restride::cuda::{Foreign, Host, Stream, locate};
+use restride::bindings::locate;
+use restride::cuda::{Foreign, Host, Stream};
 use restride::{Error, Memory};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Origin};
-use crate::error::Result;
+use crate::error::{Result, too_many};
 use crate::frameworks::found::Named;
 use crate::frameworks::{Framework, cupy, protocols, torch};
 use crate::kept::{Kept, give_back};
@@ -60,8 +61,10 @@ pub(crate) struct Claims {
     kinds: Few<(Memory, Worker)>,
     /// Other producers, which are asked one by one, with their GPUs.
     others: Vec<(Py<Origin>, u32)>,
-    /// Origins whose memory can move.
-    movable: Few<Py<Origin>>,
+    /// Memory that can move, as it was when it was added.
+    movable: Few<torch::Storage>,
+    /// Whether the call is made again and again, and so must follow its tensors.
+    lasts: bool,
     /// PyTorch's tensors that are written, and whether any requires a gradient.
     written: Few<Py<PyAny>>,
     learns: bool,
@@ -85,6 +88,39 @@ impl Claims {
             has_stream,
             ..Self::default()
         }
+    }
+
+    /// For calls that come later, on any stream.
+    pub(crate) fn lasting(many: bool) -> Self {
+        Self {
+            lasts: true,
+            ..Self::new(many, true)
+        }
+    }
+
+    /// Whether a stream is named, or may be.
+    #[inline]
+    pub(crate) fn has_stream(&self) -> bool {
+        self.has_stream
+    }
+
+    /// Sees that adding a pair cannot run out of memory.
+    #[inline]
+    pub(crate) fn make_room(&mut self) -> PyResult<()> {
+        let vectors = (self.held.try_reserve(2)).and(self.others.try_reserve(2));
+        let few = (self.written.try_reserve(1)).and(self.recordable.try_reserve(2));
+        let fits = vectors.and(self.allocations.try_reserve(2)).is_ok()
+            && few.and(self.movable.try_reserve(2)).is_ok();
+        fits.then_some(()).ok_or_else(too_many)
+    }
+
+    /// Has later calls fail once this tensor has other data.
+    #[inline]
+    pub(crate) fn follow(&mut self, tensor: &Bound<PyAny>) -> PyResult<()> {
+        if self.lasts {
+            self.movable.push(torch::Storage::of(tensor)?);
+        }
+        Ok(())
     }
 
     #[inline]
@@ -119,7 +155,9 @@ impl Claims {
 
     #[inline]
     fn hold(&mut self, owner: Py<PyAny>, allocation: Range<usize>) {
-        self.held.push(owner);
+        if !self.held.iter().rev().take(2).any(|known| known.is(&owner)) {
+            self.held.push(owner);
+        }
         if !self
             .allocations
             .iter()
@@ -203,16 +241,13 @@ impl Claims {
             self.works(memory, Worker::Any);
             return Ok(());
         };
-        let (origin, is_new) = (shared.get(), |last: Option<&Py<Origin>>| {
-            last.is_none_or(|last| !last.is(shared))
-        });
+        let origin = shared.get();
         let object = origin.object.bind(py);
         match origin.producer.framework {
             Framework::Torch => {
                 self.learns |= writes && origin.requires_grad;
                 self.add_tensor(object, first, memory, writes)?;
-                self.movable
-                    .extend(is_new(self.movable.last()).then(|| shared.clone_ref(py)));
+                (self.movable).extend(origin.storage.iter().map(|it| it.clone_ref(py)));
             }
             // Its arrays are whole allocations, which the library counts.
             Framework::Jax if !origin.lends => {}
@@ -227,7 +262,7 @@ impl Claims {
                 let on_gpu = matches!(memory, Memory::Device(_) | Memory::Managed);
                 if framework == Framework::Other
                     && on_gpu
-                    && is_new(self.others.last().map(|it| &it.0))
+                    && self.others.last().is_none_or(|last| !last.0.is(shared))
                 {
                     self.others
                         .push((shared.clone_ref(py), memory.device().unwrap_or(0)));
@@ -248,15 +283,13 @@ impl Claims {
 
     /// Visits every object, for the garbage collector.
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Py<PyAny>> {
-        let origins = self
-            .movable
-            .iter()
-            .chain(self.others.iter().map(|it| &it.0));
+        let origins = self.others.iter().map(|it| it.0.as_any());
+        let storages = self.movable.iter().flat_map(torch::Storage::objects);
         let tensors = self
             .written
             .iter()
             .chain(self.recordable.iter().map(|it| &it.0));
-        origins.map(Py::as_any).chain(tensors).chain(&self.held)
+        origins.chain(storages).chain(tensors).chain(&self.held)
     }
 
     fn gpus(&self) -> impl Iterator<Item = u32> {
@@ -352,19 +385,21 @@ impl Claims {
 
     /// Fails unless the operands may be used now, and tells autograd of the writes.
     fn admit(&self, py: Python) -> PyResult<()> {
-        for storage in self
-            .movable
+        self.movable
             .iter()
-            .filter_map(|origin| origin.get().storage.as_ref())
-        {
-            storage.check(py)?;
-        }
+            .try_for_each(|storage| storage.check(py))?;
         if self.has_tensor && torch::is_traced(py)? {
             return Err(PyRuntimeError::new_err(
                 "PyTorch's trace would omit this call; it can hold only `copyto`, `copyto_many` and `contiguous` of tensors",
             ));
         }
-        if self.learns && torch::is_recording(py)? {
+        let mut learns = self.learns;
+        if self.lasts && self.has_tensor && torch::is_recording(py)? {
+            for tensor in &self.written {
+                learns = learns || torch::requires_grad(tensor.bind(py))?;
+            }
+        }
+        if learns && torch::is_recording(py)? {
             return Err(PyValueError::new_err(
                 "the destination is read-only: it requires a gradient; write to it under `torch.no_grad()`",
             ));

@@ -5,16 +5,17 @@ use std::slice::from_ref;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use restride::cuda::Stream;
-use restride::{BatchPlan, Error, Options};
+use restride::{BatchPlan, Error, Options, bindings};
 
 use crate::arguments;
 use crate::array::drop_detached;
+use crate::claims::Claims;
 use crate::error::Result;
 use crate::exit::Call;
 use crate::frameworks::torch;
 use crate::import::import;
 use crate::operands::{Operands, Side, number};
-use crate::pairs::{Pairs, cause, renumber};
+use crate::pairs::{Pairs, cause, listed, renumber};
 
 fn options(stream: Option<&Stream>) -> Options<'_> {
     stream.map_or(Options::new(), Options::from)
@@ -57,7 +58,7 @@ fn or_in_trace(done: Result<()>, dsts: &[Bound<PyAny>], srcs: &[Bound<PyAny>]) -
 #[inline]
 fn copy_one(dst: &Bound<PyAny>, src: &Bound<PyAny>, stream: Option<&Bound<PyAny>>) -> Result<()> {
     let (py, handle) = (dst.py(), stream.map(given).transpose()?);
-    let mut operands = Operands::new(false, handle.is_some());
+    let mut operands = Operands::new(Claims::new(false, handle.is_some()));
     if let Some((to, from)) = &operands.lend(dst, src)? {
         return operands.claims.run(py, handle, |stream| {
             // SAFETY: the views go before the operands and the objects.
@@ -77,7 +78,8 @@ fn copy_one(dst: &Bound<PyAny>, src: &Bound<PyAny>, stream: Option<&Bound<PyAny>
         operands.add_array(py, &to, true)?;
         let fill = |stream: Option<&Stream>| {
             // SAFETY: the view goes before the operands and the array.
-            unsafe { Side::Array(&to).view_mut() }?.fill_bytes(&bytes, options(stream))
+            let dst = &mut unsafe { Side::Array(&to).view_mut() }?;
+            bindings::fill_bytes(dst, &bytes, options(stream))
         };
         return operands.claims.run(py, handle, fill);
     }
@@ -92,7 +94,7 @@ fn copy_one(dst: &Bound<PyAny>, src: &Bound<PyAny>, stream: Option<&Bound<PyAny>
             .into_iter()
             .try_for_each(|(to, from)| batch.push(to, &from));
         match pushed.and_then(|()| batch.run_with(options(stream))) {
-            Err(Error::Conflict(..)) => Ok(false),
+            Err(Error::Conflict(..) | Error::ConflictUnproved(..)) => Ok(false),
             result => result.map(|()| true).map_err(cause),
         }
     })?;
@@ -120,7 +122,7 @@ pub(crate) fn copyto_many(
 ) -> Result<()> {
     let (py, _call) = (dsts.py(), Call::begin()?);
     let handle = stream.map(given).transpose()?;
-    let (dsts, srcs): (Vec<_>, Vec<_>) = (dsts.extract()?, srcs.extract()?);
+    let (dsts, srcs) = (listed(dsts)?, listed(srcs)?);
     let done = Pairs::new(&dsts, &srcs, false, handle.is_some()).and_then(|mut pairs| {
         pairs.operands.claims.run(py, handle, |stream| {
             (pairs.batch.run_with(options(stream))).map_err(|it| renumber(it, &pairs.indices))
@@ -135,7 +137,7 @@ pub(crate) struct Batch {
     /// The batch borrows from the operands, so it comes first and is dropped first.
     planned: Option<(BatchPlan, restride::Batch<'static>)>,
     operands: Operands,
-    indices: Vec<usize>,
+    indices: Vec<u32>,
 }
 
 #[pymethods]
@@ -143,8 +145,7 @@ impl Batch {
     #[new]
     fn new(dsts: &Bound<PyAny>, srcs: &Bound<PyAny>) -> Result<Self> {
         let (py, _call) = (dsts.py(), Call::begin()?);
-        let (dsts, srcs): (Vec<_>, Vec<_>) = (dsts.extract()?, srcs.extract()?);
-        // As arrays, which keep their storage if a tensor is given another.
+        let (dsts, srcs) = (listed(dsts)?, listed(srcs)?);
         let Pairs {
             batch,
             operands,
@@ -170,21 +171,18 @@ impl Batch {
         self.operands.claims.run(py, handle, |stream| {
             let (plan, batch) = self.planned.as_ref().expect("only the drop takes it");
             // SAFETY: Python code keeps its own threads from racing, as with NumPy.
-            unsafe { plan.run_unchecked(batch, options(stream)) }
+            unsafe { bindings::run_shared(plan, batch, options(stream)) }
                 .map_err(|it| renumber(it, &self.indices))
         })
     }
 
     fn __traverse__(&self, visit: PyVisit) -> std::result::Result<(), PyTraverseError> {
-        let origins = self
+        let mut objects = self
             .operands
-            .arrays
+            .kept
             .iter()
-            .filter_map(|array| array.origin.as_ref());
-        (origins
-            .map(Py::as_any)
-            .chain(self.operands.claims.objects()))
-        .try_for_each(|it| visit.call(it))
+            .chain(self.operands.claims.objects());
+        objects.try_for_each(|it| visit.call(it))
     }
 }
 

@@ -31,6 +31,10 @@ impl Raise {
     }
 }
 
+pub(crate) fn too_many() -> PyErr {
+    PyMemoryError::new_err("there is no memory for so many pairs")
+}
+
 impl<T> From<Refused<T>> for Raise {
     fn from(refused: Refused<T>) -> Self {
         Error::from(refused).into()

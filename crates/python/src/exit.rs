@@ -79,7 +79,7 @@ fn close() {
         thread::sleep(Duration::from_millis(1));
     }
     // A deleter that needs the interpreter must not run on another thread from now on.
-    restride::cuda::finish_releases();
+    restride::bindings::finish_releases();
 }
 
 /// The threads that were in a call are gone.

@@ -5,8 +5,8 @@ use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use restride::cuda::Stream;
-use restride::dlpack::{self, Ready};
-use restride::{Description, Memory, Order, SharedArray};
+use restride::dlpack::Ready;
+use restride::{Description, Memory, Order, SharedArray, bindings};
 
 use crate::arguments;
 use crate::array::{Array, Lent, drop_detached};
@@ -35,7 +35,7 @@ pub(crate) fn label(memory: Memory) -> Memory {
 }
 
 pub(crate) fn pair(memory: Memory) -> (u32, i32) {
-    let device = dlpack::device(memory);
+    let device = bindings::dlpack_device(memory);
     (device.device_type.0, device.device_id)
 }
 
@@ -103,7 +103,7 @@ pub(crate) fn export<'py>(
         object.clone()
     };
     let array = object.get();
-    let device = dlpack::device(target);
+    let device = bindings::dlpack_device(target);
     if !versioned {
         let tensor = tensor::<DLManagedTensor>(py, array, device, request)?;
         return Ok(tensor.into_pyobject(py)?);
@@ -161,7 +161,7 @@ fn share<M: ManagedTensorBase + 'static>(
     let export = |elements: &SharedArray, ready| match read_only(array) {
         true => elements.to_dlpack::<M>(ready),
         // SAFETY: the memory is writable, and Python code avoids its own races.
-        false => unsafe { elements.to_dlpack_mut::<M>(ready) },
+        false => unsafe { bindings::to_dlpack_mut::<M>(elements, ready) },
     };
     let tensor = match (origin, ready) {
         (None, _) => export(&array.elements, ready)?,

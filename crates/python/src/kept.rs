@@ -29,7 +29,7 @@ impl Kept {
 /// Gives back the references that have been dropped. Their objects may free GPU memory.
 pub(crate) fn give_back(_: Python) {
     let dropped = std::mem::take(&mut *DROPPED.lock().unwrap_or_else(PoisonError::into_inner));
-    restride::cuda::beside_capture(|| drop(dropped));
+    restride::bindings::beside_capture(|| drop(dropped));
 }
 
 impl Drop for Kept {

@@ -3,12 +3,12 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyRange, PyString, PyTuple};
-use restride::{DType, Index, SharedArray, View, ViewMut};
+use restride::{DType, Index, SharedArray, View, ViewMut, bindings};
 
 use crate::array::Array;
 use crate::claims::{Claims, Worker};
 use crate::element::{Element, Part};
-use crate::error::Result;
+use crate::error::{Result, too_many};
 use crate::frameworks::found::Found;
 use crate::frameworks::{Framework, Producer, cupy, numpy, torch};
 use crate::import::import;
@@ -80,7 +80,7 @@ impl<'a> Side<'a> {
                     let it = &array.elements;
                     ViewMut::from_raw(array.base(), it.layout().clone(), it.dtype(), it.memory())
                 }
-                Self::Array(array) => (*std::ptr::from_ref(*array)).elements.view_mut_unchecked(),
+                Self::Array(array) => bindings::view_mut(&(*std::ptr::from_ref(*array)).elements),
             }
         }
     }
@@ -89,10 +89,8 @@ impl<'a> Side<'a> {
 /// The operands of one call.
 pub(crate) struct Operands {
     pub(crate) claims: Claims,
-    /// The arrays that were imported, which views borrow.
-    #[expect(clippy::vec_box, reason = "views point into them")]
-    pub(crate) arrays: Vec<Box<Array>>,
-    has_stream: bool,
+    /// What keeps the memory of views that the caller's own objects do not.
+    pub(crate) kept: Vec<Py<PyAny>>,
 }
 
 fn check_writable(read_only: Option<&str>) -> PyResult<()> {
@@ -105,12 +103,9 @@ fn check_writable(read_only: Option<&str>) -> PyResult<()> {
 
 impl Operands {
     #[inline]
-    pub(crate) fn new(many: bool, has_stream: bool) -> Self {
-        Self {
-            claims: Claims::new(many, has_stream),
-            arrays: Vec::new(),
-            has_stream,
-        }
+    pub(crate) fn new(claims: Claims) -> Self {
+        let kept = Vec::new();
+        Self { claims, kept }
     }
 
     /// Adds a pair by the quickest way, if it is of arrays of ours, PyTorch, NumPy or CuPy, of plain types.
@@ -128,7 +123,7 @@ impl Operands {
         };
         // NumPy queues no work, so between its arrays it does not matter what is pinned.
         let is_numpy = |side: &Side| matches!(side, Side::Found(_, Framework::NumPy));
-        let asks = self.has_stream || !(is_numpy(&to) && is_numpy(&from));
+        let asks = self.claims.has_stream() || !(is_numpy(&to) && is_numpy(&from));
         self.add(&mut to, dst, true, asks)?;
         self.add(&mut from, src, false, asks)?;
         Ok(Some((to, from)))
@@ -163,6 +158,7 @@ impl Operands {
         }
         match framework {
             Framework::Torch => {
+                self.claims.follow(object)?;
                 self.claims
                     .add_tensor(object, found.first, found.memory, writes)?
             }
@@ -194,31 +190,38 @@ impl Operands {
         to: Array,
         src: &Bound<PyAny>,
     ) -> Result<Vec<(ViewMut<'v>, View<'v>)>> {
-        let (py, to) = (src.py(), Box::new(to));
+        let py = src.py();
         self.add_array(py, &to, true)?;
-        let from = Box::new(source(src, &to.element)?);
+        let from = source(src, &to.element)?;
         self.add_array(py, &from, false)?;
-        let first = self.arrays.len();
-        if to.element.is_plain() && from.element.is_plain() {
-            self.arrays.extend([to, from]);
-        } else {
-            for part in to.element.parts(&from.element)? {
-                let dst = to.with(py, bytes_of(&to.elements, part.dst, part, false)?);
-                let src = from.with(
-                    py,
-                    bytes_of(&from.elements, part.src, part, part.reversed > 1)?,
-                );
-                self.arrays.extend([dst, src].map(Box::new));
-            }
-        }
-        // SAFETY: the boxes stay until the operands go, and the first of each two is a destination.
-        let views = |pair: &[Box<Array>]| unsafe {
-            Ok((
-                Side::Array(&pair[0]).view_mut()?,
-                Side::Array(&pair[1]).view()?,
-            ))
+        // SAFETY: a view borrows only its array's storage or origin, which `keep` holds
+        // until the operands go. The first of each two is a destination.
+        let views = |to: &Array, from: &Array| unsafe {
+            Ok((Side::Array(to).view_mut()?, Side::Array(from).view()?))
         };
-        self.arrays[first..].chunks(2).map(views).collect()
+        let part_views = |part: Part| {
+            let dst = to.with(py, bytes_of(&to.elements, part.dst, part, false)?);
+            let src = bytes_of(&from.elements, part.src, part, part.reversed > 1)?;
+            views(&dst, &from.with(py, src))
+        };
+        let pairs = match to.element.is_plain() && from.element.is_plain() {
+            true => views(&to, &from).map(|pair| vec![pair]),
+            false => (to.element.parts(&from.element)?.into_iter().map(part_views)).collect(),
+        };
+        for array in [to, from] {
+            let keeper = match &array.origin {
+                Some(origin) if array.is_lent() => origin.clone_ref(py).into_any(),
+                _ => Py::new(py, array)?.into_any(),
+            };
+            self.keep(keeper)?;
+        }
+        pairs
+    }
+
+    pub(crate) fn keep(&mut self, object: Py<PyAny>) -> PyResult<()> {
+        self.kept.try_reserve(1).map_err(|_| too_many())?;
+        self.kept.push(object);
+        Ok(())
     }
 }
 

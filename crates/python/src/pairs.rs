@@ -2,31 +2,40 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::{Batch, Memory};
+use restride::bindings::{FEW_PAIRS, push_moved};
+use restride::{Batch, Error, Memory};
 
-use crate::error::Result;
+use crate::claims::Claims;
+use crate::error::{Result, too_many};
 use crate::frameworks::torch::Pattern;
 use crate::frameworks::{Framework, Producer};
 use crate::import::{import, import_for_batch};
 use crate::operands::Operands;
 
-/// Up to this many pairs, a batch keeps its tensors as a single copy does.
-const FEW: usize = 4;
+/// The items of a sequence.
+pub(crate) fn listed<'py>(sequence: &Bound<'py, PyAny>) -> Result<Vec<Bound<'py, PyAny>>> {
+    let mut items = Vec::new();
+    (items.try_reserve_exact(sequence.len()?)).map_err(|_| too_many())?;
+    for item in sequence.try_iter()? {
+        items.push(item?);
+    }
+    Ok(items)
+}
 
 /// A batch with its operands. It borrows from them, so it comes first and is dropped first.
 pub(crate) struct Pairs {
     pub(crate) batch: Batch<'static>,
     pub(crate) operands: Operands,
     /// The index of the caller's pair behind each of the batch's.
-    pub(crate) indices: Vec<usize>,
+    pub(crate) indices: Vec<u32>,
 }
 
 impl Pairs {
-    /// Unless they are `imported`, the objects must outlive the result.
+    /// Unless it `lasts`, the objects must outlive the result.
     pub(crate) fn new(
         dsts: &[Bound<PyAny>],
         srcs: &[Bound<PyAny>],
-        imported: bool,
+        lasts: bool,
         has_stream: bool,
     ) -> Result<Self> {
         if dsts.len() != srcs.len() {
@@ -37,18 +46,24 @@ impl Pairs {
         }
         let mut pairs = Self {
             batch: Batch::new(),
-            operands: Operands::new(dsts.len() > FEW, has_stream),
+            operands: Operands::new(match lasts {
+                true => Claims::lasting(dsts.len() > FEW_PAIRS),
+                false => Claims::new(dsts.len() > FEW_PAIRS, has_stream),
+            }),
             indices: Vec::new(),
         };
         let mut last = None;
         for (index, (dst, src)) in dsts.iter().zip(srcs).enumerate() {
-            let added = if imported {
+            pairs.operands.claims.make_room()?;
+            let added = if lasts {
                 pairs.add_for_good(dst, src)
             } else {
                 pairs.add(dst, src, &mut last)
             };
             added.map_err(|error| error.in_pair(dst.py(), index))?;
-            pairs.indices.resize(pairs.batch.len(), index);
+            let more = pairs.batch.len() - pairs.indices.len();
+            pairs.indices.try_reserve(more).map_err(|_| too_many())?;
+            pairs.indices.resize(pairs.batch.len(), index as u32);
         }
         Ok(pairs)
     }
@@ -69,7 +84,7 @@ impl Pairs {
                 .claims
                 .add_tensor(src, src_at, from.1, false)?;
             // SAFETY: both tensors are lent as the last two were, and have their layouts.
-            return Ok(unsafe { self.batch.push_moved(dst_by, src_by) }.map_err(cause)?);
+            return Ok(unsafe { push_moved(&mut self.batch, [dst_by, src_by]) }.map_err(cause)?);
         }
         *last = None;
         let Some((to, from)) = &self.operands.lend(dst, src)? else {
@@ -92,7 +107,14 @@ impl Pairs {
 
     /// Adds a pair that will run many times, and so must stay what the caller's objects show.
     fn add_for_good(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>) -> Result<()> {
-        self.add_imported(&import_for_batch(dst)?, &import_for_batch(src)?)
+        let Some((to, from)) = &self.operands.lend(dst, src)? else {
+            return self.add_imported(&import_for_batch(dst)?, &import_for_batch(src)?);
+        };
+        // SAFETY: the views go into the batch, which goes before the operands, which keep the objects.
+        let (to, from) = unsafe { (to.view_mut()?, from.view()?) };
+        self.operands.keep(dst.clone().unbind())?;
+        self.operands.keep(src.clone().unbind())?;
+        Ok(self.batch.push(to, &from).map_err(cause)?)
     }
 
     fn add_imported(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>) -> Result<()> {
@@ -105,18 +127,20 @@ impl Pairs {
 }
 
 /// The error without the index of a pair of the library's batch, which may not be the caller's.
-pub(crate) fn cause(error: restride::Error) -> restride::Error {
+pub(crate) fn cause(error: Error) -> Error {
     match error {
-        restride::Error::Pair(_, cause) => *cause,
+        Error::Pair(_, cause) => *cause,
         error => error,
     }
 }
 
 /// The error with the caller's `indices`.
-pub(crate) fn renumber(error: restride::Error, indices: &[usize]) -> restride::Error {
+pub(crate) fn renumber(error: Error, indices: &[u32]) -> Error {
+    let own = |index: usize| indices[index] as usize;
     match error {
-        restride::Error::Pair(index, cause) => restride::Error::Pair(indices[index], cause),
-        restride::Error::Conflict(a, b) => restride::Error::Conflict(indices[a], indices[b]),
+        Error::Pair(index, cause) => Error::Pair(own(index), cause),
+        Error::Conflict(a, b) => Error::Conflict(own(a), own(b)),
+        Error::ConflictUnproved(a, b) => Error::ConflictUnproved(own(a), own(b)),
         error => error,
     }
 }

@@ -78,7 +78,7 @@ def test_views_match_numpy(view, expected):
         (lambda a: restride.empty(-1), ValueError),
         (lambda a: restride.empty(1, "str"), TypeError),
         (lambda a: restride.empty(1, object), TypeError),
-        (lambda a: restride.empty(range(10**10)), ValueError),
+        (lambda a: restride.empty(range(10**6)), ValueError),
         (lambda a: restride.empty(1, device="tpu"), ValueError),
         (lambda a: restride.empty(2**60, "uint8"), MemoryError),
     ],

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import restride
@@ -67,3 +70,30 @@ def test_pairs_on_two_gpus():
     restride.copyto_many(dsts, [first.T, first.T, second.T, second.T])
     for dst in [*dsts, second.T.copy(device="cuda:0")]:
         np.testing.assert_array_equal(dst.copy(device="cpu"), values.T)
+
+
+def test_a_batch_holds_few_bytes_for_each_pair_and_fails_cleanly_with_none():
+    script = """
+import resource, numpy, restride
+
+def size():
+    return int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+
+def fails(call):
+    try:
+        call()
+    except MemoryError:
+        return True
+
+dst, src = numpy.zeros((2, 200_000, 4), "f4")
+dsts, srcs = list(dst), list(src)
+restride.Batch(dsts[:9], srcs[:9]).run()
+resource.setrlimit(resource.RLIMIT_AS, (size() + 32 * len(dsts), -1))
+assert fails(lambda: restride.Batch(dsts, srcs)) and fails(lambda: restride.copyto_many(dsts, srcs))
+assert fails(lambda: restride.empty(range(10**10)))
+resource.setrlimit(resource.RLIMIT_AS, (size() + 256 * len(dsts), -1))
+src[:] = 1
+restride.Batch(dsts, srcs).run()
+assert dst.min() == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

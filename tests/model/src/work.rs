@@ -4,10 +4,9 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use restride_kernels::copy::Kernel;
+use restride_kernels::copy::params::Task;
 use restride_kernels::{copy, sim};
-use restride_layout::launch::{
-    DEEP_RANK, DIRECT_RANK, DirectParams, Family, KERNELS, Task, TileParams,
-};
 
 use crate::clock::{Clock, Tick};
 use crate::memory::{Access, Memory};
@@ -47,9 +46,9 @@ impl Drop for UserObject {
 
 #[derive(Clone)]
 pub(crate) struct Launch {
-    name: &'static str,
+    kernel: Kernel,
     grid: [u32; 3],
-    /// The source and the destination, or a batch's table and tasks.
+    /// The destination and the source, or a batch's table and tasks.
     addresses: [u64; 2],
     /// `None` for a batch.
     params: Option<Vec<u64>>,
@@ -59,7 +58,7 @@ impl Launch {
     /// The handle of the function with this name.
     pub(crate) fn function(name: &str) -> Option<usize> {
         let single = name.trim_start_matches("batch_");
-        let index = KERNELS.iter().position(|kernel| kernel.name == single)?;
+        let index = Kernel::all().position(|kernel| kernel.to_string() == single)?;
         Some(2 * (index + 1) + usize::from(single != name))
     }
 
@@ -70,17 +69,15 @@ impl Launch {
         grid: [u32; 3],
         arguments: *const *const u64,
     ) -> Self {
-        let kernel = &KERNELS[function / 2 - 1];
-        let bytes = match kernel.family {
-            Family::Direct => size_of::<DirectParams<DIRECT_RANK>>(),
-            Family::Deep => size_of::<DirectParams<DEEP_RANK>>(),
-            Family::Tile => size_of::<TileParams>(),
-        };
+        let kernel = Kernel::all()
+            .nth(function / 2 - 1)
+            .expect("the handle is a function's");
+        let bytes = copy::params_bytes(kernel.family);
         // SAFETY: each kernel takes two addresses, and a single one then its parameters.
         unsafe {
             let params = || std::slice::from_raw_parts(*arguments.add(2), bytes / 8).to_vec();
             Self {
-                name: kernel.name,
+                kernel,
                 grid,
                 addresses: [**arguments, **arguments.add(1)],
                 params: function.is_multiple_of(2).then(params),
@@ -169,10 +166,10 @@ impl Run<'_> {
             // SAFETY: the tasks lie in a live block.
             let tasks =
                 unsafe { std::slice::from_raw_parts(second as *const Task, blocks as usize) };
-            pairs = tasks.iter().map(|task| [task.src, task.dst]).collect();
+            pairs = tasks.iter().map(|task| [task.dst, task.src]).collect();
         }
         let mut ranges = Vec::new();
-        for [src, dst] in pairs {
+        for [dst, src] in pairs {
             for (address, access) in [(src, Access::Read), (dst, Access::Write)] {
                 let range = (self.touch(address, 1, access, false)?, access);
                 if !ranges.contains(&range) {
@@ -195,11 +192,11 @@ impl Run<'_> {
                 Some(params) => {
                     let params =
                         std::slice::from_raw_parts(params.as_ptr().cast(), 8 * params.len());
-                    copy::run_thread(launch.name, first, second, params);
+                    copy::run_thread(launch.kernel, first, second, params);
                 }
-                None => copy::run_batch_thread(launch.name, first as _, second as _),
+                None => copy::run_batch_thread(launch.kernel, first as _, second as _),
             });
         };
-        catch_unwind(AssertUnwindSafe(simulate)).map_err(|_| format!("{} failed", launch.name))
+        catch_unwind(AssertUnwindSafe(simulate)).map_err(|_| format!("{} failed", launch.kernel))
     }
 }

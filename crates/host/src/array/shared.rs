@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Array, Storage};
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};
-use crate::{DType, Dyn, Element, Error, Layout, Refused, Result, View, ViewMut};
+use crate::{DType, Dyn, Element, Error, Layout, Refused, Result, View};
 
 /// Read-only strided elements whose memory lives until the last clone goes.
 ///
@@ -78,33 +78,10 @@ impl<T: Element> SharedArray<T> {
         Ok(SharedArray::new(raw, self.storage.clone()))
     }
 
-    /// Whether no other array or export shares the memory now, so that a drop would release it.
-    ///
-    /// ```
-    /// let array = restride::Array::from_vec(vec![1], &[1])?.into_shared();
-    /// assert!(!array.clone().is_last() && array.is_last());
-    /// # Ok::<(), restride::Error>(())
-    /// ```
-    pub fn is_last(&self) -> bool {
-        Arc::strong_count(&self.storage) == 1
-    }
-
     /// Lends the elements for reading.
     #[inline]
     pub fn view(&self) -> View<'_, T> {
         View::new(self.raw.clone(), self.storage.guard())
-    }
-
-    /// Lends the elements for writing, for callers that share mutable arrays as
-    /// Python does. Fails if the layout addresses an element twice.
-    ///
-    /// # Safety
-    /// The memory must be writable. During a call that writes through the view,
-    /// no reference to the elements may exist and no other call may use them.
-    /// The source of that same copy is free to overlap.
-    #[inline]
-    pub unsafe fn view_mut_unchecked(&self) -> Result<ViewMut<'_, T>> {
-        ViewMut::checked(self.raw.clone(), self.storage.guard())
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::alloc;
 
+use crate::error::no_room;
 #[cfg(feature = "cuda")]
-use crate::driver::{Stream, managed_is_shared};
+use crate::gpu::driver::{Stream, managed_is_shared};
+use crate::gpu::order::Guard;
+#[cfg(feature = "cuda")]
+use crate::gpu::order::Tracker;
 use crate::memory::Owner;
-use crate::order::Guard;
-#[cfg(feature = "cuda")]
-use crate::order::Tracker;
-use crate::{Error, Memory, Result};
+use crate::{Memory, Result};
 
 /// Where to allocate an array. A `&Stream` converts to [`Place::Device`].
 #[derive(Clone, Copy, Debug)]
@@ -72,9 +73,9 @@ impl Storage {
         };
         match place {
             Place::Host => {
-                let block = HostBlock::new(bytes, zeroed)?;
-                let base = block.aligned();
-                Ok((Self::owning(Box::new(block)), base, Memory::Host))
+                let allocation = HostAllocation::new(bytes, zeroed)?;
+                let base = allocation.aligned();
+                Ok((Self::owning(Box::new(allocation)), base, Memory::Host))
             }
             #[cfg(feature = "cuda")]
             Place::Pinned(stream) => on(stream, Memory::Pinned),
@@ -101,26 +102,23 @@ impl Storage {
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 2 << 20;
 
-struct HostBlock {
+struct HostAllocation {
     start: *mut u8,
     layout: alloc::Layout,
 }
 
-// SAFETY: the block is plain memory with one owner.
-unsafe impl Send for HostBlock {}
-// SAFETY: a shared block gives out only its address.
-unsafe impl Sync for HostBlock {}
+// SAFETY: the allocation is plain memory with one owner.
+unsafe impl Send for HostAllocation {}
+// SAFETY: a shared one gives out only its address.
+unsafe impl Sync for HostAllocation {}
 
-impl HostBlock {
+impl HostAllocation {
     /// What DLPack asks for. It is reached by padding, because asking the
     /// allocator for it would forgo pages that come zeroed from the system.
     const ALIGN: usize = 256;
 
     fn new(bytes: usize, zeroed: bool) -> Result<Self> {
-        let failed = Error::OutOfMemory {
-            bytes,
-            memory: Memory::Host,
-        };
+        let failed = no_room(bytes);
         let Ok(layout) = alloc::Layout::array::<u8>(bytes.saturating_add(Self::ALIGN)) else {
             return Err(failed);
         };
@@ -140,7 +138,7 @@ impl HostBlock {
         if bytes >= 2 * HUGE_PAGE {
             let skipped = start.align_offset(HUGE_PAGE);
             let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-            // SAFETY: the pages lie in the block, and the advice changes no contents.
+            // SAFETY: the pages lie in the allocation, and the advice changes no contents.
             unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
         }
         Ok(Self { start, layout })
@@ -152,7 +150,7 @@ impl HostBlock {
     }
 }
 
-impl Drop for HostBlock {
+impl Drop for HostAllocation {
     fn drop(&mut self) {
         // SAFETY: it was allocated with this layout.
         unsafe { alloc::dealloc(self.start, self.layout) }

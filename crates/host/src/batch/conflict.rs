@@ -1,184 +1,200 @@
 //! Finds a pair that writes what another reads or writes.
 //!
-//! Sorting by address separates most views. Those that interleave, such as
-//! columns or tiles of one array, separate by their addresses modulo a stride.
-//! Only what neither separates is compared pair by pair.
+//! Each side of each pair covers an interval of addresses, and sorting those splits most
+//! batches into single sides. Views that interleave, such as columns or tiles of one array,
+//! have intervals that meet, but *residues* that do not: their addresses modulo a stride.
+//!
+//! ```text
+//! addresses    aab.cc aab.cc aab...      three views in rows of 6 bytes
+//! modulo 6     aab.cc
+//! ```
+//!
+//! Any modulus is sound, since bytes with different residues are different bytes. So a
+//! group is split by the first of a few moduli that splits it at all, and each part in
+//! turn. Only what none splits is compared side by side, exactly.
 
-use super::{Batch, Job};
-use crate::plan::Axis;
+use std::ops::Range;
+
+use super::Batch;
+use crate::error::make_room;
+use crate::problem::{DST, Job, SRC};
 use crate::{Error, Result};
 
-/// Groups this small are compared pair by pair.
+/// Groups this small are compared side by side.
 const FEW: usize = 4;
+/// The most strides that a group is tried with.
+const MOST_MODULI: usize = 8;
+/// The modulus that leaves addresses as they are.
+const ADDRESSES: usize = usize::MAX;
 
-/// The bytes that one side of a job may touch, or their residues.
+/// The addresses or residues that one side of a job may touch. Residues may run past the
+/// modulus, and then go on from zero.
 #[derive(Clone, Copy)]
-struct Claim {
+struct Interval {
     start: usize,
     end: usize,
     job: u32,
-    writes: bool,
+    side: u8,
 }
 
-struct Checker<'a>(&'a Batch<'a>);
+impl Interval {
+    fn writes(&self) -> bool {
+        usize::from(self.side) == DST
+    }
+}
+
+struct Checker<'a> {
+    batch: &'a Batch<'a>,
+    /// The groups that are left, as ranges of the intervals, with the modulus that made each.
+    left: Vec<(Range<usize>, usize)>,
+}
 
 pub(super) fn check(batch: &Batch) -> Result<()> {
-    let checker = Checker(batch);
-    let mut claims = Vec::with_capacity(2 * batch.jobs.len());
-    for writes in [true, false] {
-        let jobs = 0..batch.jobs.len() as u32;
-        claims.extend(jobs.map(|job| checker.span(job, writes, |_| true)));
-    }
-    checker.separate(claims, usize::MAX)
-}
-
-impl Checker<'_> {
-    fn job(&self, job: u32) -> &Job {
-        &self.0.jobs[job as usize]
-    }
-
-    fn axes(&self, job: u32, writes: bool) -> impl Iterator<Item = (usize, isize)> {
-        let axes = self.0.kinds[self.job(job).kind as usize].axes.iter();
-        axes.map(move |axis: &Axis| (axis.extent, if writes { axis.dst } else { axis.src }))
-    }
-
-    /// The span of a side's axes whose strides `count`.
-    fn span(&self, job: u32, writes: bool, counts: impl Fn(usize) -> bool) -> Claim {
-        let Job { ends, kind, .. } = self.job(job);
-        let start = if writes {
-            ends.dst as usize
-        } else {
-            ends.src as usize
-        };
-        let end = start + self.0.kinds[*kind as usize].unit;
-        let mut claim = Claim {
+    let mut all = Vec::new();
+    make_room(&mut all, 2 * batch.jobs.len())?;
+    for side in [DST as u8, SRC as u8] {
+        let (start, end) = (0, 0);
+        all.extend((0..batch.jobs.len() as u32).map(|job| Interval {
             start,
             end,
             job,
-            writes,
-        };
-        for (extent, stride) in self
-            .axes(job, writes)
-            .filter(|axis| counts(axis.1.unsigned_abs()))
-        {
-            let reach = (extent - 1) * stride.unsigned_abs();
-            if stride < 0 {
-                claim.start -= reach
-            } else {
-                claim.end += reach
-            }
-        }
-        claim
+            side,
+        }));
+    }
+    let left = vec![(0..all.len(), 0)];
+    let mut checker = Checker { batch, left };
+    while let Some((range, made_by)) = checker.left.pop() {
+        checker.check_group(&mut all[range.clone()], range.start, made_by)?;
+    }
+    Ok(())
+}
+
+impl Checker<'_> {
+    fn job(&self, interval: &Interval) -> &Job {
+        &self.batch.jobs[interval.job as usize]
     }
 
-    /// Splits claims into groups that cannot meet, and checks each. They are
-    /// residues of `modulus`.
-    fn separate(&self, mut claims: Vec<Claim>, modulus: usize) -> Result<()> {
-        claims.sort_by_key(|claim| claim.start);
-        let mut reached = 0;
-        let mut rest = &claims[..];
-        while !rest.is_empty() {
-            let joins = |(at, claim): &(usize, &Claim)| {
-                let joins = *at == 0 || claim.start < reached;
-                reached = if joins { reached.max(claim.end) } else { 0 };
-                joins
-            };
-            let (group, after) = rest.split_at(rest.iter().enumerate().take_while(joins).count());
-            if group.len() > 1 {
-                self.check_group(group, modulus)?;
-            }
-            rest = after;
+    /// Sets the intervals to residues of `modulus`, and sorts them.
+    fn reduce(&self, group: &mut [Interval], modulus: usize) {
+        for interval in &mut *group {
+            let (job, side) = (self.job(interval), usize::from(interval.side));
+            let is_whole = modulus == ADDRESSES;
+            let span = (self.batch.kind(job).copy).span(side, |it| is_whole || it % modulus != 0);
+            let start = job.at.numbers()[side].wrapping_add_signed(span.start);
+            interval.start = if is_whole { start } else { start % modulus };
+            interval.end = interval.start + span.len().min(modulus);
         }
-        Ok(())
+        // The stable sort is quicker on the sorted runs that most batches have, but takes memory.
+        match group.len() {
+            ..8192 => group.sort_by_key(|it| it.start),
+            _ => group.sort_unstable_by_key(|it| it.start),
+        }
     }
 
-    fn check_group(&self, group: &[Claim], modulus: usize) -> Result<()> {
-        if !group.iter().any(|claim| claim.writes) {
+    /// The largest strides in a group, then what divides the large ones.
+    fn moduli(&self, group: &[Interval]) -> Vec<usize> {
+        let mut largest = Vec::with_capacity(2 * MOST_MODULI);
+        for interval in group {
+            for axis in &self.batch.kind(self.job(interval)).copy.axes {
+                let stride = axis.strides[usize::from(interval.side)].unsigned_abs();
+                if let Err(at) = largest.binary_search_by(|known| stride.cmp(known)) {
+                    largest.insert(at, stride);
+                    largest.truncate(MOST_MODULI);
+                }
+            }
+        }
+        let mut divisor = 0;
+        for at in 0..largest.len() {
+            divisor = num_integer::gcd(divisor, largest[at]);
+            largest.extend((!largest.contains(&divisor)).then_some(divisor));
+        }
+        largest.retain(|&modulus| modulus > 1);
+        largest
+    }
+
+    /// Splits a group that lies at `offset`, or else compares it.
+    fn check_group(&mut self, group: &mut [Interval], offset: usize, made_by: usize) -> Result<()> {
+        if made_by != ADDRESSES && self.split(group, offset, ADDRESSES)? {
             return Ok(());
         }
-        // What divides each side's largest stride that is left.
-        let largest = |claim: &Claim| {
-            let strides = self
-                .axes(claim.job, claim.writes)
-                .map(|axis| axis.1.unsigned_abs());
-            strides.filter(|stride| (1..modulus).contains(stride)).max()
-        };
-        match group.iter().filter_map(largest).reduce(num_integer::gcd) {
-            Some(modulus) if group.len() > FEW => {
-                self.separate(self.residues(group, modulus), modulus)
-            }
-            _ => self.compare(group),
-        }
-    }
-
-    fn residues(&self, group: &[Claim], modulus: usize) -> Vec<Claim> {
-        let mut sides: Vec<_> = group
-            .iter()
-            .map(|claim| (claim.job, claim.writes))
-            .collect();
-        sides.sort_unstable();
-        sides.dedup();
-        let mut claims = Vec::with_capacity(sides.len());
-        for (job, writes) in sides {
-            let claim = self.span(job, writes, |stride| stride % modulus != 0);
-            let start = claim.start % modulus;
-            let end = start + (claim.end - claim.start).min(modulus);
-            claims.push(Claim {
-                start,
-                end,
-                ..claim
-            });
-            if end > modulus {
-                claims.push(Claim {
-                    start: 0,
-                    end: end - modulus,
-                    ..claim
-                });
+        if group.len() > FEW {
+            for modulus in self.moduli(group) {
+                if modulus != made_by && self.split(group, offset, modulus)? {
+                    return Ok(());
+                }
             }
         }
-        claims
+        self.compare(group)
     }
 
-    /// Tests exactly each two claims whose spans meet and of which one writes.
-    fn compare(&self, group: &[Claim]) -> Result<()> {
-        let spans = group
-            .iter()
-            .map(|claim| self.span(claim.job, claim.writes, |_| true));
-        let mut claims: Vec<_> = spans.collect();
-        claims.sort_by_key(|claim| claim.start);
-        let (mut writers, mut readers) = (Vec::<Claim>::new(), Vec::<Claim>::new());
-        for claim in claims {
-            let open = |other: &Claim| other.end > claim.start;
-            writers.retain(open);
-            writers
-                .iter()
-                .try_for_each(|other| self.test(other, &claim))?;
-            if claim.writes {
-                readers.retain(open);
-                readers
-                    .iter()
-                    .try_for_each(|other| self.test(other, &claim))?;
+    /// Lists the parts of a group that `modulus` keeps apart, if it makes more than one.
+    fn split(&mut self, group: &mut [Interval], offset: usize, modulus: usize) -> Result<bool> {
+        self.reduce(group, modulus);
+        // What runs past the modulus covers the start, so that joins the end.
+        let wrapped = group.iter().map(|it| it.end.saturating_sub(modulus)).max();
+        let head = joined(group, wrapped.unwrap_or(0));
+        if head == group.len() {
+            return Ok(false);
+        }
+        group.rotate_left(head);
+        let (mut at, tail) = (0, group.len() - head);
+        while at < tail {
+            let mut end = at + joined(&group[at..tail], group[at].end);
+            end = if end == tail { group.len() } else { end };
+            if end - at == group.len() {
+                return Ok(false);
             }
-            if claim.writes {
-                &mut writers
-            } else {
-                &mut readers
+            if end - at > 1 && group[at..end].iter().any(Interval::writes) {
+                make_room(&mut self.left, 1)?;
+                self.left.push((offset + at..offset + end, modulus));
             }
-            .push(claim);
+            at = end;
+        }
+        Ok(true)
+    }
+
+    /// Tests exactly each two sides whose addresses meet and of which one writes.
+    fn compare(&self, group: &mut [Interval]) -> Result<()> {
+        self.reduce(group, ADDRESSES);
+        // The writers and the readers that the sweep is within.
+        let mut open = [Vec::<Interval>::new(), Vec::new()];
+        for interval in &*group {
+            for others in &mut open[..1 + usize::from(interval.writes())] {
+                others.retain(|other| other.end > interval.start);
+                (others.iter()).try_for_each(|other| self.test(other, interval))?;
+            }
+            let own = &mut open[usize::from(interval.side)];
+            make_room(own, 1).map(|()| own.push(*interval))?;
         }
         Ok(())
     }
 
-    fn test(&self, a: &Claim, b: &Claim) -> Result<()> {
+    fn test(&self, a: &Interval, b: &Interval) -> Result<()> {
         // A pair may overlap itself.
         if a.job == b.job {
             return Ok(());
         }
-        let (first, second) = (self.job(a.job.min(b.job)), self.job(a.job.max(b.job)));
-        let raws = |claim: &Claim| self.0.raws(self.job(claim.job));
-        match raws(a)?[usize::from(!a.writes)].overlaps(&raws(b)?[usize::from(!b.writes)]) {
-            true => Err(Error::Conflict(first.index, second.index)),
-            false => Ok(()),
+        let place = |it: &Interval| {
+            let (job, side) = (self.job(it), usize::from(it.side));
+            let layout = self.batch.kind(job).copy.layout(side);
+            layout.map(|layout| (layout, job.at.numbers()[side]))
+        };
+        let ((layout, base), (other, other_base)) = (place(a)?, place(b)?);
+        let [a, b] = [a, b].map(|it| self.job(it).index as usize);
+        match layout.try_overlaps(base, &other, other_base) {
+            Some(false) => Ok(()),
+            Some(true) => Err(Error::Conflict(a.min(b), a.max(b))),
+            None => Err(Error::ConflictUnproved(a.min(b), a.max(b))),
         }
     }
+}
+
+/// How many of the sorted intervals chain on to one that ends at `reached`.
+fn joined(intervals: &[Interval], mut reached: usize) -> usize {
+    let joins = |interval: &&Interval| {
+        let joins = interval.start < reached;
+        reached = reached.max(interval.end);
+        joins
+    };
+    intervals.iter().take_while(joins).count()
 }

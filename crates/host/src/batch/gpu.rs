@@ -2,18 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::Batch;
+use super::{Batch, FEW_PAIRS};
 use crate::copy::gpu::{check_stream, stream_for};
-use crate::driver::Stream;
-use crate::error::in_pair;
+use crate::copy::{Request, Scratch};
+use crate::error::{in_pair, make_room};
+use crate::gpu::driver::Stream;
+use crate::gpu::order::{Loans, keep_for_graph};
+use crate::gpu::plan::Table;
+use crate::gpu::run;
 use crate::memory::Access;
-use crate::order::{Loans, keep_for_graph};
-use crate::plan::gpu::Table;
-use crate::plan::{Job, Kind};
-use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View, gpu};
-
-/// Up to this many launches take less time than the upload of a table.
-const FEW: usize = 4;
+use crate::problem::{Job, Kind};
+use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View};
 
 /// A batch's table, on its GPU.
 pub(super) struct Launches {
@@ -24,10 +23,6 @@ pub(super) struct Launches {
 }
 
 impl Batch<'_> {
-    fn kind(&self, job: &Job) -> &Kind {
-        &self.kinds[job.kind as usize]
-    }
-
     /// Whether a job can be one asynchronous launch on the GPU of `stream`.
     fn is_direct(&self, job: &Job, stream: &Stream) -> bool {
         let reached = |memory: &Memory| match *memory {
@@ -54,16 +49,22 @@ impl Batch<'_> {
         self.own_stream(job).map(Some)
     }
 
-    /// Readies `stream` for a run, in which these jobs run singly. Returns whether it is capturing.
+    /// Readies `stream` for a run in which these jobs run singly, and gets their scratch memory.
+    /// Returns whether it is capturing.
     fn prepare<'j>(
         &self,
-        mut singles: impl Iterator<Item = &'j Job>,
+        singles: impl Iterator<Item = &'j Job>,
         stream: &Stream,
+        scratch: &mut Scratch,
     ) -> Result<bool> {
         let capturing = stream.is_capturing()?;
-        if capturing && let Some(job) = singles.find(|job| !self.is_direct(job, stream)) {
-            let what = "cannot copy pageable memory, between overlapping views, on the CPU or on another GPU";
-            return Err(in_pair(job.index)(Error::Capturing(what)));
+        for job in singles {
+            if capturing && !self.is_direct(job, stream) {
+                let what = "cannot copy pageable memory, between overlapping views, on the CPU or on another GPU";
+                return Err(in_pair(job.index as usize)(Error::Capturing(what)));
+            }
+            let on = self.stream_of(job, stream)?;
+            self.with_request(job, |it| it.reserve(&Options::from(&*on), scratch))?;
         }
         // The CPU must not get ahead of earlier transfers of pinned memory on this stream.
         let pinned_on_cpu =
@@ -80,29 +81,36 @@ impl Batch<'_> {
         mut jobs: impl Iterator<Item = &'j Job>,
         stream: &Stream,
         options: &Options,
+        scratch: &mut Scratch,
     ) -> Result<()> {
         jobs.try_for_each(|job| {
-            let run = |on: &Stream| self.run_singly(std::iter::once(job), &options.stream(on));
-            if check_stream(stream, self.kind(job).memories).is_ok() {
-                return run(stream);
-            }
-            let own = self.own_stream(job)?;
-            own.splice(stream, || run(&own))
+            let on = &*self.stream_of(job, stream)?;
+            let run = |request: &Request| request.run(None, &options.stream(on), scratch);
+            on.splice(stream, || self.with_request(job, run))
         })
+    }
+
+    /// The batch's `stream`, unless the job is on another GPU.
+    fn stream_of<'s>(&'s self, job: &Job, stream: &'s Stream) -> Result<Cow<'s, Stream>> {
+        match check_stream(stream, self.kind(job).memories) {
+            Ok(()) => Ok(Cow::Borrowed(stream)),
+            Err(_) => self.own_stream(job),
+        }
     }
 
     fn own_stream(&self, job: &Job) -> Result<Cow<'_, Stream>> {
         let (guards, memories) = (self.guards[job.guards as usize], self.kind(job).memories);
         let sides = [0, 1].map(|side| (guards[side], memories[side]));
-        stream_for(None, sides).map_err(in_pair(job.index))
+        stream_for(None, sides).map_err(in_pair(job.index as usize))
     }
 }
 
 pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
     match batch.stream(options)? {
-        Some(stream) if batch.jobs.len() <= FEW => {
-            batch.prepare(batch.jobs.iter(), &stream)?;
-            batch.run_in_order(batch.jobs.iter(), &stream, options)
+        Some(stream) if batch.jobs.len() <= FEW_PAIRS => {
+            let scratch = &mut Scratch::default();
+            batch.prepare(batch.jobs.iter(), &stream, scratch)?;
+            batch.run_in_order(batch.jobs.iter(), &stream, options, scratch)
         }
         Some(stream) => Launches::new(batch, false, &stream)?.run_on(batch, &stream, options),
         None => batch.run_singly(batch.jobs.iter(), options),
@@ -120,16 +128,24 @@ impl Launches {
     fn new(batch: &Batch, reused: bool, stream: &Stream) -> Result<Self> {
         let lasts = stream.is_capturing()? || reused;
         let is_direct = |job: &Job| batch.is_direct(job, stream);
-        let mut table = Table::new(&batch.jobs, &batch.kinds, lasts, is_direct, gpu::find)?;
+        let mut table = Table::new(
+            &batch.jobs,
+            &batch.kinds,
+            (stream.gpu().size, lasts),
+            is_direct,
+            run::find,
+        )?;
         let words = std::mem::take(&mut table.words);
         let words = View::from_slice(&words, Layout::c(&[words.len()], 8)?)?;
         let words = match lasts {
             true => words.to_array(Order::C, &Stream::private(stream.device())?),
             false => words.to_array(Order::C, stream),
         };
-        let direct = batch.jobs.iter().filter(|job| is_direct(job));
-        let mut guards: Vec<_> = direct.map(|job| job.guards).collect();
-        guards.dedup();
+        let mut guards = Vec::new();
+        make_room(&mut guards, batch.guards.len())?;
+        for job in batch.jobs.iter().filter(|job| is_direct(job)) {
+            guards.extend((guards.last() != Some(&job.guards)).then_some(job.guards));
+        }
         Ok(Self {
             table,
             words: words?.into_shared(),
@@ -149,11 +165,16 @@ impl Launches {
     }
 
     fn run_on(&self, batch: &Batch, stream: &Stream, options: &Options) -> Result<()> {
-        let left = self.table.left.iter().map(|&place| &batch.jobs[place]);
-        let entered = stream.enter()?;
-        if batch.prepare(left.clone(), stream)? {
+        let left = self
+            .table
+            .left
+            .iter()
+            .map(|&place| &batch.jobs[place as usize]);
+        let scratch = &mut Scratch::default();
+        if batch.prepare(left.clone(), stream, scratch)? {
             keep_for_graph(stream, Box::new(self.words.storage.clone()))?;
         }
+        let entered = stream.enter()?;
         let mut loans = Loans::new(stream);
         loans.begin(self.words.side().guard, Access::Read)?;
         for &guards in &self.guards {
@@ -164,13 +185,11 @@ impl Launches {
         for group in &self.table.groups {
             // SAFETY: the table was made for the batch's views, which are apart
             // and which the loans keep, along with the table.
-            unsafe {
-                gpu::queue_group(group, self.words.as_ptr(), options.cache, stream, &entered)
-            }?;
+            unsafe { run::group(group, self.words.as_ptr(), options.cache, stream, &entered) }?;
         }
         loans.end()?;
         // A default stream is found with the caller's context current, which may be green.
         drop(entered);
-        batch.run_in_order(left, stream, options)
+        batch.run_in_order(left, stream, options, scratch)
     }
 }

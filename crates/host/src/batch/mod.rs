@@ -3,18 +3,24 @@
 mod conflict;
 #[cfg(feature = "cuda")]
 mod gpu;
-mod reusable;
+mod plan;
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-pub use reusable::BatchPlan;
+use hashbrown::{DefaultHashBuilder, HashTable};
+pub use plan::BatchPlan;
 
-use crate::error::in_pair;
-use crate::order::Guard;
-use crate::plan::{Axis, Canonical, Job, Kind};
-use crate::threads::Ends;
-use crate::view::{Raw, Side, check_dtype};
-use crate::{DType, Element, Options, Result, View, ViewMut};
+use crate::copy::{Request, Scratch, validate};
+use crate::error::{in_pair, make_room, no_room};
+use crate::gpu::order::Guard;
+use crate::problem::{Canonical, Job, Kind};
+use crate::view::Raw;
+use crate::{Element, Error, Memory, Options, Result, View, ViewMut};
+
+/// Up to this many launches take less time than the upload of a table.
+#[cfg(feature = "cuda")]
+#[cfg_attr(not(feature = "bindings"), allow(unreachable_pub))]
+pub const FEW_PAIRS: usize = 4;
 
 /// Any number of copies, with any layouts and element types, that run together.
 ///
@@ -39,11 +45,12 @@ use crate::{DType, Element, Options, Result, View, ViewMut};
 pub struct Batch<'a> {
     pub(crate) jobs: Vec<Job>,
     pub(crate) kinds: Vec<Kind>,
-    /// The number of each kind.
-    numbers: HashMap<Kind, u32>,
+    /// The numbers of the kinds, by their hashes.
+    numbers: HashTable<u32>,
+    hasher: DefaultHashBuilder,
     /// Each job's guards, with repeats in a row left out.
     pub(crate) guards: Vec<[Guard<'a>; 2]>,
-    pushed: usize,
+    pushed: u32,
 }
 
 impl<'a> Batch<'a> {
@@ -54,7 +61,7 @@ impl<'a> Batch<'a> {
 
     /// The number of pairs.
     pub fn len(&self) -> usize {
-        self.pushed
+        self.pushed as usize
     }
 
     /// Whether there are no pairs.
@@ -65,92 +72,85 @@ impl<'a> Batch<'a> {
     /// Adds `dst.copy_from(src)`. A bad pair is left out, and its error gives its index.
     #[inline]
     pub fn push<T: Element>(&mut self, dst: ViewMut<'a, T>, src: &View<'a, T>) -> Result<()> {
-        (self.add(&dst.raw, &src.raw, [dst.guard, src.guard])).map_err(in_pair(self.pushed))?;
-        self.pushed += 1;
-        Ok(())
+        (self.add(&dst.raw, &src.raw, [dst.guard, src.guard])).map_err(in_pair(self.len()))
     }
 
-    /// Adds the last pair again, with its destination and its source moved by so
-    /// many bytes. It is quicker than [`Batch::push`], for pages of one layout.
-    ///
-    /// # Safety
-    /// There must be a last pair, and the moved views must be as valid as its
-    /// views, in the same kind of memory and kept in the same way.
+    /// See `bindings::push_moved`.
+    #[cfg(feature = "bindings")]
     #[inline]
-    pub unsafe fn push_moved(&mut self, dst_by: isize, src_by: isize) -> Result<()> {
-        if let Some(&last) = self
+    pub(crate) fn add_moved(&mut self, by: crate::problem::Shifts) -> Result<()> {
+        let last = self
             .jobs
             .last()
-            .filter(|last| last.index + 1 == self.pushed)
-        {
-            let ends = Ends {
-                dst: last.ends.dst.wrapping_offset(dst_by),
-                src: last.ends.src.wrapping_offset(src_by),
-            };
-            let mut job = Job {
-                ends,
-                index: self.pushed,
-                overlaps: false,
-                ..last
-            };
-            let kind = &self.kinds[job.kind as usize];
-            let reach =
-                |axis: &Axis| (axis.extent - 1) * (axis.src.unsigned_abs() + axis.dst as usize);
-            let reach = kind
-                .axes
-                .iter()
-                .map(reach)
-                .fold(kind.unit, usize::saturating_add);
-            if ends.dst.addr().abs_diff(ends.src.addr()) < reach {
-                let [dst, src] = &self.raws(&job).map_err(in_pair(job.index))?;
-                job.overlaps = dst.overlaps(src);
+            .filter(|last| last.index + 1 == self.pushed);
+        self.add_job(last.map(|last| {
+            let at = last.at.shifted(by);
+            let (index, overlaps) = (self.pushed, self.kind(last).copy.overlaps(at));
+            Job {
+                at,
+                index,
+                overlaps,
+                ..*last
             }
-            self.jobs.push(job);
-        }
-        self.pushed += 1;
-        Ok(())
+        }))
     }
 
     fn add(&mut self, dst: &Raw, src: &Raw, guards: [Guard<'a>; 2]) -> Result<()> {
-        check_dtype(dst.dtype, src.dtype)?;
-        let Some(copy) = &Canonical::new(&dst.layout, &src.layout)? else {
-            return Ok(());
+        let Some(part) = &validate(dst, src)? else {
+            return self.add_job(None);
         };
-        let memories = [dst.memory, src.memory];
-        crate::copy::check_reach(dst, src)?;
-        let same = |kind: &Kind| {
-            (kind.unit, &*kind.axes, kind.memories) == (copy.unit, &copy.axes, memories)
-        };
-        let kind = match self.jobs.last() {
-            Some(last) if same(&self.kinds[last.kind as usize]) => last.kind,
-            _ => {
-                let kind = Kind {
-                    unit: copy.unit,
-                    axes: copy.axes.as_slice().into(),
-                    memories,
-                };
-                *self.numbers.entry(kind).or_insert_with_key(|kind| {
-                    self.kinds.push(kind.clone());
-                    self.kinds.len() as u32 - 1
-                })
-            }
-        };
-        if !self
-            .guards
-            .last()
-            .is_some_and(|last| last[0].is(guards[0]) && last[1].is(guards[1]))
-        {
+        let kind = self.number(&part.copy, [dst.memory, src.memory])?;
+        let is_new = |last: &[Guard; 2]| !(last[0].is(guards[0]) && last[1].is(guards[1]));
+        if self.guards.last().is_none_or(is_new) {
+            make_room(&mut self.guards, 1)?;
             self.guards.push(guards);
         }
-        let (to, from) = copy.start(dst.first(), src.first());
-        self.jobs.push(Job {
-            ends: Ends { dst: to, src: from },
+        self.add_job(Some(Job {
+            at: dst.with_source(src).shifted(part.shifts),
             kind,
             index: self.pushed,
             guards: self.guards.len() as u32 - 1,
             overlaps: dst.overlaps(src),
-        });
+        }))
+    }
+
+    /// Counts a pair, which has no job if it is empty.
+    #[inline]
+    fn add_job(&mut self, job: Option<Job>) -> Result<()> {
+        make_room(&mut self.jobs, 1)?;
+        self.pushed = self.pushed.checked_add(1).ok_or(Error::TooManyPairs)?;
+        self.jobs.extend(job);
         Ok(())
+    }
+
+    /// The number of this kind, which is listed if it is new.
+    #[inline]
+    fn number(&mut self, copy: &Canonical, memories: [Memory; 2]) -> Result<u32> {
+        let (kinds, hasher) = (&mut self.kinds, &self.hasher);
+        let same = |&number: &u32| {
+            let kind = &kinds[number as usize];
+            kind.memories == memories && kind.copy.is(copy)
+        };
+        let last = self.jobs.last().map(|last| last.kind).filter(same);
+        let hash = || hasher.hash_one(copy);
+        if let Some(number) = last.or_else(|| self.numbers.find(hash(), same).copied()) {
+            return Ok(number);
+        }
+        make_room(kinds, 1)?;
+        let rehash = |&number: &u32| hasher.hash_one(&kinds[number as usize].copy);
+        (self.numbers.try_reserve(1, rehash)).map_err(|_| no_room(10 * kinds.len()))?;
+        let (number, key) = (kinds.len() as u32, copy.try_to_key()?);
+        self.numbers.insert_unique(hash(), number, rehash);
+        kinds.push(Kind {
+            copy: key,
+            memories,
+        });
+        Ok(number)
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self, job: &Job) -> &Kind {
+        &self.kinds[job.kind as usize]
     }
 
     /// Does every copy. GPU work is queued as [`ViewMut::copy_from`] queues it,
@@ -172,28 +172,30 @@ impl<'a> Batch<'a> {
         self.run_singly(self.jobs.iter(), options)
     }
 
-    /// The destination and source of a job, with each unit as one element.
-    pub(crate) fn raws(&self, job: &Job) -> Result<[Raw; 2]> {
-        let kind = &self.kinds[job.kind as usize];
-        let ([dst, src], dtype) = (kind.copy().layouts()?, DType::bytes(kind.unit));
-        Ok([
-            Raw::new(job.ends.dst, dst, dtype, kind.memories[0])?,
-            Raw::new(job.ends.src.cast_mut(), src, dtype, kind.memories[1])?,
-        ])
+    /// Calls `act` with a job as a single copy, and puts its error down to that pair.
+    fn with_request(&self, job: &Job, act: impl FnOnce(&Request) -> Result<()>) -> Result<()> {
+        let kind = self.kind(job);
+        let request = Request {
+            copy: &kind.copy.to_copy(),
+            at: job.at,
+            memories: kind.memories,
+            guards: self.guards[job.guards as usize],
+            overlaps: job.overlaps,
+        };
+        act(&request).map_err(in_pair(job.index as usize))
     }
 
-    /// Does these jobs as single copies.
+    /// Does these jobs as single copies, once all of them have their scratch memory.
     pub(crate) fn run_singly<'j>(
         &self,
-        mut jobs: impl Iterator<Item = &'j Job>,
+        mut jobs: impl Iterator<Item = &'j Job> + Clone,
         options: &Options,
     ) -> Result<()> {
-        jobs.try_for_each(|job| {
-            let ([dst, src], guards) = (&self.raws(job)?, self.guards[job.guards as usize]);
-            let [dst, src] =
-                [(dst, guards[0]), (src, guards[1])].map(|(raw, guard)| Side { raw, guard });
-            crate::copy::copy(dst, src, options).map_err(in_pair(job.index))
-        })
+        let scratch = &mut Scratch::default();
+        for job in jobs.clone().filter(|job| job.overlaps) {
+            self.with_request(job, |it| it.reserve(options, scratch))?;
+        }
+        jobs.try_for_each(|job| self.with_request(job, |it| it.run(None, options, scratch)))
     }
 }
 

@@ -1,17 +1,15 @@
 //! Picks the stream and the way for a copy that involves a GPU.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::{Options, through_temporary};
-use crate::driver::{Stream, pointer};
-use crate::gpu::{self, enqueue, peer, staged};
+use super::{Options, Request, Scratch, overlap};
+use crate::gpu::driver::{Stream, pointer};
+use crate::gpu::order::{Guard, guarded, keep_for_graph};
+use crate::gpu::plan::{Launch, Route};
+use crate::gpu::run::{self, peer, staged};
 use crate::memory::Access;
-use crate::order::{Guard, guarded, keep_for_graph};
-use crate::plan::Canonical;
-use crate::plan::gpu::{Launch, Route, Setting};
-use crate::threads::Ends;
-use crate::view::{Raw, Side};
+use crate::problem::{DST, Pieces, SRC};
+use crate::view::Side;
 use crate::{Cache, Error, Memory, Order, Place, Result, SharedArray, View};
 
 /// From this size on, it pays to ask whether host memory is pinned, and to
@@ -19,17 +17,6 @@ use crate::{Cache, Error, Memory, Order, Place, Result, SharedArray, View};
 const LARGE: usize = 1 << 20;
 /// Runs of fewer bytes than this are slow to write over the link.
 const SHORT_RUN: usize = 32;
-
-/// The one launch that does `copy`, unless a side is out of the GPU's reach.
-pub(crate) fn plan(copy: &Canonical, dst: &Raw, src: &Raw) -> Result<Option<Arc<Launch>>> {
-    let memories = [dst.memory, src.memory];
-    if memories.contains(&Memory::Host) || two_gpus(memories) {
-        return Ok(None);
-    }
-    let (to, from) = copy.start(dst.first(), src.first());
-    let route = Route::of(dst.memory, src.memory);
-    gpu::find(copy, Setting::new(to, from, route)).map(Some)
-}
 
 /// Whether the two sides lie in the memory of different GPUs.
 #[inline]
@@ -69,44 +56,101 @@ pub(crate) fn stream_for<'a>(
     found.map_or_else(|| Stream::legacy(device.unwrap_or(0)).map(Cow::Owned), Ok)
 }
 
-/// Runs `copy`, with `planned` if that suits the addresses.
+/// The stream for a request on one GPU.
 #[inline]
-pub(crate) fn copy(
-    copy: &Canonical,
-    planned: Option<&Launch>,
-    dst: Side,
-    src: Side,
-    options: &Options,
-) -> Result<()> {
-    let memories = [dst.raw.memory, src.raw.memory];
+pub(crate) fn stream_of<'a>(
+    request: &Request<'a>,
+    options: &Options<'a>,
+) -> Result<Cow<'a, Stream>> {
     if let Some(stream) = options.stream {
-        check_stream(stream, memories)?;
+        check_stream(stream, request.memories)?;
     }
-    if two_gpus(memories) {
-        return between_gpus(copy, dst, src, options, peer::PIECE);
+    let sides = [DST, SRC].map(|side| (request.guards[side], request.memories[side]));
+    stream_for(options.stream, sides)
+}
+
+/// The stream for each side of a request between two GPUs.
+fn streams_of<'a>(request: &Request<'a>, options: &Options<'a>) -> Result<[Cow<'a, Stream>; 2]> {
+    if let Some(stream) = options.stream {
+        check_stream(stream, request.memories)?;
     }
-    let sides = [dst, src].map(|side| (side.guard, side.raw.memory));
-    let stream = &*stream_for(options.stream, sides)?;
-    let route = Route::of(dst.raw.memory, src.raw.memory);
-    let overlaps = dst.raw.overlaps(src.raw);
-    if overlaps {
-        stream.check_not_capturing("cannot copy between overlapping views")?;
-    }
-    let rereads = route == Route::Upload && copy.bytes() >= LARGE && copy.repeats() >= 4;
-    if overlaps || (rereads && !stream.is_capturing()?) {
-        return through_temporary(dst, src, Place::Device(stream), &options.stream(stream));
-    }
-    let ends = ends(copy, dst, src);
+    let of = |side: usize| {
+        let stream = stream_for(
+            options.stream,
+            [(request.guards[side], request.memories[side]); 2],
+        )?;
+        stream
+            .check_not_capturing("cannot copy between two GPUs")
+            .map(|()| stream)
+    };
+    Ok([of(DST)?, of(SRC)?])
+}
+
+/// Whether the CPU packs or unpacks the host's side of a request, through pinned buffers.
+#[inline]
+fn is_staged(request: &Request, stream: &Stream) -> Result<bool> {
     // The link carries each short run as a packet of its own, so the CPU scatters those.
-    let scatters = route == Route::Download && copy.bytes() >= LARGE && copy.dst_run() < SHORT_RUN;
-    let pageable = dst.raw.memory == Memory::Host || src.raw.memory == Memory::Host;
-    if pageable || (scatters && !stream.is_capturing()?) {
-        return through_host(copy, ends, [dst, src], options.cache, stream);
+    let scatters = Route::of(request.memories) == Route::Download
+        && request.copy.bytes() >= LARGE
+        && request.copy.dst_run() < SHORT_RUN;
+    Ok(request.memories.contains(&Memory::Host) || (scatters && !stream.is_capturing()?))
+}
+
+/// See [`Request::reserve`].
+pub(super) fn reserve(request: &Request, options: &Options, scratch: &mut Scratch) -> Result<()> {
+    if two_gpus(request.memories) {
+        let streams = &streams_of(request, options)?;
+        return reserve_for_peers(request, streams, peer::PIECE, scratch).map(drop);
+    }
+    let stream = &*stream_of(request, options)?;
+    match is_staged(request, stream)? {
+        true => staged::reserve(stream),
+        false => Ok(()),
+    }
+}
+
+/// Runs a request whose sides are apart, by the launch that was `kept` for it if that suits.
+#[inline]
+pub(crate) fn run(
+    request: &Request,
+    kept: Option<&Launch>,
+    options: &Options,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let Request {
+        copy,
+        at,
+        memories,
+        guards,
+        ..
+    } = *request;
+    if two_gpus(memories) {
+        return between_gpus(request, options, peer::PIECE, scratch);
+    }
+    let (stream, route) = (&*stream_of(request, options)?, Route::of(memories));
+    if route == Route::Upload
+        && copy.bytes() >= LARGE
+        && copy.repeats() >= 4
+        && !stream.is_capturing()?
+    {
+        let whole = Pieces::new(copy, SRC, usize::MAX);
+        // With no room for it on the GPU, the source crosses the link more often instead.
+        if let Ok(number) = scratch.reserve(DST, Place::Device(stream), whole.buffer_bytes()) {
+            return overlap::through(
+                request,
+                &whole.piece(0),
+                scratch.get(number),
+                &options.stream(stream),
+            );
+        }
+    }
+    if route != Route::Local && is_staged(request, stream)? {
+        return through_host(request, options.cache, stream);
     }
     // SAFETY: the GPU can address both views, and `guarded` keeps them alive and
     // free of races until the work is done.
-    guarded(dst.guard, src.guard, stream, || unsafe {
-        enqueue(copy, planned, ends, route, options.cache, stream)
+    guarded(guards[DST], guards[SRC], stream, || unsafe {
+        run::copy(copy, kept, at, route, options.cache, stream)
     })
 }
 
@@ -129,40 +173,47 @@ pub(super) fn constant_for_graph(
     keep_for_graph(&stream, Box::new(kept.storage.clone())).map(|()| Some(kept))
 }
 
-#[inline]
-fn ends(copy: &Canonical, dst: Side, src: Side) -> Ends {
-    let (dst, src) = copy.start(dst.raw.first(), src.raw.first());
-    Ends { dst, src }
+/// The numbers of the buffers that the two sides need.
+fn reserve_for_peers(
+    request: &Request,
+    streams: &[Cow<Stream>; 2],
+    piece_bytes: usize,
+    scratch: &mut Scratch,
+) -> Result<[Option<usize>; 2]> {
+    let bytes = peer::scratch_bytes(request.copy, piece_bytes);
+    let mut reserve = |side: usize| {
+        let place = Place::Device(&streams[side]);
+        ((bytes[side] > 0).then(|| scratch.reserve(side, place, bytes[side]))).transpose()
+    };
+    Ok([reserve(DST)?, reserve(SRC)?])
 }
 
 /// Does a copy between disjoint views in device memory, with a stream for each side.
 #[inline(never)]
 pub(crate) fn between_gpus(
-    copy: &Canonical,
-    dst: Side,
-    src: Side,
+    request: &Request,
     options: &Options,
     piece_bytes: usize,
+    scratch: &mut Scratch,
 ) -> Result<()> {
-    let [to, from] =
-        [dst, src].map(|side| stream_for(options.stream, [(side.guard, side.raw.memory); 2]));
-    let (to, from) = (&*to?, &*from?);
-    for stream in [to, from] {
-        stream.check_not_capturing("cannot copy between two GPUs")?;
-    }
+    let streams = &streams_of(request, options)?;
+    let buffers = reserve_for_peers(request, streams, piece_bytes, scratch)?
+        .map(|number| number.map(|it| (scratch.get(it).address, scratch.get(it).guard())));
+    let (to, from) = (&*streams[DST], &*streams[SRC]);
     // SAFETY: the views are valid and apart, and both streams wait for what their guards
     // ask. The splices put the whole copy in the order of each.
     let queue = || unsafe {
         peer::copy(
-            copy,
-            ends(copy, dst, src),
+            request.copy,
+            request.at,
             [to, from],
+            buffers,
             options.cache,
             piece_bytes,
         )
     };
-    guarded(dst.guard, Guard::Caller, to, || {
-        guarded(Guard::Caller, src.guard, from, || {
+    guarded(request.guards[DST], Guard::Caller, to, || {
+        guarded(Guard::Caller, request.guards[SRC], from, || {
             to.splice(from, || from.splice(to, queue))
         })
     })
@@ -170,38 +221,34 @@ pub(crate) fn between_gpus(
 
 /// Does a copy of which one side is in host memory, and finishes with that side.
 #[inline(never)]
-fn through_host(
-    copy: &Canonical,
-    ends: Ends,
-    [dst, src]: [Side; 2],
-    cache: Cache,
-    stream: &Stream,
-) -> Result<()> {
+fn through_host(request: &Request, cache: Cache, stream: &Stream) -> Result<()> {
+    let Request {
+        copy,
+        at,
+        memories,
+        mut guards,
+        ..
+    } = *request;
     stream.check_not_capturing("cannot copy to or from pageable host memory")?;
-    let uploads = dst.raw.memory.needs_gpu();
-    let (host, access) = if uploads {
-        (src, Access::Read)
-    } else {
-        (dst, Access::Write)
+    let route = Route::of(memories);
+    let (host, first, access) = match route {
+        Route::Upload => (SRC, at.src, Access::Read),
+        _ => (DST, at.dst.cast_const(), Access::Write),
     };
-    host.guard.wait_on_host(access)?;
+    guards[host].wait_on_host(access)?;
     let pinned = copy.bytes() >= LARGE
-        && (uploads || copy.dst_run() >= SHORT_RUN)
-        && pointer::confirm(host.raw.base, &host.raw.layout, Memory::Host)? == Memory::Pinned;
-    let guard = if pinned {
+        && (host == SRC || copy.dst_run() >= SHORT_RUN)
+        && pointer::confirm(first, &copy.layout(host)?, Memory::Host)? == Memory::Pinned;
+    guards[host] = if pinned {
         Guard::BORROWED
     } else {
         Guard::Caller
     };
-    let (to, from, route) = match uploads {
-        true => (dst.guard, guard, Route::Upload),
-        false => (guard, src.guard, Route::Download),
-    };
     // SAFETY: the host side is idle, and is either staged or waited for.
-    guarded(to, from, stream, || unsafe {
+    guarded(guards[DST], guards[SRC], stream, || unsafe {
         match pinned {
-            true => enqueue(copy, None, ends, route, cache, stream),
-            false => staged::copy(copy, ends, uploads, cache, stream),
+            true => run::copy(copy, None, at, route, cache, stream),
+            false => staged::copy(copy, at, host == SRC, cache, stream),
         }
     })
 }

@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 
 use super::{Options, Source, copy};
-use crate::{Array, Element, Error, Layout, Memory, Order, Place, Result, View, ViewMut};
+use crate::error::no_room;
+use crate::{Array, Element, Layout, Order, Place, Result, View, ViewMut};
 
 impl<T: Element> ViewMut<'_, T> {
     /// Overwrites every element with the bits of its counterpart in `src`.
@@ -38,36 +39,21 @@ impl<T: Element> ViewMut<'_, T> {
     ) -> Result<()> {
         copy(self.side(), src.operand(), &options.into())
     }
-}
 
-impl<T: Element> ViewMut<'_, T> {
-    /// Sets every element to these bytes, with [`Options`] or on a given `&Stream`.
-    ///
-    /// ```
-    /// use restride::{Array, Options, Place};
-    ///
-    /// let mut array = Array::<[u8; 2]>::zeros(&[2], Place::Host)?;
-    /// array.view_mut().into_dyn().fill_bytes(&[1, 2], Options::new())?;
-    /// assert_eq!(array.view().as_slice()?, [[1, 2]; 2]);
-    /// # Ok::<(), restride::Error>(())
-    /// ```
-    pub fn fill_bytes<'o>(&mut self, value: &[u8], options: impl Into<Options<'o>>) -> Result<()> {
-        let (value, options) = (
-            View::from_bytes(value, Layout::c(&[], value.len())?, self.dtype())?,
-            options.into(),
-        );
+    pub(crate) fn fill_bytes(&mut self, value: &[u8], options: &Options) -> Result<()> {
+        let value = View::from_bytes(value, Layout::c(&[], value.len())?, self.dtype())?;
         #[cfg(feature = "cuda")]
-        if let Some(kept) = super::gpu::constant_for_graph(&value, self.side(), &options)? {
-            return copy(self.side(), kept.side(), &options);
+        if let Some(kept) = super::gpu::constant_for_graph(&value, self.side(), options)? {
+            return copy(self.side(), kept.side(), options);
         }
-        copy(self.side(), value.side(), &options)
+        copy(self.side(), value.side(), options)
     }
 }
 
 impl<T: Pod> ViewMut<'_, T> {
     /// Sets every element to `value`, in any kind of memory.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        self.fill_bytes(bytemuck::bytes_of(&value), Options::new())
+        self.fill_bytes(bytemuck::bytes_of(&value), &Options::new())
     }
 }
 
@@ -110,10 +96,8 @@ impl<T: Pod> View<'_, T> {
     /// Copies the elements, from any kind of memory, into a vector in C order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let layout = Layout::c(self.shape(), size_of::<T>())?;
-        let mut data = bytemuck::try_zeroed_vec(self.len()).map_err(|()| Error::OutOfMemory {
-            bytes: self.byte_len(),
-            memory: Memory::Host,
-        })?;
+        let mut data =
+            bytemuck::try_zeroed_vec(self.len()).map_err(|()| no_room(self.byte_len()))?;
         ViewMut::from_slice(&mut data, layout)?.copy_from(self)?;
         Ok(data)
     }

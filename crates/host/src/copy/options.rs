@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use crate::Cache;
 #[cfg(feature = "cuda")]
-use crate::driver::Stream;
+use crate::gpu::driver::Stream;
 
 /// How a copy runs. A `&Stream` converts to options that name just that stream.
 #[derive(Clone, Copy, Debug, Default)]

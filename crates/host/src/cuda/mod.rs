@@ -12,7 +12,6 @@ pub use cust;
 pub use restride_kernels::{DeviceView, DeviceViewMut};
 pub use scope::Scope;
 
-pub use crate::driver::pointer::{Located, locate};
-pub use crate::driver::{Stream, device_count};
-pub use crate::gpu::staged::set_staging_limit;
-pub use crate::order::{Foreign, Host, beside_capture, finish_releases};
+pub use crate::gpu::driver::{Stream, device_count};
+pub use crate::gpu::order::{Foreign, Host};
+pub use crate::gpu::run::staged::set_staging_limit;

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use bytemuck::Pod;
 use restride_kernels::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
 
-use crate::driver::Stream;
+use crate::gpu::driver::Stream;
+use crate::gpu::order::Loans;
 use crate::memory::Access;
-use crate::order::Loans;
 use crate::view::Side;
 use crate::{Destination, Error, FixedLayout, Memory, Result, Source};
 

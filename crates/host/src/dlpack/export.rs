@@ -47,15 +47,11 @@ impl<T: Element> SharedArray<T> {
         self.export(Access::Read, ready)
     }
 
-    /// Shares the elements as a writable DLPack tensor.
-    ///
-    /// # Safety
-    /// As for [`SharedArray::view_mut_unchecked`], whenever the receiver writes.
-    pub unsafe fn to_dlpack_mut<M: ManagedTensorBase>(&self, ready: Ready) -> Result<Managed<M>> {
-        self.export(Access::Write, ready)
-    }
-
-    fn export<M: ManagedTensorBase>(&self, access: Access, ready: Ready) -> Result<Managed<M>> {
+    pub(crate) fn export<M: ManagedTensorBase>(
+        &self,
+        access: Access,
+        ready: Ready,
+    ) -> Result<Managed<M>> {
         let refused = |error: &dyn std::fmt::Display| Error::DLPack(error.to_string());
         let dtype = self.dtype();
         let lanes = u16::try_from(dtype.lanes())

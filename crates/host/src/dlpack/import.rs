@@ -15,7 +15,7 @@ use crate::{
 ///
 /// Its device is taken on trust until [`Description::confirm_memory`] is called.
 #[inline]
-pub fn describe(tensor: &TensorRef, flags: DlpackFlags) -> Result<Description> {
+fn describe(tensor: &TensorRef, flags: DlpackFlags) -> Result<Description> {
     let dtype = dtype(tensor.dtype(), flags)?;
     let offset = isize::try_from(tensor.byte_offset())
         .map_err(|_| Error::DLPack(format!("byte_offset {} is too large", tensor.byte_offset())))?;
@@ -103,7 +103,7 @@ fn byte_stride(stride: i64, item_size: usize) -> Option<isize> {
 struct Imported<M: ManagedTensorBase> {
     tensor: Managed<M>,
     #[cfg(feature = "cuda")]
-    stream: Option<crate::driver::Stream>,
+    stream: Option<crate::gpu::driver::Stream>,
 }
 
 impl<M: ManagedTensorBase> Imported<M> {

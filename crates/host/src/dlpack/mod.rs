@@ -15,13 +15,13 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 
-mod export;
-mod import;
+#[cfg_attr(not(feature = "bindings"), allow(unreachable_pub))]
+pub(crate) mod export;
+#[cfg_attr(not(feature = "bindings"), allow(unreachable_pub))]
+pub(crate) mod import;
 
 /// The version of `dlpark` that this crate's interface uses.
 pub use dlpark;
-pub use export::device;
-pub use import::{describe, dtype, memory};
 
 /// When a tensor's elements are ready for whoever receives it.
 #[derive(Clone, Copy, Debug)]
@@ -31,11 +31,11 @@ pub enum Ready<'a> {
     Now,
     /// For work queued on this stream from now on. Nothing waits on the host.
     #[cfg(feature = "cuda")]
-    On(&'a crate::driver::Stream),
+    On(&'a crate::gpu::driver::Stream),
     /// As [`Ready::On`], for a receiver that may go on to use other streams, as a framework's
     /// tensor does. An export's memory is then kept until its whole GPU has caught up.
     #[cfg(feature = "cuda")]
-    Onward(&'a crate::driver::Stream),
+    Onward(&'a crate::gpu::driver::Stream),
     /// The caller orders the work. An import takes this as [`Ready::Now`].
     Unordered,
     #[cfg(not(feature = "cuda"))]
@@ -45,7 +45,7 @@ pub enum Ready<'a> {
 
 #[cfg(feature = "cuda")]
 impl<'a> Ready<'a> {
-    fn stream(self) -> Option<&'a crate::driver::Stream> {
+    fn stream(self) -> Option<&'a crate::gpu::driver::Stream> {
         match self {
             Self::On(stream) | Self::Onward(stream) => Some(stream),
             _ => None,

@@ -7,8 +7,8 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::{Description, Tensor};
-use crate::driver::{EventHandle, Gpu, Stream};
-use crate::order::Then;
+use crate::gpu::driver::{EventHandle, Gpu, Stream};
+use crate::gpu::order::Then;
 use crate::{Error, Memory, Result};
 
 impl Stream {

@@ -6,8 +6,8 @@ use bytemuck::Pod;
 use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer, UnifiedBuffer};
 
 use super::{Description, Tensor};
-use crate::driver::{Stream, pointer};
-use crate::order::Then;
+use crate::gpu::driver::{Stream, pointer};
+use crate::gpu::order::Then;
 use crate::{Memory, Result};
 
 impl Stream {

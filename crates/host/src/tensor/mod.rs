@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use crate::array::Storage;
 #[cfg(feature = "cuda")]
-use crate::driver::Stream;
-use crate::order::Guard;
+use crate::gpu::driver::Stream;
+use crate::gpu::order::Guard;
 #[cfg(feature = "cuda")]
-use crate::order::{Then, Tracker};
+use crate::gpu::order::{Then, Tracker};
 use crate::refused::or_refuse;
 use crate::view::{Raw, check_dtype};
 use crate::{
@@ -116,10 +116,11 @@ impl Description {
     /// Asks the CUDA driver whether the elements lie in the kind of memory that
     /// is named, and labels host memory as pinned just if it is. Without the
     /// feature `cuda` there is nothing to ask.
-    pub fn confirm_memory(&mut self) -> Result<()> {
+    pub(crate) fn confirm_memory(&mut self) -> Result<()> {
         #[cfg(feature = "cuda")]
         {
-            self.memory = crate::driver::pointer::confirm(self.base, &self.layout, self.memory)?;
+            self.memory =
+                crate::gpu::driver::pointer::confirm(self.base, &self.layout, self.memory)?;
         }
         Ok(())
     }

@@ -6,20 +6,51 @@ mod simulator;
 
 use std::fmt;
 
-pub use restride_layout::launch::KERNELS;
-
+pub use restride_kernels::copy::{Family, Kernel};
 pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 
+use crate::copy::{Request, validate};
+use crate::cpu::plan::Schedule;
 pub use crate::cpu::{Isa, Stores};
 #[cfg(feature = "cuda")]
-pub use crate::driver::load::install as install_driver;
+pub use crate::gpu::driver::{Function, load::install as install_driver};
+pub use crate::gpu::plan::Method;
+pub use crate::gpu::plan::tile::{Recipe, Traversal};
+use crate::gpu::plan::{Batching, GpuSize, Launch, Route, Setting, Words};
 use crate::memory::Access;
-use crate::plan::Canonical;
-pub use crate::plan::gpu::Method;
-pub use crate::plan::gpu::tile::{Order, Recipe};
-use crate::plan::gpu::{Crowd, Launch, Route, Setting, Words};
-use crate::view::check_dtype;
-use crate::{Element, Layout, Result, View, ViewMut};
+use crate::problem::{Addresses, Canonical, Problem};
+use crate::{DType, Element, Layout, Result, View, ViewMut};
+
+/// Calls `act` with the request for two views, unless they are empty.
+fn with_request<T: Element, R>(
+    dst: &ViewMut<T>,
+    src: &View<T>,
+    act: impl FnOnce(&Request) -> Result<R>,
+) -> Result<Option<R>> {
+    let part = validate(&dst.raw, &src.raw)?;
+    (part.map(|part| act(&Request::new(&part, dst.side(), src.side())))).transpose()
+}
+
+/// The same for work that the host does.
+fn on_host<T: Element>(
+    dst: &mut ViewMut<T>,
+    src: &View<T>,
+    act: impl FnOnce(&Request),
+) -> Result<()> {
+    dst.side().aligned_first::<u8>(Access::Write)?;
+    src.side().aligned_first::<u8>(Access::Read)?;
+    with_request(dst, src, |request| {
+        assert!(!request.overlaps, "the views overlap");
+        act(request);
+        Ok(())
+    })
+    .map(drop)
+}
+
+fn setting(request: &Request) -> Setting {
+    let (route, gpu) = (Route::of(request.memories), GpuSize::FITTED);
+    Setting::new(request.at, route, gpu)
+}
 
 /// A copy with its GPU launch worked out.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,29 +68,28 @@ impl Trial {
         src: &View<T>,
         method: Option<Method>,
     ) -> Result<Option<Self>> {
-        check_dtype(dst.dtype(), src.dtype())?;
-        let Some(copy) = Canonical::new(dst.layout(), src.layout())? else {
-            return Ok(None);
+        let plan = |request: &Request| {
+            let (copy, mut demand) = (request.copy.clone(), String::new());
+            let launch = match method {
+                Some(method) => Launch::by(
+                    &Words::new(&copy, setting(request)),
+                    method,
+                    Some(&mut demand),
+                ),
+                None => Some(Launch::new(&copy, setting(request))?),
+            };
+            Ok(launch.map(|launch| Self {
+                copy,
+                launch,
+                demand,
+            }))
         };
-        let (to, from) = copy.start(dst.raw.first(), src.raw.first());
-        let setting = Setting::new(to, from, Route::of(dst.memory(), src.memory()));
-        let mut demand = String::new();
-        let launch = match method {
-            Some(method) => Launch::by(&Words::new(&copy, setting), method, &mut |asked| {
-                demand = format!("{asked:?}")
-            }),
-            None => Some(Launch::new(&copy, setting)?),
-        };
-        Ok(launch.map(|launch| Self {
-            copy,
-            launch,
-            demand,
-        }))
+        with_request(dst, src, plan).map(Option::flatten)
     }
 
     /// The kernel that it runs.
-    pub fn kernel(&self) -> &'static restride_layout::launch::Kernel {
-        self.launch.kernel()
+    pub fn kernel(&self) -> Kernel {
+        self.launch.kernel
     }
 
     /// The kernel's parameter block, which tells trials apart.
@@ -81,24 +111,18 @@ impl Trial {
         ]
     }
 
-    /// The first units of views, which must be like those that it was planned for.
-    fn start<T: Element>(&self, dst: &ViewMut<T>, src: &View<T>) -> (*mut u8, *const u8) {
-        assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
-        let (to, from) = self.copy.start(dst.raw.first(), src.raw.first());
-        let copy = Canonical::new(dst.layout(), src.layout());
-        let alike = copy.is_ok_and(|copy| copy.as_ref() == Some(&self.copy));
-        assert!(
-            alike
-                && Setting::new(to, from, Route::of(dst.memory(), src.memory()))
-                    == self.launch.setting,
-            "the trial is for other views"
-        );
-        (to, from)
+    fn check(&self, request: &Request) {
+        let alike = *request.copy == self.copy && setting(request) == self.launch.setting;
+        assert!(alike, "the trial is for other views");
     }
 
     /// Runs it in the simulator.
     pub fn simulate<T: Element>(&self, dst: &mut ViewMut<T>, src: &View<T>) -> Result<()> {
-        simulator::run(&self.launch, self.start(dst, src), dst, src)
+        on_host(dst, src, |request| {
+            self.check(request);
+            // SAFETY: the launch was planned for these views, which are on the host and idle.
+            unsafe { simulator::run(&self.launch, request) }
+        })
     }
 
     /// Runs it on a GPU.
@@ -109,14 +133,15 @@ impl Trial {
         src: &View<T>,
         options: crate::Options,
     ) -> Result<()> {
-        self.start(dst, src);
-        crate::copy::gpu::copy(
-            &self.copy,
-            Some(&self.launch),
-            dst.side(),
-            src.side(),
-            &options,
-        )
+        let run = |request: &Request| {
+            self.check(request);
+            assert!(!request.overlaps, "the views overlap");
+            // It runs as it was planned, whatever the size of the GPU.
+            let mut launch = self.launch.clone();
+            launch.setting.gpu = crate::copy::gpu::stream_of(request, &options)?.gpu().size;
+            crate::copy::gpu::run(request, Some(&launch), &options, &mut Default::default())
+        };
+        with_request(dst, src, run).map(drop)
     }
 }
 
@@ -129,43 +154,37 @@ impl fmt::Display for Trial {
 /// Does `dst.copy_from(src)` on this thread by a full schedule, however small it
 /// is, with this instruction set and these stores. The views must not overlap.
 pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> Result<()> {
-    check_dtype(dst.dtype(), src.dtype())?;
-    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
-    let to = dst.side().aligned_first::<u8>(Access::Write)?;
-    let from = src.side().aligned_first::<u8>(Access::Read)?;
-    if let Some(copy) = Canonical::new(dst.layout(), src.layout())? {
-        let (to, from) = copy.start(to, from);
-        // SAFETY: the units are the views' elements, which are on the host, idle and apart.
-        unsafe { crate::cpu::run_by(&copy, to, from, isa, stores, usize::MAX) };
-    }
-    Ok(())
+    // SAFETY: the units are the views' elements, which are on the host, idle and apart.
+    on_host(dst, src, |request| unsafe {
+        Schedule::new(request.copy, isa, stores, usize::MAX).run(request.at)
+    })
 }
 
 /// Does `dst.copy_from(src)` by the route between two GPUs, in pieces of `bytes`, even
 /// if both lie on one. The views must be in device memory, and must not overlap.
 #[cfg(feature = "cuda")]
 pub fn copy_as_peers(dst: &mut ViewMut, src: &View, bytes: usize) -> Result<()> {
-    check_dtype(dst.dtype(), src.dtype())?;
-    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
     assert!(dst.memory().device().and(src.memory().device()).is_some() && bytes > 0);
-    Canonical::new(dst.layout(), src.layout())?.map_or(Ok(()), |copy| {
-        crate::copy::gpu::between_gpus(&copy, dst.side(), src.side(), &Default::default(), bytes)
-    })
+    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
+    let (options, scratch) = (&Default::default(), &mut Default::default());
+    let run = |request: &Request| crate::copy::gpu::between_gpus(request, options, bytes, scratch);
+    with_request(dst, src, run).map(drop)
 }
 
 /// Blocks until all memory that has been dropped is free, so that a test can count leaks.
 #[cfg(feature = "cuda")]
 pub fn reclaim() {
-    crate::order::reclaim();
+    crate::gpu::order::reclaim();
 }
 
 /// The kernel that a planned batch picks for these layouts, counted from aligned addresses.
-pub fn batch_kernel(dst: &Layout, src: &Layout) -> Option<&'static str> {
-    let copy = Canonical::new(dst, src).ok()??;
-    let (to, from) = copy.start(dst.byte_offset() as _, src.byte_offset() as _);
+pub fn batch_kernel(dst: &Layout, src: &Layout) -> Option<Kernel> {
+    let part = (Problem::new([dst, src], [DType::bytes(dst.item_size()); 2]).ok()??).lower();
+    let (dst, src) = (dst.byte_offset() as _, src.byte_offset() as _);
+    let at = Addresses { dst, src }.shifted(part.shifts);
     let setting = Setting {
-        crowd: Crowd::Batch,
-        ..Setting::new(to, from, Route::Local)
+        batching: Batching::Planned,
+        ..Setting::new(at, Route::Local, GpuSize::FITTED)
     };
-    Some(Launch::new(&copy, setting).ok()?.kernel().name)
+    Some(Launch::new(&part.copy, setting).ok()?.kernel)
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use restride_kernels::{copy, sim};
-use restride_layout::launch::KERNELS;
+use restride_kernels::copy::{self, Kernel};
+use restride_kernels::sim;
 
+use crate::copy::Request;
+use crate::gpu::plan::{GpuSize, Group, Launch, Method, Table};
 use crate::memory::Access;
-use crate::plan::gpu::{Group, Launch, Method, Table};
-use crate::plan::{Canonical, Piece, Pieces};
-use crate::view::{Raw, Side, check_dtype};
-use crate::{Batch, Element, Options, Result, View, ViewMut, tuning};
+use crate::problem::{Addresses, Axis, Canonical, DST, Piece, Pieces, SRC};
+use crate::{Batch, Element, Error, Options, Result, View, ViewMut, tuning};
 
 /// Does `dst.copy_from(src)` as a GPU would, for views that the host can access.
 ///
@@ -35,91 +35,83 @@ pub fn simulate_copy<T: Element>(dst: &mut ViewMut<T>, src: &View<T>) -> Result<
     }
 }
 
-fn span(raw: &Raw) -> std::ops::Range<u64> {
-    let span = raw.layout.span();
-    raw.base.wrapping_offset(span.start) as u64..raw.base.wrapping_offset(span.end) as u64
+/// Lets a simulated launch use the two sides of a copy.
+///
+/// # Safety
+/// They must be idle host memory.
+unsafe fn admit(grid: &mut sim::Launch, copy: &Canonical<impl AsRef<[Axis]>>, at: Addresses) {
+    let [dst, src] = [DST, SRC].map(|side| {
+        let (first, span) = (at.numbers()[side] as u64, copy.span(side, |_| true));
+        first.wrapping_add_signed(span.start as i64)..first.wrapping_add_signed(span.end as i64)
+    });
+    // SAFETY: each span lies in its side's allocation.
+    unsafe {
+        grid.writes(dst);
+        grid.reads(src);
+    }
 }
 
-/// Runs a launch that was planned for these views, from these first units.
-pub(super) fn run<T: Element>(
-    launch: &Launch,
-    (to, from): (*mut u8, *const u8),
-    dst: &mut ViewMut<T>,
-    src: &View<T>,
-) -> Result<()> {
-    dst.side().aligned_first::<u8>(Access::Write)?;
-    src.side().aligned_first::<u8>(Access::Read)?;
-    let params = bytemuck::cast_slice(&launch.params);
+/// # Safety
+/// The launch must have been planned for the request, whose sides must be idle host memory.
+pub(super) unsafe fn run(launch: &Launch, request: &Request) {
+    let (params, Addresses { dst, src }) = (bytemuck::cast_slice(&launch.params), request.at);
     let mut grid = sim::Launch::new(launch.blocks, launch.threads)
         .shared_bytes(launch.shared_bytes)
         .early();
-    // SAFETY: the launch was planned for these views, which are on the host.
+    // SAFETY: that is the kernel's contract.
     unsafe {
-        grid.reads(span(&src.raw));
-        grid.writes(span(&dst.raw));
-        grid.run(|| copy::run_thread(launch.kernel().name, from as u64, to as u64, params));
+        admit(&mut grid, request.copy, request.at);
+        grid.run(|| copy::run_thread(launch.kernel, dst as u64, src as u64, params));
     }
-    Ok(())
 }
 
 /// Does `batch.run()` as a GPU would, for host views of which none overlap.
 /// Returns the kernels that were launched.
-pub fn simulate_batch(batch: &mut Batch) -> Result<Vec<&'static str>> {
+pub fn simulate_batch(batch: &mut Batch) -> Result<Vec<Kernel>> {
     let plan = |copy: &_, setting| Launch::new(copy, setting).map(Arc::new);
-    let table = Table::new(&batch.jobs, &batch.kinds, true, |_| true, plan)?;
-    let mut spans = Vec::new();
-    for job in &batch.jobs {
-        let (raws, guards) = (batch.raws(job)?, batch.guards[job.guards as usize]);
-        for (raw, guard) in raws.iter().zip(guards) {
-            Side { raw, guard }.aligned_first::<u8>(Access::Write)?;
-        }
-        spans.push(raws.each_ref().map(span));
+    let table = Table::new(
+        &batch.jobs,
+        &batch.kinds,
+        (GpuSize::FITTED, true),
+        |_| true,
+        plan,
+    )?;
+    let mut memories = batch.kinds.iter().flat_map(|kind| kind.memories);
+    if let Some(memory) = memories.find(|memory| memory.needs_gpu()) {
+        return Err(Error::NotOnHost(memory));
     }
+    (batch.guards.iter().flatten()).try_for_each(|guard| guard.wait_on_host(Access::Write))?;
     let run = |group: &Group| {
-        let (name, [blocks, threads, shared_bytes]) = (KERNELS[group.kernel].name, group.grid);
+        let (kernel, [blocks, threads, shared_bytes]) = (group.kernel, group.grid);
         let mut grid = sim::Launch::new(blocks, threads)
             .shared_bytes(shared_bytes)
             .early();
         let words = table.words.as_ptr();
-        // SAFETY: the table was made for these views, which are on the host.
+        // SAFETY: the table was made for these views, which are on the host and idle.
         unsafe {
-            for [dst, src] in spans.iter().cloned() {
-                grid.writes(dst);
-                grid.reads(src);
-            }
-            grid.run(|| copy::run_batch_thread(name, words, words.byte_add(group.tasks).cast()));
+            (batch.jobs.iter()).for_each(|job| admit(&mut grid, &batch.kind(job).copy, job.at));
+            grid.run(|| copy::run_batch_thread(kernel, words, words.byte_add(group.tasks).cast()));
         }
-        name
+        kernel
     };
-    let names = table.groups.iter().map(run).collect();
-    batch.run_singly(
-        table.left.iter().map(|&place| &batch.jobs[place]),
-        &Options::new(),
-    )?;
-    Ok(names)
+    let kernels = table.groups.iter().map(run).collect();
+    let left = table.left.iter().map(|&place| &batch.jobs[place as usize]);
+    batch.run_singly(left, &Options::new()).map(|()| kernels)
 }
 
 /// Does `dst.copy_from(src)` through a buffer of `bytes`, as a pageable transfer
 /// would, with the CPU standing in for the GPU. The views must not overlap.
 pub fn simulate_transfer(dst: &mut ViewMut, src: &View, uploads: bool, bytes: usize) -> Result<()> {
-    let to = dst.side().aligned_first::<u8>(Access::Write)?;
-    let from = src.side().aligned_first::<u8>(Access::Read)?;
-    check_dtype(dst.dtype(), src.dtype())?;
-    assert!(!dst.raw.overlaps(&src.raw), "the views overlap");
-    let Some(copy) = Canonical::new(dst.layout(), src.layout())? else {
-        return Ok(());
-    };
-    let ((to, from), mut buffer) = (copy.start(to, from), vec![0u8; bytes.max(1)]);
-    let pieces = Pieces::new(&copy, uploads, buffer.len());
-    for Piece { near, far } in (0..pieces.count()).map(|index| pieces.piece(index)) {
-        let (first, second) = if uploads { (near, far) } else { (far, near) };
-        assert!(first.bytes() <= buffer.len(), "a piece outgrows its buffer");
+    tuning::on_host(dst, src, |&Request { copy, at, .. }| {
+        let pieces = Pieces::new(copy, if uploads { SRC } else { DST }, bytes.max(1));
+        let mut buffer = vec![0u8; pieces.buffer_bytes()];
         let packed = buffer.as_mut_ptr();
-        for (copy, dst, src) in [(first, packed, from), (second, to, packed)] {
-            let (dst, src) = copy.start(dst, src);
-            // SAFETY: a piece lies inside the views and the buffer.
-            unsafe { crate::cpu::run(&copy, None, dst, src) };
+        for Piece { pack, unpack } in pieces.iter() {
+            for (half, dst, src) in [(pack, packed, at.src), (unpack, at.dst, packed)] {
+                let at = Addresses { dst, src }.shifted(half.shifts);
+                // SAFETY: a piece lies inside the views and the buffer.
+                unsafe { crate::cpu::run::copy(&half.copy, None, at) };
+            }
         }
-    }
-    Ok(())
+    })
 }

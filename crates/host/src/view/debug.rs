@@ -78,6 +78,8 @@ fn value(dtype: DType, bytes: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result 
         u64,
         f16,
         bf16,
+        crate::F8E4M3,
+        crate::F8E5M2,
         f32,
         f64,
         Complex<f32>,

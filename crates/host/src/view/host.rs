@@ -15,7 +15,7 @@ impl Side<'_> {
             return Err(Error::NotOnHost(self.raw.memory));
         }
         #[cfg(feature = "cuda")]
-        if self.raw.memory == crate::Memory::Managed && !crate::driver::managed_is_shared()? {
+        if self.raw.memory == crate::Memory::Managed && !crate::gpu::driver::managed_is_shared()? {
             return Err(Error::NotOnHost(self.raw.memory));
         }
         self.guard.wait_on_host(access)

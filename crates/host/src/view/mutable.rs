@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
 use super::{Raw, Side, View};
-use crate::order::Guard;
+use crate::gpu::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Exclusive access to strided elements in any kind of memory.
@@ -136,7 +136,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
     }
 
     /// Views the memory of this contiguous view under any layout that stays
-    /// inside it and addresses no byte twice.
+    /// inside it and addresses no byte twice. Its offset counts as for [`View::as_strided`].
     pub fn into_strided(self, layout: Layout, dtype: DType) -> Result<ViewMut<'a>> {
         ViewMut::checked(self.raw.restrided(layout, dtype)?, self.guard)
     }

@@ -1,6 +1,7 @@
 //! The record behind every view and array.
 
-use crate::order::Guard;
+use crate::gpu::order::Guard;
+use crate::problem::Addresses;
 use crate::{DType, Error, Layout, Memory, Result};
 
 /// Elements in memory, with no claim on them.
@@ -67,6 +68,19 @@ impl Raw {
         if !self.layout.is_contiguous() {
             return Err(Error::NotContiguous(self.layout.to_string()));
         }
+        // One that was made from the view's own layout counts from the base, and lies in its span.
+        let (own, span) = (self.layout.span(), layout.span());
+        if own.start != 0
+            && own.start <= span.start
+            && span.end <= own.end
+            && !layout.is_empty()
+            && layout.byte_offset() != 0
+        {
+            return Err(Error::AmbiguousOffset {
+                given: layout.byte_offset(),
+                own: self.layout.byte_offset(),
+            });
+        }
         layout.check_fits(self.layout.byte_len())?;
         Self::new(self.first(), layout, dtype, self.memory)
     }
@@ -75,6 +89,13 @@ impl Raw {
     #[inline]
     pub(crate) fn first(&self) -> *mut u8 {
         self.base.wrapping_offset(self.layout.byte_offset())
+    }
+
+    /// The addresses of index zero, for a copy from `src` to here.
+    #[inline(always)]
+    pub(crate) fn with_source(&self, src: &Self) -> Addresses {
+        let (dst, src) = (self.first(), src.first().cast_const());
+        Addresses { dst, src }
     }
 
     pub(crate) fn check_alignment(&self, expected: usize) -> Result<()> {

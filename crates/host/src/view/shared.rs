@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
 use super::{Raw, Side};
-use crate::order::Guard;
+use crate::gpu::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
 /// Read access to strided elements in any kind of memory.
@@ -111,6 +111,9 @@ impl<'a, T: Element> View<'a, T> {
     }
 
     /// Views the memory of this contiguous view under any layout that stays inside it.
+    ///
+    /// The layout's offset counts from this view's first element, unlike that of
+    /// [`View::layout`]. One that would fit when counted either way is an error.
     pub fn as_strided(&self, layout: Layout, dtype: DType) -> Result<View<'a>> {
         Ok(View::new(self.raw.restrided(layout, dtype)?, self.guard))
     }

@@ -71,7 +71,7 @@ pub fn shared_base() -> u32 {
 /// Every thread of the block must reach this same call.
 #[inline(always)]
 pub unsafe fn sync_block() {
-    // SAFETY: the caller's duty.
+    // SAFETY: the whole block gets here, so the barrier cannot hang.
     unsafe { target::sync_block() }
 }
 
@@ -93,7 +93,7 @@ pub(crate) fn wait_for_earlier_kernels() {
 /// `address` must be aligned to `BYTES` and readable for as many.
 #[inline(always)]
 pub(crate) unsafe fn load_global<const BYTES: usize>(address: u64, hint: impl LoadHint) -> Word {
-    // SAFETY: the caller's duty.
+    // SAFETY: the bytes are aligned and readable. The simulator checks both.
     unsafe { target::load_global::<BYTES, _>(address, hint) }
 }
 
@@ -107,7 +107,7 @@ pub(crate) unsafe fn store_global<const BYTES: usize>(
     word: Word,
     hint: impl StoreHint,
 ) {
-    // SAFETY: the caller's duty.
+    // SAFETY: the bytes are aligned and writable. The simulator checks both.
     unsafe { target::store_global::<BYTES, _>(address, word, hint) }
 }
 
@@ -115,7 +115,7 @@ pub(crate) unsafe fn store_global<const BYTES: usize>(
 /// `address` must be valid.
 #[inline(always)]
 pub(crate) unsafe fn prefetch(address: u64, to: Prefetch) {
-    // SAFETY: the caller's duty.
+    // SAFETY: the address is valid, and nothing is read into a register.
     unsafe { target::prefetch(address, to) }
 }
 
@@ -127,7 +127,7 @@ pub(crate) unsafe fn prefetch(address: u64, to: Prefetch) {
 #[inline(always)]
 pub unsafe fn load_shared<const BYTES: usize>(shared: u32) -> Word {
     const { assert!(BYTES.is_power_of_two() && BYTES <= 16) };
-    // SAFETY: the caller's duty.
+    // SAFETY: the bytes are in bounds and complete. The simulator checks both.
     unsafe { target::load_shared::<BYTES>(shared) }
 }
 
@@ -139,7 +139,7 @@ pub unsafe fn load_shared<const BYTES: usize>(shared: u32) -> Word {
 #[inline(always)]
 pub unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
     const { assert!(BYTES.is_power_of_two() && BYTES <= 16) };
-    // SAFETY: the caller's duty.
+    // SAFETY: the bytes are in bounds and this thread's. The simulator checks both.
     unsafe { target::store_shared::<BYTES>(shared, word) }
 }
 
@@ -150,7 +150,7 @@ pub unsafe fn store_shared<const BYTES: usize>(shared: u32, word: Word) {
 /// The bytes count as written only after [`finish_fetches`].
 #[inline(always)]
 pub unsafe fn fetch_chunk(shared: u32, address: u64, policy: Policy) {
-    // SAFETY: the caller's duty, and the address is the same.
+    // SAFETY: both ends are valid, and `per_thread` leaves the address as it is.
     unsafe { fetch_chunk_per_thread(target::per_thread(shared), address, policy) }
 }
 
@@ -161,7 +161,7 @@ pub unsafe fn fetch_chunk(shared: u32, address: u64, policy: Policy) {
 /// As for [`fetch_chunk`].
 #[inline(always)]
 pub(crate) unsafe fn fetch_chunk_per_thread(shared: u32, address: u64, policy: Policy) {
-    // SAFETY: the caller's duty.
+    // SAFETY: both ends are aligned and valid. The simulator checks both.
     unsafe { target::fetch_chunk(shared, address, policy.bits()) }
 }
 

@@ -275,7 +275,7 @@ pub(crate) fn range_policy(
 #[cfg(feature = "entries")]
 pub(crate) unsafe fn load_argument(address: u32) -> u64 {
     let value;
-    // SAFETY: the caller's duty.
+    // SAFETY: the address is that of eight aligned bytes of an argument.
     unsafe {
         asm!("ld.param.u64 {}, [{}];", out(reg64) value, in(reg32) address, options(pure, nomem, nostack))
     };

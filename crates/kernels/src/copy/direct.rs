@@ -1,18 +1,19 @@
 //! Moves words straight from source to destination.
 
-use restride_layout::launch::DirectParams;
+use crate::copy::params::DirectParams;
 
-use super::{Ends, Params};
+use super::{Arguments, Kernel, Operands, with_width};
 use crate::arch;
 
-/// Moves up to `SLOTS` words of `WORD` bytes for each thread.
+/// Moves up to `SLOTS` words for each thread.
 ///
 /// # Safety
 /// See the contract in the parent module.
 #[inline(always)]
-pub(super) unsafe fn copy<const WORD: usize, const RANK: usize, const SLOTS: usize>(
-    ends: Ends,
-    params: Params<DirectParams<RANK>>,
+pub(super) unsafe fn copy<const RANK: usize, const SLOTS: usize>(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<DirectParams<RANK>>,
     block: u32,
 ) {
     let first = block * params.slots * params.threads + arch::thread_index();
@@ -22,15 +23,17 @@ pub(super) unsafe fn copy<const WORD: usize, const RANK: usize, const SLOTS: usi
         ($($slot:literal $($later:literal)*)?) => {$(
             let index = first + $slot * params.threads;
             if ($slot == 0 || $slot < params.slots.min(SLOTS as u32)) && index < params.words.count() {
-                let [from, to] = params.offsets(&params.words, index);
+                let [to, from] = params.offsets(&params.words, index);
                 if $slot == 0 {
                     arch::wait_for_earlier_kernels();
                 }
+                let from = operands.src.wrapping_add_signed(from);
                 // SAFETY: the walk maps each index below its count to a source word.
-                let word = unsafe { ends.load::<WORD>(ends.src.wrapping_add_signed(from)) };
+                let word = unsafe { with_width!(kernel.word, |WORD| operands.load::<WORD>(from)) };
                 slots!($($later)*);
+                let to = operands.dst.wrapping_add_signed(to);
                 // SAFETY: and to a destination word, which no other index shares.
-                unsafe { ends.store::<WORD>(ends.dst.wrapping_add_signed(to), word) };
+                unsafe { with_width!(kernel.word, |WORD| operands.store::<WORD>(to, word)) };
             }
         )?};
     }

@@ -1,28 +1,8 @@
-//! Binds each name in the catalog to its body.
+//! Binds each family to its parameters and its body, on a GPU and in the simulator.
 
-use restride_layout::for_each_kernel;
-use restride_layout::launch::{
-    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Task, TileParams,
-};
-
-use super::{Ends, Params, direct, tile};
+use super::params::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Task, TileParams};
+use super::{Arguments, Family, Kernel, Operands, direct, tile};
 use crate::arch;
-
-type Direct = DirectParams<DIRECT_RANK>;
-type Deep = DirectParams<DEEP_RANK>;
-type Tile = TileParams;
-
-macro_rules! body {
-    (Direct, $word:literal, $store:literal) => {
-        direct::copy::<$word, DIRECT_RANK, DIRECT_SLOTS>
-    };
-    (Deep, $word:literal, $store:literal) => {
-        direct::copy::<$word, DEEP_RANK, 1>
-    };
-    (Tile, $word:literal, $store:literal) => {
-        tile::copy::<$word, $store>
-    };
-}
 
 /// This block's share of a batch.
 ///
@@ -33,7 +13,7 @@ unsafe fn task<'a, P>(
     table: *const u64,
     tasks: *const Task,
     cache: u32,
-) -> (Ends, Params<'a, P>, u32) {
+) -> (Operands, Arguments<'a, P>, u32) {
     // An earlier kernel may be writing the table.
     arch::wait_for_earlier_kernels();
     // SAFETY: each block has a task, which names parameters of its kernel's type.
@@ -41,39 +21,36 @@ unsafe fn task<'a, P>(
         let task = tasks.add(arch::block_index() as usize).read();
         (task, &*table.add(task.params as usize).cast::<P>())
     };
-    (
-        Ends::new(task.src, task.dst, cache),
-        Params::in_memory(params),
-        task.block,
-    )
+    let operands = Operands::new(task.dst, task.src, cache);
+    (operands, Arguments::in_memory(params), task.block)
 }
 
 #[cfg(target_arch = "nvptx64")]
 macro_rules! entries {
-    ($(($name:ident, $family:ident, $word:literal, $store:literal))*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "ptx-kernel" fn $name(src: u64, dst: u64, params: $family, cache: u32) {
-            let address: u32;
-            // SAFETY: the instruction gives the third argument's address, and
-            // the host launches only what the planner made.
-            unsafe {
-                core::arch::asm!(
-                    concat!("mov.u32 {}, ", stringify!($name), "_param_2;"),
-                    out(reg32) address,
-                    options(pure, nomem, nostack),
-                );
-                let params = Params::in_argument(&params, address);
-                body!($family, $word, $store)(Ends::new(src, dst, cache), params, arch::block_index())
-            }
-        }
-
+    ($($family:ident, $name:ident, $params:ty, $body:expr;)*) => {$(
         const _: () = {
+            #[unsafe(export_name = stringify!($name))]
+            unsafe extern "ptx-kernel" fn single(dst: u64, src: u64, params: $params, cache: u32) {
+                let address: u32;
+                // SAFETY: the instruction gives the third argument's address, and
+                // the host launches only what the planner made.
+                unsafe {
+                    core::arch::asm!(
+                        concat!("mov.u32 {}, ", stringify!($name), "_param_2;"),
+                        out(reg32) address,
+                        options(pure, nomem, nostack),
+                    );
+                    let (operands, params) = (Operands::new(dst, src, cache), Arguments::in_argument(&params, address));
+                    $body(Kernel::loaded(Family::$family), operands, params, arch::block_index())
+                }
+            }
+
             #[unsafe(export_name = concat!("batch_", stringify!($name)))]
             unsafe extern "ptx-kernel" fn batch(table: *const u64, tasks: *const Task, cache: u32) {
                 // SAFETY: the host launches only what the planner made.
                 unsafe {
-                    let (ends, params, block) = task::<$family>(table, tasks, cache);
-                    body!($family, $word, $store)(ends, params, block)
+                    let (operands, params, block) = task::<$params>(table, tasks, cache);
+                    $body(Kernel::loaded(Family::$family), operands, params, block)
                 }
             }
         };
@@ -82,37 +59,47 @@ macro_rules! entries {
 
 #[cfg(not(target_arch = "nvptx64"))]
 macro_rules! entries {
-    ($(($name:ident, $family:ident, $word:literal, $store:literal))*) => {
-        /// Runs one simulated thread of the kernel `name`.
-        ///
-        /// # Safety
-        /// See the contract of this module.
-        pub unsafe fn run_thread(name: &str, src: u64, dst: u64, params: &[u8]) {
-            match name {
-                $(stringify!($name) => {
-                    let params = Params::<$family>::in_memory(bytemuck::from_bytes(params));
-                    // SAFETY: the caller's duty.
-                    unsafe { body!($family, $word, $store)(Ends::new(src, dst, 0), params, arch::block_index()) }
-                })*
-                _ => unreachable!("{name} is not in the catalog"),
+    ($($family:ident, $name:ident, $params:ty, $body:expr;)*) => {
+        /// The size of a family's parameters.
+        pub fn params_bytes(family: Family) -> usize {
+            match family {
+                $(Family::$family => size_of::<$params>(),)*
             }
         }
 
-        /// Runs one simulated thread of the kernel `name`, for a batch.
+        /// Runs one simulated thread of `kernel`.
+        ///
+        /// # Safety
+        /// See the contract of this module.
+        pub unsafe fn run_thread(kernel: Kernel, dst: u64, src: u64, params: &[u8]) {
+            let (operands, block) = (Operands::new(dst, src, 0), arch::block_index());
+            match kernel.family {
+                $(Family::$family => {
+                    let params = Arguments::<$params>::in_memory(bytemuck::from_bytes(params));
+                    // SAFETY: the body has this function's contract.
+                    unsafe { $body(kernel, operands, params, block) }
+                })*
+            }
+        }
+
+        /// Runs one simulated thread of `kernel`, for a batch.
         ///
         /// # Safety
         /// See the contract of this module, which holds for every task.
-        pub unsafe fn run_batch_thread(name: &str, table: *const u64, tasks: *const Task) {
-            match name {
-                // SAFETY: the caller's duty.
-                $(stringify!($name) => unsafe {
-                    let (ends, params, block) = task::<$family>(table, tasks, 0);
-                    body!($family, $word, $store)(ends, params, block)
+        pub unsafe fn run_batch_thread(kernel: Kernel, table: *const u64, tasks: *const Task) {
+            match kernel.family {
+                // SAFETY: the table is a batch's, and the body's contract holds for its task.
+                $(Family::$family => unsafe {
+                    let (operands, params, block) = task::<$params>(table, tasks, 0);
+                    $body(kernel, operands, params, block)
                 })*
-                _ => unreachable!("{name} is not in the catalog"),
             }
         }
     };
 }
 
-for_each_kernel!(entries);
+entries! {
+    Direct, direct, DirectParams<DIRECT_RANK>, direct::copy::<DIRECT_RANK, DIRECT_SLOTS>;
+    Deep, deep, DirectParams<DEEP_RANK>, direct::copy::<DEEP_RANK, 1>;
+    Tile, tile, TileParams, tile::copy;
+}

@@ -70,7 +70,7 @@ macro_rules! pointer {
             /// The address must be valid.
             #[inline(always)]
             pub unsafe fn prefetch(self, to: Prefetch) {
-                // SAFETY: the caller's duty.
+                // SAFETY: the address is valid, which is all that a prefetch needs.
                 unsafe { arch::prefetch(self.0, to) }
             }
 
@@ -83,7 +83,7 @@ macro_rules! pointer {
             where
                 T: Pod,
             {
-                // SAFETY: the caller's duty.
+                // SAFETY: the address is aligned for a `T` and readable.
                 unsafe { words::load(self.0, hint) }
             }
         }
@@ -118,7 +118,7 @@ impl<T: Pod> GlobalPtrMut<T> {
     /// The pointer must be aligned and valid for a `T`.
     #[inline(always)]
     pub unsafe fn store(self, value: T, hint: impl StoreHint) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the address is aligned for a `T` and writable.
         unsafe { words::store(self.0, value, hint) }
     }
 }

@@ -21,7 +21,7 @@ struct Store<H>(H);
 impl<H: LoadHint> Access for Load<H> {
     #[inline(always)]
     unsafe fn word<const BYTES: usize>(self, address: u64, _: Word) -> Word {
-        // SAFETY: the caller's duty.
+        // SAFETY: `transfer` gives an aligned word of a readable value.
         unsafe { arch::load_global::<BYTES>(address, self.0) }
     }
 }
@@ -29,7 +29,7 @@ impl<H: LoadHint> Access for Load<H> {
 impl<H: StoreHint> Access for Store<H> {
     #[inline(always)]
     unsafe fn word<const BYTES: usize>(self, address: u64, word: Word) -> Word {
-        // SAFETY: the caller's duty.
+        // SAFETY: `transfer` gives an aligned word of a writable value.
         unsafe { arch::store_global::<BYTES>(address, word, self.0) };
         word
     }
@@ -69,7 +69,7 @@ unsafe fn transfer<T: Pod>(address: u64, value: T, access: impl Access) -> T {
 /// `address` must be aligned for `T`, and readable as the hint needs.
 #[inline(always)]
 pub(super) unsafe fn load<T: Pod>(address: u64, hint: impl LoadHint) -> T {
-    // SAFETY: the caller's duty.
+    // SAFETY: the value is aligned and readable, and the access only reads.
     unsafe { transfer(address, T::zeroed(), Load(hint)) }
 }
 
@@ -77,6 +77,6 @@ pub(super) unsafe fn load<T: Pod>(address: u64, hint: impl LoadHint) -> T {
 /// `address` must be aligned for `T`, and writable.
 #[inline(always)]
 pub(super) unsafe fn store<T: Pod>(address: u64, value: T, hint: impl StoreHint) {
-    // SAFETY: the caller's duty.
+    // SAFETY: the value is aligned and writable.
     unsafe { transfer(address, value, Store(hint)) };
 }

@@ -101,6 +101,10 @@ impl Layout {
                     parts.push_slice(self, axis, slice)?;
                     axis += 1;
                 }
+                Index::Clamped(slice) => {
+                    parts.push_slice(self, axis, slice.clamp_to(self.shape()[axis]))?;
+                    axis += 1;
+                }
                 Index::NewAxis => parts.push(1, 0),
                 Index::Ellipsis => {
                     parts.push_from(self, axis..axis + unnamed);
@@ -121,7 +125,7 @@ fn count_unnamed_axes(indices: &[Index], rank: usize) -> Result<usize> {
     for (position, index) in indices.iter().enumerate() {
         match index {
             Index::At(_) => dropped += 1,
-            Index::Slice(_) => sliced += 1,
+            Index::Slice(_) | Index::Clamped(_) => sliced += 1,
             Index::NewAxis => added += 1,
             Index::Ellipsis if has_ellipsis => return fail(Error::RepeatedEllipsis { position }),
             Index::Ellipsis => has_ellipsis = true,

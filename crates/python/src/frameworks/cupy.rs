@@ -4,7 +4,7 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use restride::Memory;
-use restride::cuda::locate;
+use restride::bindings::locate;
 
 use super::found::{Found, Named, attribute, axes, imported, within};
 use crate::element::Element;

@@ -7,7 +7,7 @@ use dlpark::python::consumer::exchange::ExchangeApi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyDict, PyString};
-use restride::cuda::locate;
+use restride::bindings::{confirm_memory, locate};
 use restride::{Description, Layout, Memory};
 use smallvec::SmallVec;
 
@@ -69,9 +69,7 @@ impl Found {
     /// Has the driver confirm the label.
     pub(crate) fn confirm(&mut self) -> restride::Result<()> {
         let mut description = self.description()?;
-        description
-            .confirm_memory()
-            .map(|()| self.memory = description.memory)
+        confirm_memory(&mut description).map(|()| self.memory = description.memory)
     }
 
     /// Labels host memory as what the driver knows it to be. PyTorch and NumPy do not say.

@@ -7,7 +7,8 @@ use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyMemoryView, PyTuple};
-use restride::cuda::{Stream, locate};
+use restride::bindings::locate;
+use restride::cuda::Stream;
 use restride::dlpack::Ready;
 use restride::{Error, Layout, Memory, SharedArray};
 

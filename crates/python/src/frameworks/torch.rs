@@ -57,7 +57,7 @@ pub(crate) fn describe(tensor: &Bound<PyAny>, exchange: Option<Exchange>) -> Res
         Some(exchange) => {
             let raw = peek(tensor, exchange)?;
             EXCHANGE.get_or_init(|| exchange);
-            let dtype = restride::dlpack::dtype(raw.dtype, DlpackFlags::empty())?;
+            let dtype = restride::bindings::dtype_from_dlpack(raw.dtype, DlpackFlags::empty())?;
             // SAFETY: the struct is fresh.
             let [shape, strides] = unsafe { lists(&raw) };
             Found::new(
@@ -65,7 +65,7 @@ pub(crate) fn describe(tensor: &Bound<PyAny>, exchange: Option<Exchange>) -> Res
                 shape.iter().map(|&extent| extent as usize).collect(),
                 strides.iter().map(|&stride| stride as isize).collect(),
                 dtype.into(),
-                restride::dlpack::memory(raw.device)?,
+                restride::bindings::memory_from_dlpack(raw.device)?,
             )
         }
         None => describe_by_attributes(tensor)?,
@@ -189,7 +189,7 @@ impl Pattern {
 /// # Safety
 /// The struct's lists must be valid.
 unsafe fn lists(tensor: &DLTensor) -> [&[i64]; 2] {
-    // SAFETY: the caller's duty.
+    // SAFETY: the lists are valid, and have the struct's own rank.
     unsafe { [tensor.shape().ok(), tensor.strides().ok().flatten()] }.map(Option::unwrap_or_default)
 }
 
@@ -222,6 +222,14 @@ impl Storage {
             bytes: span(&storage)?.len(),
             storage: storage.unbind(),
         })
+    }
+
+    pub(crate) fn clone_ref(&self, py: Python) -> Self {
+        Self {
+            tensor: self.tensor.clone_ref(py),
+            storage: self.storage.clone_ref(py),
+            ..*self
+        }
     }
 
     pub(crate) fn objects(&self) -> [&Py<PyAny>; 2] {

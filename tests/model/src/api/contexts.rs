@@ -67,6 +67,10 @@ entries! {
     fn cuDeviceGet(_, to: *mut i32, ordinal: i32) { answer(to, gpu(ordinal)? as i32) }
     fn cuDeviceGetAttribute(state, to: *mut i32, name: u32, _: i32) {
         answer(to, match name {
+            16 => 132,
+            38 => 50 << 20,
+            39 => 2048,
+            81 => 228 << 10,
             75 => 9,
             76 => 0,
             89 => state.machine.shares_managed.into(),

@@ -1,25 +1,28 @@
-//! Copies with no regard for caches: a block, and loops around it.
+//! Copies with no regard for caches.
+//!
+//! A *kernel* moves one small box of units, and a [`Stage`] is a kernel with loops around it.
 
+pub(super) mod loops;
+pub(super) mod prefetch;
 mod rows;
 mod shuffle;
 mod transpose;
 mod units;
 
-pub(super) use rows::LEAST_STREAMED;
 pub(super) use units::run_tiny;
 
-use super::ahead::Ahead;
-use super::loops::{Loop, Offsets};
-use super::vector::{Isa, Task, Vector};
-use crate::plan::Canonical;
+use super::vector::{Isa, Vector, Vectorised};
+use crate::problem::{Addresses, Canonical, Part, Shifts};
+use loops::{Loop, Offsets};
+use prefetch::Prefetcher;
 use rows::Row;
 use shuffle::Shuffle;
 use transpose::Transpose;
 use units::Units;
 
-/// What a kernel may do besides copying.
+/// What a stage has to work with, and may do besides copying.
 #[derive(Clone, Copy)]
-pub(super) struct Liberties {
+pub(super) struct StageOptions {
     pub(super) isa: Isa,
     /// Read a vector past the source's end, which is a buffer of ours.
     pub(super) overread: bool,
@@ -31,81 +34,79 @@ pub(super) struct Liberties {
     pub(super) work: usize,
 }
 
-enum Block {
+enum Kernel {
     Row(Row),
     Units(Units),
     Transpose(Transpose),
     Shuffle(Shuffle),
 }
 
-pub(super) struct Kernel {
-    block: Block,
+pub(super) struct Stage {
+    kernel: Kernel,
     loops: Vec<Loop>,
-    /// To the first units, as `(dst, src)`.
-    shifts: (isize, isize),
+    /// To the first units.
+    shifts: Shifts,
     /// The bytes that a run writes.
     pub(super) bytes: usize,
     /// About the cycles for each byte written.
     pub(super) cost: f32,
 }
 
-impl Kernel {
-    /// The cheapest kernel for `copy`.
-    pub(super) fn new(copy: &Canonical, may: Liberties) -> Self {
-        let mut kernel = if copy.unit > units::LARGEST {
-            Row::plan(copy, may)
+impl Stage {
+    /// The cheapest stage for `part`.
+    pub(super) fn new(part: &Part, options: StageOptions) -> Self {
+        let copy: &Canonical = &part.copy;
+        let mut stage = if copy.unit > units::LARGEST {
+            Row::plan(copy, options)
         } else {
-            let transpose = Transpose::plan(copy, may);
-            let cost = (transpose.as_ref()).map_or(Units::cost(copy, may), |kernel| kernel.cost);
-            (Shuffle::plan(copy, may, cost).or(transpose)).unwrap_or_else(|| Units::plan(copy, may))
+            let transpose = Transpose::plan(copy, options);
+            let cost = (transpose.as_ref()).map_or(Units::cost(copy, options), |stage| stage.cost);
+            (Shuffle::plan(copy, options, cost).or(transpose))
+                .unwrap_or_else(|| Units::plan(copy, options))
         };
-        kernel.shifts = (
-            kernel.shifts.0 + copy.dst_shift,
-            kernel.shifts.1 + copy.src_shift,
-        );
-        kernel.bytes = copy.bytes();
-        kernel
+        stage.shifts = [0, 1].map(|side| stage.shifts[side] + part.shifts[side]);
+        stage.bytes = copy.bytes();
+        stage
     }
 
-    fn of(block: Block, loops: Vec<Loop>, cost: f32) -> Self {
+    fn of(kernel: Kernel, loops: Vec<Loop>, cost: f32) -> Self {
         Self {
-            block,
+            kernel,
             loops,
-            shifts: (0, 0),
+            shifts: [0; 2],
             bytes: 0,
             cost,
         }
     }
 
     pub(super) fn name(&self) -> &'static str {
-        match self.block {
-            Block::Row(Row { streams: true, .. }) => "streamed rows",
-            Block::Row(_) => "rows",
-            Block::Units(_) => "single units",
-            Block::Transpose(_) => "transposes in registers",
-            Block::Shuffle(_) => "byte shuffles",
+        match self.kernel {
+            Kernel::Row(Row { streams: true, .. }) => "streamed rows",
+            Kernel::Row(_) => "rows",
+            Kernel::Units(_) => "single units",
+            Kernel::Transpose(_) => "transposes in registers",
+            Kernel::Shuffle(_) => "byte shuffles",
         }
     }
 
     /// Copies between the addresses of index zero.
     ///
     /// # Safety
-    /// The copy and its liberties must be valid there, and `isa` the one that it was planned for.
+    /// The copy and its options must be valid there, and `isa` the one that it was planned for.
     #[inline]
-    pub(super) unsafe fn run(&self, isa: Isa, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
+    pub(super) unsafe fn run(&self, isa: Isa, at: Addresses, prefetcher: &mut Prefetcher) {
         let nest = Nest {
             loops: &self.loops,
-            dst: dst.wrapping_offset(self.shifts.0),
-            src: src.wrapping_offset(self.shifts.1),
-            ahead,
+            at: at.shifted(self.shifts),
+            prefetcher,
         };
-        // SAFETY: the caller's duty.
+        // SAFETY: the kernel and its loops cover just the copy, and were planned for `isa`.
         unsafe {
-            match &self.block {
-                Block::Row(block) => isa.run((nest, block)),
-                Block::Shuffle(block) => isa.run((nest, block)),
-                Block::Transpose(block) => block.dispatch(isa, nest),
-                Block::Units(block) => block.dispatch(isa, nest),
+            match &self.kernel {
+                Kernel::Row(kernel) => isa.run((nest, kernel)),
+                Kernel::Shuffle(kernel) => isa.run((nest, kernel)),
+                Kernel::Transpose(kernel) => kernel.dispatch(isa, nest),
+                Kernel::Units(kernel) => kernel.dispatch(isa, nest),
             }
         }
     }
@@ -114,8 +115,8 @@ impl Kernel {
 /// The innermost work of a kernel.
 trait Body {
     /// # Safety
-    /// The block must be valid at these addresses, and the processor must have `V`.
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead);
+    /// The box must be valid at these addresses, and the processor must have `V`.
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher);
 
     /// Whether it streams, in loops whose last step may overlap the one before. Streamed
     /// bytes must not be touched again before a fence.
@@ -125,35 +126,29 @@ trait Body {
     }
 }
 
-/// The places of a block. With the block, it is a [`Task`].
+/// The places of a box. With its kernel, it is a [`Vectorised`].
 struct Nest<'a, 'b> {
     loops: &'a [Loop],
-    dst: *mut u8,
-    src: *const u8,
-    ahead: &'a mut Ahead<'b>,
+    at: Addresses,
+    prefetcher: &'a mut Prefetcher<'b>,
 }
 
-impl<B: Body> Task for (Nest<'_, '_>, &B) {
+impl<B: Body> Vectorised for (Nest<'_, '_>, &B) {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let (nest, block) = self;
+        let (nest, kernel) = self;
         // A copy of its own can stay in registers.
-        let mut ahead = std::mem::replace(nest.ahead, Ahead::none());
+        let mut prefetcher = std::mem::replace(nest.prefetcher, Prefetcher::none());
         let mut offsets = Offsets::new(nest.loops);
-        while let Some((to, from)) = offsets.next() {
-            if block.streams_in_steps() && offsets.has_slid() {
+        while let Some(shifts) = offsets.next() {
+            if kernel.streams_in_steps() && offsets.has_slid() {
                 // SAFETY: the caller vouches for `V`.
                 unsafe { V::fence() };
             }
-            // SAFETY: the loops give the places of blocks, which the caller vouches for.
-            unsafe {
-                block.copy::<V>(
-                    nest.dst.offset(to),
-                    nest.src.wrapping_offset(from),
-                    &mut ahead,
-                )
-            };
+            let Addresses { dst, src } = nest.at.shifted(shifts);
+            // SAFETY: the loops give the places of boxes, which the caller vouches for.
+            unsafe { kernel.copy::<V>(dst, src, &mut prefetcher) };
         }
-        *nest.ahead = ahead;
+        *nest.prefetcher = prefetcher;
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! That serves flips, steps, broadcasts and short axes, at any unit size.
 
-use super::{Block, Body, Kernel, Liberties};
-use crate::cpu::ahead::Ahead;
-use crate::cpu::loops;
-use crate::cpu::vector::{LANE, LINE, Mask, Picker, Vector};
-use crate::plan::{Axis, Canonical};
+use super::loops;
+use super::prefetch::Prefetcher;
+use super::{Body, Kernel, Stage, StageOptions};
+use crate::cpu::vector::{CACHE_LINE, LANE, Mask, Picker, Vector};
+use crate::problem::{Canonical, DST, Run};
 
-/// The vectors in a block, at most. Their masks must stay in the nearest cache.
+/// The vectors in a box, at most. Their masks must stay in the nearest cache.
 const MOST_VECTORS: usize = 16;
 
 /// The source of a byte that is no part of the destination.
@@ -20,7 +20,7 @@ struct Pick {
     wanted: u64,
 }
 
-/// A block that is contiguous in the destination, but for small gaps.
+/// A box that is contiguous in the destination, but for small gaps.
 pub(super) struct Shuffle {
     bytes: usize,
     /// Each vector's picks, all of one number.
@@ -29,36 +29,29 @@ pub(super) struct Shuffle {
     each: usize,
     /// Whether there are gaps, which stores must skip.
     gaps: bool,
-    /// Whether aligned blocks are stored past the caches.
+    /// Whether aligned boxes are stored past the caches.
     streams: bool,
 }
 
 impl Shuffle {
     /// A kernel that costs less than `limit`, if there is one.
-    pub(super) fn plan(copy: &Canonical, may: Liberties, limit: f32) -> Option<Kernel> {
-        let (unit, (width, pick_cost)) = (copy.unit, may.isa.picker());
+    pub(super) fn plan(copy: &Canonical, options: StageOptions, limit: f32) -> Option<Stage> {
+        let (unit, (width, pick_cost)) = (copy.unit, options.isa.picker());
         let cost = |picks: usize| (1.0 + pick_cost * picks as f32) / width as f32;
-        // A block takes in gaps only if its gapless run is shorter than a vector.
-        let joined = |gap: usize| {
-            let mut run = unit;
-            let joins = |axis: &&Axis| {
-                let joins = (run..=run + gap).contains(&(axis.dst as usize));
-                run += usize::from(joins) * axis.dst as usize * (axis.extent - 1);
-                joins
-            };
-            (copy.axes.iter().take_while(joins).count(), run)
-        };
+        // A box takes in gaps only if its gapless run is shorter than a vector.
+        let joined = |gap: usize| Run::of_dst(unit, gap + 1, copy.axes.iter().copied());
         let (contiguous, spacing) = match joined(0) {
-            (_, run) if run < width && may.isa.masks_stores() => {
-                (joined(LANE).0, copy.axes.first()?.dst as usize)
+            // Axes that interleave in the destination make no run.
+            (run, _) if run < width && options.isa.masks_stores() && copy.dst_rises() => {
+                (joined(LANE).1, copy.axes.first()?.dst() as usize)
             }
-            (count, _) => (count, unit),
+            (_, count) => (count, unit),
         };
         if cost(1) >= limit || contiguous == 0 {
             return None;
         }
         // Planning a byte costs about as much as copying thirty.
-        let most = (may.work / 32).min(MOST_VECTORS * width) / spacing;
+        let most = (options.work / 32).min(MOST_VECTORS * width) / spacing;
         let (inner, loops) =
             loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
                 // The step that wastes least on overlaps, and on its own turn of the loop.
@@ -70,13 +63,13 @@ impl Shuffle {
                 steps.min_by_key(|&step| vectors(step)).unwrap_or(1)
             });
         let units = loops::list(inner.into_iter());
-        let bytes = units.last()?.0 as usize + unit;
+        let bytes = units.last()?[DST] as usize + unit;
         let written = units.len() * unit;
-        let (low, high) = units.iter().fold((0, 0), |(low, high), &(_, src)| {
+        let (low, high) = units.iter().fold((0, 0), |(low, high), &[_, src]| {
             (src.min(low), src.max(high))
         });
         let last_window = high + unit as isize - width as isize;
-        if bytes < width || (last_window < low && !may.overread) {
+        if bytes < width || (last_window < low && !options.overread) {
             return None;
         }
         let repeats: f32 = loops
@@ -86,7 +79,7 @@ impl Shuffle {
         let overlap = repeats * bytes.next_multiple_of(width) as f32 / written as f32;
 
         let mut sources = vec![GAP; bytes];
-        for &(dst, src) in &units {
+        for &[dst, src] in &units {
             for (source, src) in sources[dst as usize..][..unit].iter_mut().zip(src..) {
                 *source = src;
             }
@@ -99,13 +92,14 @@ impl Shuffle {
             let sources = &sources[start..start + width];
             let (mut windows, mut reached) = (Vec::new(), GAP + 1);
             while let Some(lowest) = sources.iter().copied().filter(|&src| src >= reached).min() {
-                // Windows stay between the block's first and last bytes.
-                let from = if may.overread {
+                // Windows stay between the box's first and last bytes.
+                let from = if options.overread {
                     lowest
                 } else {
                     lowest.min(last_window)
                 };
-                let (mut mask, mut wanted) = (Mask([Mask::NONE; LINE]), 0);
+                debug_assert!(options.overread || (low..=last_window).contains(&from));
+                let (mut mask, mut wanted) = (Mask([Mask::NONE; CACHE_LINE]), 0);
                 for (at, &src) in sources.iter().enumerate() {
                     let inside = lowest <= src && src < from + width as isize;
                     mask.0[at] = if inside {
@@ -130,10 +124,10 @@ impl Shuffle {
             masks: Vec::new(),
             each,
             gaps: written < bytes,
-            streams: may.stream && written == bytes && bytes.is_multiple_of(LINE),
+            streams: options.stream && written == bytes && bytes.is_multiple_of(CACHE_LINE),
         };
         for mut windows in vectors {
-            windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; LINE])));
+            windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; CACHE_LINE])));
             shuffle.picks.extend(
                 windows
                     .iter()
@@ -141,8 +135,8 @@ impl Shuffle {
             );
             shuffle.masks.extend(windows.iter().map(|window| window.2));
         }
-        Some(Kernel::of(
-            Block::Shuffle(shuffle),
+        Some(Stage::of(
+            Kernel::Shuffle(shuffle),
             loops,
             cost(each) * overlap,
         ))
@@ -156,10 +150,12 @@ impl Shuffle {
         src: *const u8,
     ) {
         let (mut pick, mut mask) = (self.picks.as_ptr(), self.masks.as_ptr());
-        let streams = self.streams && dst.addr().is_multiple_of(LINE);
+        debug_assert!(self.bytes >= P::BYTES && self.picks.len() == self.masks.len());
+        debug_assert_eq!(self.picks.len(), each * self.bytes.div_ceil(P::BYTES));
+        let streams = self.streams && dst.addr().is_multiple_of(CACHE_LINE);
         for start in (0..self.bytes).step_by(P::BYTES) {
             // SAFETY: each vector has `each` picks, whose windows the caller
-            // vouches for, and lies inside the block. Streams are aligned.
+            // vouches for, and lies inside the box. Streams are aligned.
             unsafe {
                 let mut vector = P::pick(src.offset((*pick).from), &*mask, (*pick).wanted);
                 let mut all = (*pick).wanted;
@@ -184,8 +180,8 @@ impl Shuffle {
 
 impl Body for Shuffle {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
-        // SAFETY: the caller's duty. The usual counts get loops of their own.
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
+        // SAFETY: the box is valid here, and `each` is its own. The usual counts get their own loops.
         unsafe {
             match self.each {
                 each if self.gaps => self.vectors::<V::Picker, true>(each, dst, src),
@@ -196,7 +192,7 @@ impl Body for Shuffle {
                 each => self.vectors::<V::Picker, false>(each, dst, src),
             }
         }
-        ahead.tick::<V>(self.bytes);
+        prefetcher.tick::<V>(self.bytes);
     }
 
     #[inline(always)]

@@ -1,13 +1,13 @@
 //! Transposes squares of units in registers.
 //!
-//! A block is a matrix whose rows are contiguous in the source and whose columns
+//! The box is a matrix whose rows are contiguous in the source and whose columns
 //! are contiguous in the destination. Either may stand for several axes.
 
-use super::{Block, Body, Kernel, Liberties, Nest};
-use crate::cpu::ahead::Ahead;
-use crate::cpu::loops::{self, Loop};
+use super::loops::{self, Loop};
+use super::prefetch::Prefetcher;
+use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{Isa, LANE, Vector};
-use crate::plan::{Axis, Canonical};
+use crate::problem::{Axis, Canonical, SRC};
 
 /// A side takes no more axes once it has this many bytes.
 const ENOUGH: usize = 256;
@@ -22,7 +22,7 @@ pub(super) struct Transpose {
 
 impl Transpose {
     /// `None` unless both sides have a lane's worth of contiguous units, or room for one.
-    pub(super) fn plan(copy: &Canonical, may: Liberties) -> Option<Kernel> {
+    pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Option<Stage> {
         let unit = copy.unit;
         if !unit.is_power_of_two() || unit > LANE {
             return None;
@@ -34,7 +34,7 @@ impl Transpose {
             .filter(|&side| open[side])
             .min_by_key(|&side| runs[side])
         {
-            let stride = |axis: &Axis| [axis.dst, axis.src][side].unsigned_abs();
+            let stride = |axis: &Axis| axis.strides[side].unsigned_abs();
             match left.iter().position(|axis| stride(axis) == runs[side]) {
                 Some(at) if runs[side] < ENOUGH => {
                     runs[side] *= left[at].extent;
@@ -43,23 +43,19 @@ impl Transpose {
                 _ => open[side] = false,
             }
         }
-        let spaced = |axis: &Axis| (axis.dst as usize).is_multiple_of(LANE);
+        let spaced = |axis: &Axis| (axis.dst() as usize).is_multiple_of(LANE);
         let room = [
-            may.overwrite && taken[1].iter().chain(&left).all(spaced),
-            may.overread,
+            options.overwrite && taken[1].iter().chain(&left).all(spaced),
+            options.overread,
         ];
         if (0..2).any(|side| runs[side] == unit || (runs[side] < LANE && !room[side])) {
             return None;
         }
         // A row is read from its lowest address up.
         let [down, mut across] = taken;
-        let mut shifts = (0, 0);
-        for axis in across.iter_mut().filter(|axis| axis.src < 0) {
-            let last = axis.extent as isize - 1;
-            shifts = (shifts.0 + last * axis.dst, shifts.1 + last * axis.src);
-            (axis.src, axis.dst) = (-axis.src, -axis.dst);
-        }
-        let mut rows = Vec::from_iter(loops::list(down.into_iter()).iter().map(|&(_, src)| src));
+        let mut shifts = [0; 2];
+        (across.iter_mut()).for_each(|axis| axis.flip_up(SRC, &mut shifts));
+        let mut rows = Vec::from_iter(loops::list(down.into_iter()).iter().map(|&[_, src]| src));
         // Padding gets the first row again.
         rows.resize(rows.len().max(LANE / unit), 0);
         let transpose = Self {
@@ -67,7 +63,7 @@ impl Transpose {
             rows,
             columns: loops::list(across.into_iter())
                 .into_iter()
-                .map(|(dst, _)| dst)
+                .map(|[dst, _]| dst)
                 .collect(),
         };
         let overlap = |run: usize| run.next_multiple_of(LANE) as f32 / run as f32;
@@ -79,16 +75,16 @@ impl Transpose {
         let cost = (0.06 + 0.04 / unit as f32) * narrow * overlap(runs[0]) * overlap(runs[1])
             + 8.0 * unit as f32 / (runs[0] * runs[1]) as f32;
         let loops = left.into_iter().map(Loop::whole).collect();
-        Some(Kernel {
+        Some(Stage {
             shifts,
-            ..Kernel::of(Block::Transpose(transpose), loops, cost)
+            ..Stage::of(Kernel::Transpose(transpose), loops, cost)
         })
     }
 
     /// # Safety
-    /// As for [`Kernel::run`].
+    /// As for [`Stage::run`].
     pub(super) unsafe fn dispatch(&self, isa: Isa, nest: Nest) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the nest's places are valid, and each arm has the unit's own size.
         unsafe {
             match self.unit {
                 1 => isa.run((nest, &Squares::<1, 16>(self))),
@@ -105,25 +101,26 @@ impl Transpose {
 struct Squares<'a, const UNIT: usize, const SIDE: usize>(&'a Transpose);
 
 impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
-    /// Covers the block with one square in each lane of `V`, side by side if `WIDE`
+    /// Covers the box with one square in each lane of `V`, side by side if `WIDE`
     /// and else one below the other. The last ones slide back.
     #[inline(always)]
     unsafe fn cover<V: Vector, const WIDE: bool>(
         &self,
         dst: *mut u8,
         src: *const u8,
-        ahead: &mut Ahead,
+        prefetcher: &mut Prefetcher,
     ) {
         let (rows, columns) = (&self.0.rows[..], &self.0.columns[..]);
         let (height, width) = match WIDE {
             true => (SIDE, V::BYTES / UNIT),
             false => (V::BYTES / UNIT, SIDE),
         };
+        debug_assert!(rows.len() >= height && (!WIDE || columns.len() >= width));
         for row in (0..rows.len()).step_by(height) {
             let row = row.min(rows.len() - height);
             for column in (0..columns.len()).step_by(width) {
                 let column = column.min(columns.len().saturating_sub(width));
-                // SAFETY: the squares lie inside the block, and so inside both lists,
+                // SAFETY: the squares lie inside the box, and so inside both lists,
                 // but for columns past the last, which may be read and are not stored.
                 unsafe {
                     let (src, dst) = (src.add(column * UNIT), dst.add(row * UNIT));
@@ -152,7 +149,7 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                     }
                     store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
                 }
-                ahead.tick::<V>(SIDE * V::BYTES);
+                prefetcher.tick::<V>(SIDE * V::BYTES);
             }
         }
     }
@@ -160,7 +157,7 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
     /// Row `at` of each square.
     #[inline(always)]
     unsafe fn row<V: Vector, const WIDE: bool>(from: impl Fn(usize) -> *const u8, at: usize) -> V {
-        // SAFETY: the caller's duty.
+        // SAFETY: `from` gives rows with a vector's worth of bytes, or with a lane's.
         unsafe {
             match WIDE {
                 true => V::load(from(at)),
@@ -172,15 +169,15 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
 
 impl<const UNIT: usize, const SIDE: usize> Body for Squares<'_, UNIT, SIDE> {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
-        // SAFETY: the caller's duty, and the block is as high or as wide as the vector.
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
+        // SAFETY: the box is valid here, and is as high or as wide as the vector.
         unsafe {
             if self.0.rows.len() * UNIT >= V::BYTES {
-                self.cover::<V, false>(dst, src, ahead);
+                self.cover::<V, false>(dst, src, prefetcher);
             } else if self.0.columns.len() * UNIT >= V::BYTES {
-                self.cover::<V, true>(dst, src, ahead);
+                self.cover::<V, true>(dst, src, prefetcher);
             } else {
-                self.cover::<V::Lane, false>(dst, src, ahead);
+                self.cover::<V::Lane, false>(dst, src, prefetcher);
             }
         }
     }

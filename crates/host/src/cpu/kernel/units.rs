@@ -1,14 +1,14 @@
 //! Copies short units one at a time.
 
-use super::{Block, Body, Kernel, Liberties, Nest};
-use crate::cpu::ahead::Ahead;
-use crate::cpu::loops::{self, even_step};
+use super::loops::{self, even_step};
+use super::prefetch::Prefetcher;
+use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{Isa, Vector};
-use crate::plan::{Axis, Canonical};
+use crate::problem::{Addresses, Axis, Canonical, Shifts};
 
 /// The longest unit that this copies.
 pub(super) const LARGEST: usize = 64;
-/// The units and the bytes in a block, at most.
+/// The units and the bytes in a box, at most.
 const MOST: [usize; 2] = [128, 2048];
 
 /// Calls `$body` with a [`Mover`] for `$bytes`.
@@ -35,6 +35,7 @@ struct Mover<const SIZE: usize, const TWICE: bool>(usize);
 impl<const SIZE: usize, const TWICE: bool> Mover<SIZE, TWICE> {
     #[inline(always)]
     unsafe fn unit(self, dst: *mut u8, src: *const u8) {
+        debug_assert!((SIZE..=if TWICE { 2 * SIZE } else { SIZE }).contains(&self.0));
         // SAFETY: both moves lie inside the unit, which the caller vouches for.
         unsafe {
             dst.copy_from_nonoverlapping(src, SIZE);
@@ -50,7 +51,10 @@ impl<const SIZE: usize, const TWICE: bool> Mover<SIZE, TWICE> {
         let mut step = || {
             // SAFETY: the caller vouches for each unit along the axis.
             unsafe { self.unit(dst, src) };
-            (dst, src) = (dst.wrapping_offset(axis.dst), src.wrapping_offset(axis.src));
+            (dst, src) = (
+                dst.wrapping_offset(axis.dst()),
+                src.wrapping_offset(axis.src()),
+            );
         };
         for _ in 0..axis.extent / 4 {
             (0..4).for_each(|_| step());
@@ -62,8 +66,8 @@ impl<const SIZE: usize, const TWICE: bool> Mover<SIZE, TWICE> {
         let places = |axis: Axis| {
             (0..axis.extent as isize).map(move |at| {
                 (
-                    dst.wrapping_offset(at * axis.dst),
-                    src.wrapping_offset(at * axis.src),
+                    dst.wrapping_offset(at * axis.dst()),
+                    src.wrapping_offset(at * axis.src()),
                 )
             })
         };
@@ -86,7 +90,7 @@ impl<const SIZE: usize, const TWICE: bool> Mover<SIZE, TWICE> {
 /// # Safety
 /// Every unit must be valid, and the two sides must not overlap.
 #[inline]
-pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, dst: *mut u8, src: *const u8) {
+pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, Addresses { dst, src }: Addresses) {
     unsafe fn rows(bytes: usize, axes: &[Axis], dst: *mut u8, src: *const u8) {
         // SAFETY: every address formed is that of a unit.
         unsafe {
@@ -97,13 +101,13 @@ pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, dst: *mut u8, src: *cons
                 rows(
                     bytes,
                     faster,
-                    dst.offset(at * axis.dst),
-                    src.offset(at * axis.src),
+                    dst.offset(at * axis.dst()),
+                    src.offset(at * axis.src()),
                 );
             }
         }
     }
-    // SAFETY: the caller's duty.
+    // SAFETY: both ways touch just the units, which are valid and apart.
     unsafe {
         match copy.unit {
             ..=LARGEST => with_mover!(copy.unit, |mover| mover.nest(&copy.axes, dst, src)),
@@ -115,31 +119,31 @@ pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, dst: *mut u8, src: *cons
 pub(super) struct Units {
     /// What each move takes, which may be more than a unit.
     bytes: usize,
-    /// The block, if it has one axis.
+    /// The box, if it has one axis.
     axis: Axis,
-    /// Its `(dst, src)` offsets, if it has more.
-    listed: Vec<(isize, isize)>,
+    /// Its offsets, if it has more.
+    listed: Vec<Shifts>,
 }
 
 impl Units {
     /// Between buffers, a move may spill into the next unit, which is written later.
-    fn bytes(copy: &Canonical, may: Liberties) -> usize {
-        if may.overread && may.overwrite && copy.unit < 16 {
+    fn bytes(copy: &Canonical, options: StageOptions) -> usize {
+        if options.overread && options.overwrite && copy.unit < 16 {
             copy.unit.next_power_of_two()
         } else {
             copy.unit
         }
     }
 
-    pub(super) fn cost(copy: &Canonical, may: Liberties) -> f32 {
-        let cycles = match Self::bytes(copy, may) {
+    pub(super) fn cost(copy: &Canonical, options: StageOptions) -> f32 {
+        let cycles = match Self::bytes(copy, options) {
             1 | 2 | 4 | 8 | 16 | 32 => 1.0,
             _ => 1.4,
         };
         cycles / copy.unit as f32
     }
 
-    pub(super) fn plan(copy: &Canonical, may: Liberties) -> Kernel {
+    pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Stage {
         let count = if copy.axes.first().is_some_and(|axis| axis.extent >= 16) {
             1
         } else {
@@ -152,25 +156,21 @@ impl Units {
             |extent, room, _| even_step(extent, room),
         );
         let units = Self {
-            bytes: Self::bytes(copy, may),
-            axis: inner.first().copied().unwrap_or(Axis {
-                extent: 1,
-                src: 0,
-                dst: 0,
-            }),
+            bytes: Self::bytes(copy, options),
+            axis: inner.first().copied().unwrap_or(Axis::ONE),
             listed: if inner.len() > 1 {
                 loops::list(inner.into_iter())
             } else {
                 Vec::new()
             },
         };
-        Kernel::of(Block::Units(units), loops, Self::cost(copy, may))
+        Stage::of(Kernel::Units(units), loops, Self::cost(copy, options))
     }
 
     /// # Safety
-    /// As for [`Kernel::run`].
+    /// As for [`Stage::run`].
     pub(super) unsafe fn dispatch(&self, isa: Isa, nest: Nest) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the nest's places are valid, and the mover is for the planned bytes.
         with_mover!(self.bytes, |mover| unsafe {
             isa.run((nest, &(self, mover)))
         })
@@ -179,17 +179,17 @@ impl Units {
 
 impl<const SIZE: usize, const TWICE: bool> Body for (&Units, Mover<SIZE, TWICE>) {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, ahead: &mut Ahead) {
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
         let &(units, mover) = self;
-        // SAFETY: these are the block's units.
+        // SAFETY: these are the box's units.
         unsafe {
             if units.listed.is_empty() {
                 mover.line(units.axis, dst, src);
             }
-            for &(to, from) in &units.listed {
+            for &[to, from] in &units.listed {
                 mover.unit(dst.offset(to), src.offset(from));
             }
         }
-        ahead.tick::<V>(units.bytes * units.listed.len().max(units.axis.extent));
+        prefetcher.tick::<V>(units.bytes * units.listed.len().max(units.axis.extent));
     }
 }

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 /// The bytes in a lane. Zips stay within lanes.
 pub(super) const LANE: usize = 16;
 /// The bytes in the widest vector, and in a cache line.
-pub(super) const LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// A register of bytes. Every method needs the processor to support the type,
 /// and its addresses to be valid.
@@ -39,7 +39,7 @@ pub(super) trait Vector: Copy {
 /// For each byte of a vector, its place in a window, or [`Mask::NONE`].
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub(super) struct Mask(pub(super) [u8; LINE]);
+pub(super) struct Mask(pub(super) [u8; CACHE_LINE]);
 
 impl Mask {
     pub(super) const NONE: u8 = 0x80;
@@ -54,7 +54,7 @@ pub(super) trait Picker: Vector {
     /// Stores the bytes that have a bit in `wanted`, and touches no others.
     #[inline(always)]
     unsafe fn store_some(self, to: *mut u8, wanted: u64) {
-        let mut bytes = [0; LINE];
+        let mut bytes = [0; CACHE_LINE];
         // SAFETY: no vector is wider than a line, and the caller vouches for the wanted bytes.
         unsafe {
             self.store(bytes.as_mut_ptr());
@@ -75,7 +75,7 @@ pub(super) fn memcpy_takes_any_alignment() -> bool {
 }
 
 /// Work that is compiled once for each instruction set.
-pub(super) trait Task {
+pub(super) trait Vectorised {
     /// Must be inlined, so that it gets its caller's instruction set.
     unsafe fn run<V: Vector>(self);
 }
@@ -123,13 +123,13 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => (LANE, 1.2),
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => (LINE, 2.0),
+            Level::Avx512 => (CACHE_LINE, 2.0),
         }
     }
 
     /// Whether [`Picker::store_some`] is one instruction.
     pub(super) fn masks_stores(self) -> bool {
-        self.picker().0 == LINE
+        self.picker().0 == CACHE_LINE
     }
 
     /// Whether its streams pass the caches.
@@ -138,17 +138,17 @@ impl Isa {
     }
 
     /// # Safety
-    /// That of the task.
+    /// That of the work.
     #[inline]
-    pub(super) unsafe fn run(self, task: impl Task) {
+    pub(super) unsafe fn run(self, work: impl Vectorised) {
         // SAFETY: holding a level proves that the processor has it.
         unsafe {
             match self.0 {
-                Level::Portable => task.run::<wide::u8x16>(),
+                Level::Portable => work.run::<wide::u8x16>(),
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx2 => x86::with_avx2(task),
+                Level::Avx2 => x86::with_avx2(work),
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512 => x86::with_avx512(task),
+                Level::Avx512 => x86::with_avx512(work),
             }
         }
     }

@@ -12,31 +12,31 @@ impl Vector for u8x16 {
 
     #[inline(always)]
     unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: the caller's duty.
+        // SAFETY: the bytes at `from` are readable, and need no alignment.
         unsafe { from.cast::<Self>().read_unaligned() }
     }
 
     #[inline(always)]
     unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
-        // SAFETY: the caller's duty.
+        // SAFETY: each lane's bytes are readable.
         unsafe { Self::load(from(0)) }
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut u8) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the bytes at `to` are writable, and need no alignment.
         unsafe { to.cast::<Self>().write_unaligned(self) }
     }
 
     #[inline(always)]
     unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the one lane's bytes are writable.
         unsafe { self.store(to(0)) }
     }
 
     #[inline(always)]
     unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the bytes at `to` are writable and aligned.
         unsafe { self.store(to) }
     }
 
@@ -62,7 +62,7 @@ impl Picker for u8x16 {
     unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
         Self::from_array(std::array::from_fn(|at| match mask.0[at] {
             Mask::NONE => 0,
-            // SAFETY: the caller's duty. Only the bytes that are named are read.
+            // SAFETY: only the bytes that are named are read, and those are elements.
             place => unsafe { from.add(place.into()).read() },
         }))
     }

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
-use super::{LANE, Mask, Picker, Task, Vector};
+use super::{LANE, Mask, Picker, Vector, Vectorised};
 
 pub(super) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw")
@@ -19,15 +19,15 @@ pub(super) fn is_amd() -> bool {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) unsafe fn with_avx2(task: impl Task) {
-    // SAFETY: the caller's duty.
-    unsafe { task.run::<__m256i>() }
+pub(super) unsafe fn with_avx2(work: impl Vectorised) {
+    // SAFETY: the processor has AVX2, and the work's own contract holds.
+    unsafe { work.run::<__m256i>() }
 }
 
 #[target_feature(enable = "avx512bw,avx512vbmi,avx512vl")]
-pub(super) unsafe fn with_avx512(task: impl Task) {
-    // SAFETY: the caller's duty.
-    unsafe { task.run::<__m512i>() }
+pub(super) unsafe fn with_avx512(work: impl Vectorised) {
+    // SAFETY: the processor has AVX-512, and the work's own contract holds.
+    unsafe { work.run::<__m512i>() }
 }
 
 macro_rules! vector {
@@ -39,13 +39,13 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn load(from: *const u8) -> Self {
-                // SAFETY: the caller's duty.
+                // SAFETY: the bytes at `from` are readable, and need no alignment.
                 unsafe { from.cast::<Self>().read_unaligned() }
             }
 
             #[inline(always)]
             unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
-                // SAFETY: the caller's duty.
+                // SAFETY: each lane's bytes are readable.
                 unsafe {
                     let $lane = |at| __m128i::load(from(at));
                     $lanes
@@ -54,13 +54,13 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn store(self, to: *mut u8) {
-                // SAFETY: the caller's duty.
+                // SAFETY: the bytes at `to` are writable, and need no alignment.
                 unsafe { to.cast::<Self>().write_unaligned(self) }
             }
 
             #[inline(always)]
             unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
-                // SAFETY: a vector is its lanes, and the rest is the caller's duty.
+                // SAFETY: a vector is its lanes, and each lane's bytes are writable.
                 unsafe {
                     let lanes = std::mem::transmute::<Self, [__m128i; Self::BYTES / LANE]>(self);
                     for (at, lane) in lanes.into_iter().enumerate() {
@@ -73,13 +73,14 @@ macro_rules! vector {
             unsafe fn stream(self, to: *mut u8) {
                 #[cfg(test)]
                 tests::UNFENCED.with_borrow_mut(|unfenced| tests::note(unfenced, to));
-                // SAFETY: the caller's duty.
+                debug_assert!(to.addr().is_multiple_of(Self::BYTES));
+                // SAFETY: the bytes at `to` are writable and aligned.
                 unsafe { $stream(to.cast(), self) }
             }
 
             #[inline(always)]
             unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2] {
-                // SAFETY: the caller's duty.
+                // SAFETY: the processor has this type, and so its instructions.
                 unsafe {
                     match UNIT {
                         $($unit => [$low(self, other), $high(self, other)],)*
@@ -164,7 +165,7 @@ unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
 impl Picker for __m128i {
     #[inline(always)]
     unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
-        // SAFETY: the caller's duty.
+        // SAFETY: the window is readable, and the processor has this type.
         unsafe { pick_16(from, mask) }
     }
 
@@ -178,19 +179,19 @@ impl Picker for __m128i {
 impl Picker for __m512i {
     #[inline(always)]
     unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self {
-        // SAFETY: the caller's duty.
+        // SAFETY: the window is readable, and the processor has this type.
         unsafe { pick_64(from, mask, wanted) }
     }
 
     #[inline(always)]
     unsafe fn or(self, other: Self) -> Self {
-        // SAFETY: the caller's duty.
+        // SAFETY: the processor has this type, and so its instructions.
         unsafe { _mm512_or_si512(self, other) }
     }
 
     #[inline(always)]
     unsafe fn store_some(self, to: *mut u8, wanted: u64) {
-        // SAFETY: the caller's duty.
+        // SAFETY: the wanted bytes are writable, and the mask skips the rest.
         unsafe { _mm512_mask_storeu_epi8(to.cast(), wanted, self) }
     }
 }
@@ -200,8 +201,9 @@ mod tests {
     use std::cell::{Cell, RefCell};
     use std::collections::HashSet;
 
-    use crate::cpu::{Isa, Stores, run_by};
-    use crate::plan::{Axis, Canonical};
+    use crate::cpu::plan::Schedule;
+    use crate::cpu::{Isa, Stores};
+    use crate::problem::{Addresses, Axis, Part};
 
     thread_local! {
         /// Where this thread has streamed since its last fence.
@@ -216,16 +218,20 @@ mod tests {
 
     #[test]
     fn overlapping_steps_fence_what_they_stream_over() {
-        let axis = |extent, src, dst| Axis { extent, src, dst };
+        let axis = Axis::new;
         let (src, mut dst) = (vec![0u8; 5 << 20], vec![0u8; 5 << 20]);
         let dst = dst.as_mut_ptr().map_addr(|at| at.next_multiple_of(64));
         for isa in Isa::all().into_iter().filter(|isa| isa.streams()) {
-            let transpose = [axis(1021, 4 * 1019, 4), axis(1019, 4, 4 * 1021)];
-            let every_second = [axis(16 * 4099, 8, 4)];
+            let transpose = [axis(1021, 4, 4 * 1019), axis(1019, 4 * 1021, 4)];
+            let every_second = [axis(16 * 4099, 4, 8)];
             for axes in [&transpose[..], &every_second] {
-                let copy = Canonical::of(4, axes.iter().copied());
+                let copy = Part::new(4, axes.iter().copied()).copy;
+                let (schedule, src) = (
+                    Schedule::new(&copy, isa, Stores::Streamed, usize::MAX),
+                    src.as_ptr(),
+                );
                 // SAFETY: both sides lie in their buffers.
-                unsafe { run_by(&copy, dst, src.as_ptr(), isa, Stores::Streamed, usize::MAX) };
+                unsafe { schedule.run(Addresses { dst, src }) };
                 assert!(
                     STREAMED.take() && UNFENCED.take().is_empty(),
                     "{isa:?}: {copy}"

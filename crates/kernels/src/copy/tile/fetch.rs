@@ -1,10 +1,10 @@
 //! The source side of a tile: global memory to shared memory.
 
-use restride_layout::launch::{CHUNK, Cut, ROW_ENTRY, TileParams};
+use crate::copy::params::{CHUNK, Cut, ROW_ENTRY, TileParams};
 
 use super::{Stretch, Tile, halves, joined, share};
 use crate::arch;
-use crate::copy::{Ends, Params};
+use crate::copy::{Arguments, Operands, with_width};
 use crate::hint::PLAIN;
 
 const CHUNK_64: u64 = CHUNK as u64;
@@ -17,18 +17,14 @@ const CHUNK_64: u64 = CHUNK as u64;
 /// # Safety
 /// `tile` and `span` must come from `params`.
 #[inline(always)]
-pub(super) unsafe fn list_rows<const WORD: usize>(
-    params: Params<TileParams>,
-    tile: &Tile,
-    span: [u64; 2],
-) {
+pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile, span: [u64; 2]) {
     let reach = |cut: &Cut, stretch: &Stretch| (stretch.len as i32 - 1) * cut.run_stride;
     let along = reach(&params.along, &tile.along);
     let across = reach(&params.across, &tile.across);
     let low = params.src_run[0] + along.min(0) + across.min(0);
     let bytes = (params.src_run[1] + along.max(0) + across.max(0) - low) as u32;
 
-    share(params, params.src_rows.count(), |row| {
+    for row in share(params, params.src_rows.count()) {
         let at = params.along.src_row.of(row);
         let [src, shared] = params.offsets(&params.src_rows, row);
         let (wrap_src, wrap_shared) = tile.wrap(params, at);
@@ -51,9 +47,7 @@ pub(super) unsafe fn list_rows<const WORD: usize>(
                 }
                 let skip = if head { 0 } else { last };
                 // SAFETY: the chunk belongs to this row, and so to this thread.
-                unsafe {
-                    move_part::<WORD>(params, offset + skip, address + u64::from(skip), span)
-                };
+                unsafe { move_part(params, tile, offset + skip, address + u64::from(skip), span) };
                 chunks -= 1;
                 if head {
                     address += CHUNK_64;
@@ -69,7 +63,7 @@ pub(super) unsafe fn list_rows<const WORD: usize>(
                 [low, high, offset, chunks],
             );
         }
-    });
+    }
 }
 
 /// Moves the words of one chunk that lie inside `span`.
@@ -77,8 +71,9 @@ pub(super) unsafe fn list_rows<const WORD: usize>(
 /// # Safety
 /// `span` must be readable, and the chunk at `offset` this thread's to write.
 #[inline(always)]
-unsafe fn move_part<const WORD: usize>(
-    params: Params<TileParams>,
+unsafe fn move_part(
+    params: Arguments<TileParams>,
+    tile: &Tile,
     offset: u32,
     address: u64,
     span: [u64; 2],
@@ -87,16 +82,18 @@ unsafe fn move_part<const WORD: usize>(
     let to = (span[1] - address).min(CHUNK_64) as u32;
     let mut chunk = [0; 4];
     arch::wait_for_earlier_kernels();
-    for index in 0..CHUNK as usize / WORD {
-        let at = (index * WORD) as u32;
-        let mut word = [0; 4];
-        if from <= at && at < to {
-            // SAFETY: inside the span, whose ends are whole words.
-            word = unsafe { arch::load_global::<WORD>(address + u64::from(at), PLAIN) };
+    with_width!(tile.word, |WORD| {
+        for index in 0..CHUNK as usize / WORD {
+            let at = (index * WORD) as u32;
+            let mut word = [0; 4];
+            if from <= at && at < to {
+                // SAFETY: inside the span, whose ends are whole words.
+                word = unsafe { arch::load_global::<WORD>(address + u64::from(at), PLAIN) };
+            }
+            super::store::pack::<WORD>(&mut chunk, index, word);
         }
-        super::store::pack::<WORD>(&mut chunk, index, word);
-    }
-    // SAFETY: the caller's duty.
+    });
+    // SAFETY: the chunk is this thread's to write.
     unsafe { arch::store_shared::<16>(params.swizzle.apply(offset), chunk) };
 }
 
@@ -105,8 +102,8 @@ unsafe fn move_part<const WORD: usize>(
 /// # Safety
 /// A barrier must separate this from [`list_rows`].
 #[inline(always)]
-pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
-    share(params, params.fetch.items, |item| {
+pub(super) unsafe fn start(params: Arguments<TileParams>, operands: &Operands) {
+    for item in share(params, params.fetch.items) {
         let (row, mut chunk) = params.fetch.place(item);
         // SAFETY: every row has an entry.
         let [low, high, offset, chunks] = unsafe {
@@ -129,12 +126,12 @@ pub(super) unsafe fn start(params: Params<TileParams>, ends: &Ends) {
                 // Whole lines come over the link. An asynchronous fetch would ask
                 // for them in parts, and twice, unless its two ends are aligned alike.
                 if params.fetch_lead > 1 {
-                    arch::store_shared::<16>(to, ends.load::<16>(from));
+                    arch::store_shared::<16>(to, operands.load::<16>(from));
                 } else {
-                    arch::fetch_chunk_per_thread(to, from, ends.read);
+                    arch::fetch_chunk_per_thread(to, from, operands.read);
                 }
             }
             chunk += params.fetch.stride;
         }
-    });
+    }
 }

@@ -8,16 +8,19 @@
 mod fetch;
 mod store;
 
-use restride_layout::launch::{CHUNK, Cut, TileParams};
+use crate::copy::params::{CHUNK, Cut, TileParams};
 
 use crate::arch::{self, Word};
-use crate::copy::{Ends, Params};
+use crate::copy::{Arguments, Kernel, Operands, Width};
 use crate::hint::Prefetch;
 
 /// Where this block's tile lies.
 struct Tile {
-    src: u64,
+    word: Width,
+    /// The words in a store, as a width.
+    packing: Width,
     dst: u64,
+    src: u64,
     /// The shared offset of the first element.
     shared: u32,
     along: Stretch,
@@ -48,6 +51,12 @@ impl Stretch {
 }
 
 impl Tile {
+    /// Whether a store holds several words.
+    #[inline(always)]
+    fn packs(&self) -> bool {
+        self.packing.bytes() > 1
+    }
+
     /// Stores `word` at `address`, and at each of its repeats.
     ///
     /// # Safety
@@ -55,14 +64,14 @@ impl Tile {
     #[inline(always)]
     unsafe fn store<const BYTES: usize>(
         &self,
-        params: Params<TileParams>,
-        ends: &Ends,
+        params: Arguments<TileParams>,
+        operands: &Operands,
         address: u64,
         word: Word,
     ) {
-        // SAFETY: the caller's duty. The tile owns the same bytes of each repeat.
+        // SAFETY: the tile owns these bytes, and so the same bytes of each repeat.
         self.repeat(params, address, |address| unsafe {
-            ends.store::<BYTES>(address, word)
+            operands.store::<BYTES>(address, word)
         });
     }
 
@@ -74,15 +83,15 @@ impl Tile {
     /// # Safety
     /// The tile must own the byte at `address`.
     #[inline(always)]
-    unsafe fn warm(&self, params: Params<TileParams>, address: u64) {
-        // SAFETY: the caller's duty.
+    unsafe fn prefetch(&self, params: Arguments<TileParams>, address: u64) {
+        // SAFETY: the tile owns this byte, and so the same byte of each repeat.
         self.repeat(params, address, |address| unsafe {
             arch::prefetch(address, Prefetch::L2)
         });
     }
 
     #[inline(always)]
-    fn repeat(&self, params: Params<TileParams>, mut address: u64, visit: impl Fn(u64)) {
+    fn repeat(&self, params: Arguments<TileParams>, mut address: u64, visit: impl Fn(u64)) {
         visit(address);
         // Comparing addresses keeps the loop from being unrolled, which costs registers.
         let last = address.wrapping_add_signed(self.repeat_span);
@@ -95,20 +104,21 @@ impl Tile {
     /// What the axes folded into `along` add to the source and shared offsets
     /// at the tile's index `at` on it.
     #[inline(always)]
-    fn wrap(&self, params: Params<TileParams>, at: u32) -> (i64, u32) {
+    fn wrap(&self, params: Arguments<TileParams>, at: u32) -> (i64, u32) {
         let [src] = params.offsets(&params.wraps, (self.along.start as u32).wrapping_add(at));
         (src, src as u32 % CHUNK)
     }
 }
 
-/// Gives this thread its share of `0..count`.
+/// This thread's share of `0..count`.
 #[inline(always)]
-fn share(params: Params<TileParams>, count: u32, mut work: impl FnMut(u32)) {
-    let mut item = arch::thread_index();
-    while item < count {
-        work(item);
-        item += params.threads;
-    }
+fn share(params: Arguments<TileParams>, count: u32) -> impl Iterator<Item = u32> {
+    let (mut next, threads) = (arch::thread_index(), params.threads);
+    core::iter::from_fn(move || {
+        let item = next;
+        next = next.wrapping_add(threads);
+        (item < count).then_some(item)
+    })
 }
 
 /// Splits an address for a table entry.
@@ -122,22 +132,25 @@ fn joined(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
 }
 
-/// Copies a tile of `WORD`-byte words with stores of up to `STORE` bytes.
+/// Copies a tile.
 ///
 /// # Safety
 /// See the contract in the parent module.
 #[inline(always)]
-pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
-    ends: Ends,
-    params: Params<TileParams>,
+pub(super) unsafe fn copy(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<TileParams>,
     block: u32,
 ) {
-    let Ends { src, dst, .. } = ends;
-    let [from, to] = params.offsets(&params.tiles, block);
+    let Operands { dst, src, .. } = operands;
+    let [to, from] = params.offsets(&params.tiles, block);
     let first = src.wrapping_add_signed(from);
     let tile = Tile {
-        src: first,
+        word: kernel.word,
+        packing: Width(kernel.store.0.wrapping_sub(kernel.word.0)),
         dst: dst.wrapping_add_signed(to),
+        src: first,
         shared: params.origin + first as u32 % CHUNK,
         along: Stretch::of(&params.along, block),
         across: Stretch::of(&params.across, block),
@@ -154,23 +167,26 @@ pub(super) unsafe fn copy<const WORD: usize, const STORE: usize>(
     // SAFETY: no thread leaves early, so all reach the same barriers, and each step
     // reads only what the steps before its barrier wrote.
     unsafe {
-        fetch::list_rows::<WORD>(params, &tile, span);
+        fetch::list_rows(params, &tile, span);
         arch::sync_block();
         arch::wait_for_earlier_kernels();
-        fetch::start(params, &ends);
-        store::list_rows::<WORD>(params, &tile);
-        store::list_positions::<WORD, STORE>(params, &tile);
-        if STORE == WORD && params.warm_step != 0 {
+        fetch::start(params, &operands);
+        store::list_rows(params, &tile);
+        store::list_positions(params, &tile);
+        if !tile.packs() && params.prefetch_step != 0 {
             arch::sync_block();
-            store::warm_gaps::<WORD>(params, &tile);
+            store::prefetch_gaps(params, &tile);
         }
         arch::finish_fetches();
         arch::sync_block();
-        if STORE == WORD {
-            store::words::<WORD>(params, &ends, &tile);
-        } else {
-            store::packed::<WORD, STORE>(params, &ends, &tile);
+        match (kernel.word.bytes(), kernel.store.bytes()) {
+            (1, 8) => store::packed::<1, 8>(params, &operands, &tile),
+            (1, 16) => store::packed::<1, 16>(params, &operands, &tile),
+            (2, 16) => store::packed::<2, 16>(params, &operands, &tile),
+            (4, 16) => store::packed::<4, 16>(params, &operands, &tile),
+            (8, 16) => store::packed::<8, 16>(params, &operands, &tile),
+            _ => store::words(params, &operands, &tile),
         }
-        store::edges::<WORD, STORE>(params, &ends, &tile);
+        store::edges(params, &operands, &tile);
     }
 }

@@ -1,12 +1,13 @@
 //! The destination side of a tile: shared memory to global memory.
 
-use restride_layout::launch::{
-    CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, SECTOR, TileParams,
-};
+use crate::copy::params::{CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, SECTOR, TileParams};
 
 use super::{Tile, halves, joined, share};
 use crate::arch::{self, Word};
-use crate::copy::{Ends, Params};
+use crate::copy::{Arguments, Operands, Width, with_width};
+
+/// One word to a store.
+const SINGLY: Width = Width::of(1);
 
 /// One destination row. The tile owns its positions `start..end`.
 struct Row {
@@ -23,14 +24,14 @@ struct Row {
 impl Row {
     /// The first position of its trailing edge.
     #[inline(always)]
-    fn tail<const WORD: usize>(&self, params: Params<TileParams>) -> u32 {
-        self.end - ((self.end - self.aligned) & (params.edge_mask / WORD as u32))
+    fn tail(&self, params: Arguments<TileParams>, word: Width) -> u32 {
+        self.end - ((self.end - self.aligned) & word.count_in(params.edge_mask))
     }
 
     /// # Safety
     /// A barrier must separate this from [`list_rows`].
     #[inline(always)]
-    unsafe fn read(params: Params<TileParams>, row: u32) -> Self {
+    unsafe fn read(params: Arguments<TileParams>, row: u32) -> Self {
         // SAFETY: every row has an entry.
         let [low, high, first, second] = unsafe {
             arch::load_shared::<16>(arch::shared_base() + params.dst_table + row * ROW_ENTRY)
@@ -53,13 +54,13 @@ impl Row {
 /// # Safety
 /// `tile` must come from `params`.
 #[inline(always)]
-pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, tile: &Tile) {
-    share(params, params.dst_rows.count(), |row| {
+pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile) {
+    for row in share(params, params.dst_rows.count()) {
         let [dst, shared] = params.offsets(&params.dst_rows, row);
         let address = tile.dst.wrapping_add_signed(dst);
         let round_up = |position: u32, mask: u32| {
-            let at = (address as u32).wrapping_add(position * WORD as u32);
-            position + (at.wrapping_neg() & mask) / WORD as u32
+            let at = (address as u32).wrapping_add(tile.word.times(position));
+            position + tile.word.count_in(at.wrapping_neg() & mask)
         };
         let mut end = round_up(params.along.step * params.inner, params.seam_mask)
             .min(tile.along.len * params.inner);
@@ -71,13 +72,13 @@ pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, ti
             _ => round_up(0, params.seam_mask).min(end),
         };
         let aligned = round_up(start, params.edge_mask).min(end);
-        if params.warm_ends != 0 && start < end {
+        if params.prefetches_ends != 0 && start < end {
             // Each end, with how far back its last byte lies.
             for (position, back) in [(start, 0), (end, 1)] {
-                let bound = address + u64::from(position * WORD as u32);
+                let bound = address + u64::from(tile.word.times(position));
                 if !(bound as u32).is_multiple_of(SECTOR) {
                     // SAFETY: the row has no gaps, so this is a byte of an owned position.
-                    unsafe { tile.warm(params, bound - back) };
+                    unsafe { tile.prefetch(params, bound - back) };
                 }
             }
         }
@@ -91,7 +92,7 @@ pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, ti
                 entry,
             )
         };
-    });
+    }
 }
 
 /// Writes the table of positions.
@@ -102,48 +103,46 @@ pub(super) unsafe fn list_rows<const WORD: usize>(params: Params<TileParams>, ti
 /// # Safety
 /// `tile` must come from `params`.
 #[inline(always)]
-pub(super) unsafe fn list_positions<const WORD: usize, const STORE: usize>(
-    params: Params<TileParams>,
-    tile: &Tile,
-) {
-    let count = (STORE / WORD) as u32;
-    share(params, params.table_len, |position| {
-        let [shared, dst] = params.offsets(&params.positions, position);
+pub(super) unsafe fn list_positions(params: Arguments<TileParams>, tile: &Tile) {
+    let count = tile.packing.bytes();
+    for position in share(params, params.table_len) {
+        let [dst, shared] = params.offsets(&params.positions, position);
         let (_, phase) = tile.wrap(params, params.by_inner.divide(position));
         let entry = [(shared as u32).wrapping_add(phase), dst as u32, 0, 0];
-        let slot = slot(params, position, count);
+        let slot = slot(params, position, tile.packing);
         // SAFETY: the table has room for these slots, each with one thread.
         unsafe {
             if count == 1 {
-                return arch::store_shared::<8>(slot, entry);
+                arch::store_shared::<8>(slot, entry);
+                continue;
             }
             arch::store_shared::<4>(slot, entry);
-            if position >= count && position % count != count - 1 {
+            if position >= count && position & (count - 1) != count - 1 {
                 arch::store_shared::<4>(slot - 4 * (count - 1), entry);
             }
         }
-    });
+    }
 }
 
-/// The shared address of a position's entry, with `count` words to a store.
+/// The shared address of a position's entry, with `packing` words to a store.
 ///
-/// Each group of `count` entries is followed by all but one of the next group.
+/// Each group of that many entries is followed by all but one of the next group.
 /// So any store finds its entries side by side, and neighbouring lanes are an
 /// odd number of banks apart.
 #[inline(always)]
-fn slot(params: Params<TileParams>, position: u32, count: u32) -> u32 {
+fn slot(params: Arguments<TileParams>, position: u32, packing: Width) -> u32 {
     arch::shared_base()
         + params.position_table
-        + match count {
+        + match packing.bytes() {
             1 => position * POSITION_ENTRY,
-            _ => (position + position / count * (count - 1)) * 4,
+            count => (position + packing.count_in(position) * (count - 1)) * 4,
         }
 }
 
 /// Splits a position into the shared address of its period, the number of that
 /// period, and the position within it.
 #[inline(always)]
-fn locate(params: Params<TileParams>, row: &Row, position: u32) -> (u32, u32, u32) {
+fn locate(params: Arguments<TileParams>, row: &Row, position: u32) -> (u32, u32, u32) {
     let periods = params.by_period.divide(position);
     let base = row
         .shared
@@ -160,23 +159,23 @@ pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Wor
     }
 }
 
-/// The shared and the global address of the word at one position, with `count` words to a store.
+/// The shared and the global address of the word at one position.
 ///
 /// # Safety
 /// The tables must be complete.
 #[inline(always)]
 unsafe fn find_word(
-    params: Params<TileParams>,
+    params: Arguments<TileParams>,
     row: &Row,
     position: u32,
-    word: usize,
-    count: usize,
+    word: Width,
+    packing: Width,
 ) -> (u32, u64) {
     let (base, periods, rest) = locate(params, row, position);
-    let slot = slot(params, rest, count as u32);
+    let slot = slot(params, rest, packing);
     // SAFETY: the table covers a period.
     let (shared, dst) = unsafe {
-        if count == 1 {
+        if packing.bytes() == 1 {
             let [shared, dst, ..] = arch::load_shared::<8>(slot);
             (
                 shared,
@@ -185,7 +184,7 @@ unsafe fn find_word(
         } else {
             (
                 arch::load_shared::<4>(slot)[0],
-                i64::from(position * word as u32),
+                i64::from(word.times(position)),
             )
         }
     };
@@ -200,37 +199,45 @@ unsafe fn find_word(
 /// # Safety
 /// The tile must own the position, and the data and tables must be complete.
 #[inline(always)]
-unsafe fn one_word<const WORD: usize, const STORE: usize>(
-    params: Params<TileParams>,
-    ends: &Ends,
+unsafe fn one_word(
+    params: Arguments<TileParams>,
+    operands: &Operands,
     tile: &Tile,
+    packing: Width,
     row: &Row,
     position: u32,
 ) {
-    // SAFETY: the caller's duty. Owned positions were fetched.
+    // SAFETY: the tables are complete, and the position is owned and so was fetched.
     unsafe {
-        let (shared, address) = find_word(params, row, position, WORD, STORE / WORD);
-        tile.store::<WORD>(params, ends, address, arch::load_shared::<WORD>(shared));
+        let (shared, address) = find_word(params, row, position, tile.word, packing);
+        with_width!(tile.word, |WORD| {
+            tile.store::<WORD>(params, operands, address, arch::load_shared::<WORD>(shared));
+        });
     }
 }
 
-/// Warms the sectors of rows that have gaps, and so single-word stores.
+/// Prefetches the sectors of rows that have gaps, and so single-word stores.
 ///
 /// # Safety
 /// The tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn warm_gaps<const WORD: usize>(params: Params<TileParams>, tile: &Tile) {
-    share(params, params.store.items, |item| {
+pub(super) unsafe fn prefetch_gaps(params: Arguments<TileParams>, tile: &Tile) {
+    for item in share(params, params.store.items) {
         let (row, piece) = params.store.place(item);
-        // SAFETY: the caller's duty.
+        // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
-        let mut position = row.start + piece * params.warm_step;
+        let mut position = row.start + piece * params.prefetch_step;
         while position < row.end {
             // SAFETY: the position is owned.
-            unsafe { tile.warm(params, find_word(params, &row, position, WORD, 1).1) };
-            position += params.store.stride * params.warm_step;
+            unsafe {
+                tile.prefetch(
+                    params,
+                    find_word(params, &row, position, tile.word, SINGLY).1,
+                )
+            };
+            position += params.store.stride * params.prefetch_step;
         }
-    });
+    }
 }
 
 /// Stores what lies between the edges of each row word by word, so rows may have gaps.
@@ -238,22 +245,18 @@ pub(super) unsafe fn warm_gaps<const WORD: usize>(params: Params<TileParams>, ti
 /// # Safety
 /// The data and tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn words<const WORD: usize>(
-    params: Params<TileParams>,
-    ends: &Ends,
-    tile: &Tile,
-) {
-    share(params, params.store.items, |item| {
+pub(super) unsafe fn words(params: Arguments<TileParams>, operands: &Operands, tile: &Tile) {
+    for item in share(params, params.store.items) {
         let (row, piece) = params.store.place(item);
-        // SAFETY: the caller's duty.
+        // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
-        let (mut position, tail) = (row.aligned + piece, row.tail::<WORD>(params));
+        let (mut position, tail) = (row.aligned + piece, row.tail(params, tile.word));
         while position < tail {
             // SAFETY: the position is owned, and has one work item.
-            unsafe { one_word::<WORD, WORD>(params, ends, tile, &row, position) };
+            unsafe { one_word(params, operands, tile, SINGLY, &row, position) };
             position += params.store.stride;
         }
-    });
+    }
 }
 
 /// Stores what lies between the edges of each gapless row, `STORE` bytes at a time.
@@ -262,25 +265,25 @@ pub(super) unsafe fn words<const WORD: usize>(
 /// The data and tables must be complete.
 #[inline(always)]
 pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
-    params: Params<TileParams>,
-    ends: &Ends,
+    params: Arguments<TileParams>,
+    operands: &Operands,
     tile: &Tile,
 ) {
     let count = STORE / WORD;
     // A thread mostly meets the same table entries again, so it keeps them.
     let mut kept_from = u32::MAX;
     let mut kept = [0u32; CHUNK as usize];
-    share(params, params.store.items, |item| {
+    for item in share(params, params.store.items) {
         let (row, piece) = params.store.place(item);
-        // SAFETY: the caller's duty.
+        // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
         let mut position = row.aligned + piece * count as u32;
-        let tail = row.tail::<WORD>(params);
+        let tail = row.tail(params, Width::of(WORD));
         while position < tail {
             let (base, _, rest) = locate(params, &row, position);
             if rest != kept_from {
                 kept_from = rest;
-                let slot = slot(params, rest, count as u32);
+                let slot = slot(params, rest, Width::of(count));
                 for (index, kept) in kept[..count].iter_mut().enumerate() {
                     // SAFETY: the table runs one store past its period.
                     *kept = unsafe { arch::load_shared::<4>(slot + 4 * index as u32) }[0];
@@ -300,10 +303,10 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
             let address = row.address + u64::from(position * WORD as u32);
             // SAFETY: the positions are owned and adjacent, start on a multiple
             // of `STORE`, and have one work item.
-            unsafe { tile.store::<STORE>(params, ends, address, packed) };
+            unsafe { tile.store::<STORE>(params, operands, address, packed) };
             position += params.store.stride * count as u32;
         }
-    });
+    }
 }
 
 /// Stores the edges of each row, word by word.
@@ -314,26 +317,25 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
 /// # Safety
 /// The data and tables must be complete.
 #[inline(always)]
-pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
-    params: Params<TileParams>,
-    ends: &Ends,
-    tile: &Tile,
-) {
+pub(super) unsafe fn edges(params: Arguments<TileParams>, operands: &Operands, tile: &Tile) {
     if params.edges == 0 || (tile.along.inside && params.edges != EDGES_AT_SEAMS) {
         return;
     }
-    let (rows, last_lane) = (params.dst_rows.count(), params.edge_mask / WORD as u32);
+    let (rows, last_lane) = (
+        params.dst_rows.count(),
+        tile.word.count_in(params.edge_mask),
+    );
     let shift = last_lane.count_ones();
-    share(params, (rows + 1) << shift, |item| {
+    for item in share(params, (rows + 1) << shift) {
         let (next, lane) = (item >> shift, item & last_lane);
-        // SAFETY: the caller's duty.
+        // SAFETY: the tables are complete.
         let [before, after] = unsafe {
             [
                 Row::read(params, next.max(1) - 1),
                 Row::read(params, next.min(rows - 1)),
             ]
         };
-        let tail = before.tail::<WORD>(params) + lane;
+        let tail = before.tail(params, tile.word) + lane;
         let mut has_tail = next != 0 && tail < before.end;
         let mut has_head = next != rows && after.aligned + lane > after.start + last_lane;
         while has_tail || has_head {
@@ -344,7 +346,7 @@ pub(super) unsafe fn edges<const WORD: usize, const STORE: usize>(
             }
             (has_tail, has_head) = (false, has_head && has_tail);
             // SAFETY: the position is owned, and lies in an edge that has one lane for it.
-            unsafe { one_word::<WORD, STORE>(params, ends, tile, &row, position) };
+            unsafe { one_word(params, operands, tile, tile.packing, &row, position) };
         }
-    });
+    }
 }

@@ -1,0 +1,51 @@
+//! Cuts a copy into disjoint parts for threads.
+
+use crate::problem::{Axis, AxisList, Canonical, Part, Shifts};
+
+/// At least `wanted` parts, which together are `copy`.
+pub(super) fn cut(copy: &Canonical, wanted: usize) -> Vec<Part> {
+    let mut boxes = vec![(AxisList::from_iter(copy.byte_axes()), [0; 2])];
+    while boxes.len() < wanted {
+        boxes = boxes.into_iter().flat_map(halve).collect();
+    }
+    let reduced = |(axes, shifts)| Part::new(1, axes).shifted(shifts);
+    boxes.into_iter().map(reduced).collect()
+}
+
+/// Cuts the axis that leaves the longest runs on both sides.
+fn halve((mut axes, shifts): (AxisList, Shifts)) -> [(AxisList, Shifts); 2] {
+    let reach = |axis: &Axis| {
+        let [dst, src] = (axis.strides).map(|stride| stride.unsigned_abs() * (axis.extent / 2));
+        // Cutting a broadcast axis has both halves read the source.
+        let run = if src == 0 { dst / 16 } else { dst.min(src) };
+        (axis.extent > 1, run)
+    };
+    let at = (0..axes.len()).max_by_key(|&at| reach(&axes[at]));
+    let (at, mut rest, mut further) = (at.unwrap_or(0), axes.clone(), shifts);
+    let extent = axes[at].extent;
+    debug_assert!(extent > 1);
+    // Threads then share no cache line.
+    let half = if extent >= 256 {
+        extent / 128 * 64
+    } else {
+        extent / 2
+    };
+    (axes[at].extent, rest[at].extent) = (half, extent - half);
+    axes[at].advance(half as isize, &mut further);
+    [(axes, shifts), (rest, further)]
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::problem::Part;
+    use crate::problem::tests::{moves, random_copy, sorted};
+
+    #[test]
+    fn parts_together_make_every_move_once() {
+        for copy in (0..300).map(|seed| random_copy(seed, 5000)) {
+            let parts = super::cut(&copy, (copy.bytes() / 200).min(5));
+            let (made, shifts) = (parts.iter().flat_map(moves).collect(), [0; 2]);
+            assert_eq!(sorted(made), moves(&Part { copy, shifts }));
+        }
+    }
+}

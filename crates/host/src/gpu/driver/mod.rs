@@ -1,0 +1,27 @@
+//! The CUDA driver's functions and objects.
+//!
+//! It decides nothing: when work runs and when memory goes is up to [`crate::gpu::order`].
+//! Each file imports only from those before it in this list: `api`, `load`, `call`, `gpu`,
+//! `stream`, then the rest.
+
+mod allocation;
+mod api;
+mod call;
+mod event;
+#[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
+mod function;
+mod gpu;
+pub(crate) mod graph;
+pub(crate) mod load;
+#[cfg_attr(not(feature = "bindings"), allow(dead_code, unreachable_pub))]
+pub(crate) mod pointer;
+mod stream;
+
+pub(crate) use allocation::{Allocation, KEPT_BYTES, drain};
+pub(crate) use event::{Event, EventHandle};
+#[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
+pub use function::Function;
+pub use gpu::device_count;
+pub(crate) use gpu::{Entered, Gpu, Relaxed, managed_is_shared};
+pub use stream::Stream;
+pub(crate) use stream::{Capture, Handle};

@@ -1,0 +1,118 @@
+//! Brackets a piece of work with what the guards of its memory need (rules 1 and 2).
+
+use super::guard::{Guard, Then};
+use crate::Result;
+use crate::error::make_room;
+use crate::gpu::driver::{Capture, Stream};
+use crate::memory::Access;
+
+impl Guard<'_> {
+    /// Readies `stream` for work on the memory. [`Guard::end`] must follow, even after a failure.
+    #[inline]
+    fn begin(self, stream: &Stream, access: Access) -> Result<()> {
+        match self {
+            Self::Caller => Ok(()),
+            Self::Borrowed(_) => stream.check_not_capturing("cannot use borrowed memory"),
+            Self::Queued(handle, _) => stream.wait_for(&handle.lend()),
+            Self::Tracked(tracker) => tracker.begin(stream, access),
+        }
+    }
+
+    /// Puts the memory's later uses after what has been queued on `stream`.
+    #[inline]
+    fn end(self, stream: &Stream, access: Access) -> Result<()> {
+        match self {
+            Self::Caller => Ok(()),
+            Self::Borrowed(_) => stream.synchronize(),
+            Self::Queued(handle, then) => then.end(stream, &handle.lend()),
+            Self::Tracked(tracker) => tracker.end(stream, access),
+        }
+    }
+}
+
+impl Then {
+    /// Gives memory back to the crate that works on it on `owner`, after work on `stream`.
+    #[inline]
+    fn end(self, stream: &Stream, owner: &Stream) -> Result<()> {
+        stream.hand_back(owner)?;
+        match self {
+            Self::Return => Ok(()),
+            Self::Record(event)
+                // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
+                if [stream, owner].iter().all(|it| it.capture() == Ok(Capture::None)) && unsafe { event.extend(owner) }.is_ok() =>
+            {
+                Ok(())
+            }
+            Self::Record(_) | Self::Wait => stream.finish(),
+        }
+    }
+}
+
+/// Runs `queue`, which queues a copy on `stream` between memory under these guards.
+#[inline]
+pub(crate) fn guarded(
+    dst: Guard,
+    src: Guard,
+    stream: &Stream,
+    queue: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    stream.check_usable()?;
+    let queued = (src.begin(stream, Access::Read))
+        .and_then(|()| dst.begin(stream, Access::Write))
+        .and_then(|()| queue());
+    queued
+        .and(dst.end(stream, Access::Write))
+        .and(src.end(stream, Access::Read))
+}
+
+/// [`guarded`] for any number of views.
+pub(crate) struct Loans<'a> {
+    pub(crate) stream: &'a Stream,
+    lent: Vec<(Guard<'a>, Access)>,
+}
+
+impl<'a> Loans<'a> {
+    pub(crate) fn new(stream: &'a Stream) -> Self {
+        Self {
+            stream,
+            lent: Vec::new(),
+        }
+    }
+
+    /// Readies the stream for work on memory, until [`Loans::end`].
+    pub(crate) fn begin(&mut self, guard: Guard<'a>, access: Access) -> Result<()> {
+        if self.lent.is_empty() {
+            self.stream.check_usable()?;
+        }
+        if self
+            .lent
+            .iter()
+            .rev()
+            .take(2)
+            .any(|last| last.0.is(guard) && last.1 == access)
+        {
+            return Ok(());
+        }
+        make_room(&mut self.lent, 1)?;
+        guard
+            .begin(self.stream, access)
+            .inspect_err(|_| _ = guard.end(self.stream, access))?;
+        self.lent.push((guard, access));
+        Ok(())
+    }
+
+    pub(crate) fn end(&mut self) -> Result<()> {
+        let mut result = Ok(());
+        for (guard, access) in self.lent.drain(..) {
+            result = result.and(guard.end(self.stream, access));
+        }
+        result
+    }
+}
+
+/// For a panic after a launch.
+impl Drop for Loans<'_> {
+    fn drop(&mut self) {
+        _ = self.end();
+    }
+}

@@ -1,0 +1,285 @@
+//! Orders every use of an array's memory after the uses that it conflicts with (rule 2).
+//!
+//! Rust's borrows order the calls, and this orders the work that the calls
+//! leave queued. An array that stays on one stream costs no driver call.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use super::release::{Held, reclaim, release};
+use super::wait::Work;
+use crate::gpu::driver::{Allocation, Capture, Event, Gpu, Stream, load};
+use crate::memory::{Access, Owner};
+use crate::threads::lock;
+use crate::{Error, Memory, Result};
+
+/// Past this many readers, a new one waits for the others, so the list stays short.
+const MOST_USES: usize = 16;
+
+struct Use {
+    work: Work,
+    wrote: bool,
+}
+
+/// [`Tracker::summary`]: no work is pending.
+const IDLE: usize = 0;
+/// [`Tracker::summary`]: only the list can tell.
+const MIXED: usize = 1;
+
+/// Holds memory, and the list of the work on it. Dropping it releases the memory after that work.
+pub(crate) struct Tracker {
+    uses: Mutex<Vec<Use>>,
+    /// What `uses` comes to, which spares the usual cases the lock. If it is all
+    /// that is queued on one stream, this is the stream's key, plus 1 for a write.
+    summary: AtomicUsize,
+    /// What the frameworks that it was exported to may queue up to its release.
+    lent: Mutex<Vec<Work>>,
+    /// Where copies go that name no stream.
+    pub(crate) home: Option<Stream>,
+    held: Option<Held>,
+}
+
+impl Tracker {
+    fn holding(held: Held, home: Option<Stream>) -> Self {
+        Self {
+            uses: Mutex::new(Vec::new()),
+            summary: AtomicUsize::new(IDLE),
+            lent: Mutex::new(Vec::new()),
+            home,
+            held: Some(held),
+        }
+    }
+
+    /// Holds the owner of so many bytes of the driver's memory, which `stream` may still be writing.
+    pub(crate) fn adopt(owner: Owner, bytes: usize, stream: Option<&Stream>) -> Self {
+        let home = stream.map(Stream::lasting).filter(Stream::can_be_kept);
+        let tracker = Self::holding(Held::Other(owner, bytes), home);
+        if let Some(stream) = stream {
+            // Only a forked child fails here, and its next use says so.
+            _ = tracker.follow_all(stream);
+        }
+        tracker
+    }
+
+    /// Lists all that is now queued on `stream` as a write, even if a capture hides it.
+    fn follow_all(&self, stream: &Stream) -> Result<()> {
+        self.with_uses(|uses| {
+            let mut work = Work::On(stream.clone());
+            if !stream.can_be_kept() && !matches!(work.mark(), Ok(Some(_))) {
+                work = Work::Anywhere(stream.gpu());
+            }
+            uses.push(Use { work, wrote: true });
+            Ok(())
+        })
+    }
+
+    /// Allocates memory whose home is `stream`, and returns its address too.
+    pub(crate) fn allocate(
+        bytes: usize,
+        memory: Memory,
+        stream: &Stream,
+        zeroed: bool,
+    ) -> Result<(Self, *mut u8)> {
+        stream.check_not_capturing("cannot allocate")?;
+        if memory.device().is_some() && stream.gpu().idle_bytes.load(Ordering::Relaxed) > 0 {
+            // A pool reuses memory with pending work only on a stream that has waited for its release.
+            stream.wait_for(&stream.stand_in()?)?;
+        }
+        let allocation = match Allocation::new(bytes, memory, stream) {
+            Err(Error::OutOfMemory { .. }) => {
+                reclaim();
+                Allocation::new(bytes, memory, stream)
+            }
+            result => result,
+        }?;
+        if allocation.is_pooled() {
+            let less = |idle: usize| idle.saturating_sub(bytes);
+            (allocation.gpu.idle_bytes).update(Ordering::Relaxed, Ordering::Relaxed, less);
+        }
+        // SAFETY: the memory is new, and the tracker keeps it for this write.
+        let cleared = zeroed.then(|| unsafe { allocation.clear(stream) });
+        let address = allocation.address();
+        let tracker = Self::holding(Held::Own(allocation), Some(stream.lasting()));
+        if memory != Memory::Pinned {
+            tracker.end(stream, Access::Write)?;
+        }
+        cleared.transpose().map(|_| (tracker, address))
+    }
+
+    /// Calls `change` on the locked list, and summarises the result.
+    fn with_uses<R>(&self, change: impl FnOnce(&mut Vec<Use>) -> Result<R>) -> Result<R> {
+        if load::is_forked() {
+            return Err(Error::Forked);
+        }
+        let mut uses = lock(&self.uses);
+        // This comes before any event is recorded. So work that such an event
+        // misses was queued later, and its `end` does not skip the list.
+        self.summary.store(MIXED, Ordering::SeqCst);
+        let result = change(&mut uses);
+        let summary = match &uses[..] {
+            [] => IDLE,
+            [
+                Use {
+                    work: Work::On(stream),
+                    wrote,
+                },
+            ] if stream.can_be_kept() => stream.key() + usize::from(*wrote),
+            _ => MIXED,
+        };
+        self.summary.store(summary, Ordering::Release);
+        result
+    }
+
+    /// Whether the list already stands for this access and holds nothing else.
+    #[inline]
+    fn covers(&self, stream: &Stream, access: Access) -> bool {
+        let summary = self.summary.load(Ordering::SeqCst);
+        summary == stream.key() + 1 || (summary == stream.key() && access == Access::Read)
+    }
+
+    /// Makes `stream` wait for conflicting work. [`Tracker::end`] must follow, even after a failure.
+    #[inline]
+    pub(super) fn begin(&self, stream: &Stream, access: Access) -> Result<()> {
+        if self.covers(stream, access) {
+            return Ok(());
+        }
+        self.with_uses(|uses| follow(uses, stream, access))
+    }
+
+    /// Records that work has been queued on `stream`.
+    #[inline]
+    pub(super) fn end(&self, stream: &Stream, access: Access) -> Result<()> {
+        if self.covers(stream, access) {
+            return Ok(());
+        }
+        self.with_uses(|uses| record(uses, stream, access))
+    }
+
+    /// Readies this `memory` for another framework's work on `stream`, if that is known,
+    /// and on any other unless it `stays` there.
+    pub(crate) fn lend_out(
+        &self,
+        memory: Memory,
+        stream: Option<&Stream>,
+        stays: bool,
+        access: Access,
+    ) -> Result<()> {
+        if let Some(stream) = stream {
+            self.begin(stream, access).and(self.end(stream, access))?;
+        }
+        let home = self.home.as_ref().filter(|home| home.can_be_kept());
+        let work = match (stream, memory) {
+            (Some(stream), _) if stays && Some(stream) == home => vec![Work::On(stream.clone())],
+            (None, Memory::Host) => return Ok(()),
+            (_, Memory::Device(device)) => vec![Work::Anywhere(Gpu::get(device)?)],
+            _ => Gpu::all().into_iter().map(Work::Anywhere).collect(),
+        };
+        let mut lent = lock(&self.lent);
+        for work in work {
+            let kind = |work: &Work| (work.is_anywhere(), work.gpu());
+            if lent.iter().all(|known| kind(known) != kind(&work)) {
+                lent.push(work);
+            }
+        }
+        Ok(())
+    }
+
+    /// Blocks until the host can access the memory without a race.
+    #[inline]
+    pub(crate) fn wait_on_host(&self, access: Access) -> Result<()> {
+        // A forked child does not have the driver's memory.
+        let lost = load::is_forked() && matches!(self.held, Some(Held::Own(_)));
+        if self.summary.load(Ordering::Acquire) == IDLE && !lost {
+            return Ok(());
+        }
+        self.with_uses(|uses| {
+            let conflicts = |other: &Use| other.wrote || access == Access::Write;
+            while let Some(at) = uses.iter().position(conflicts) {
+                uses[at].work.wait()?;
+                uses.remove(at);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Puts `stream` after the uses that conflict with its own, and drops those that it then stands for.
+fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
+    let crowded = uses.len() > MOST_USES;
+    let mut at = 0;
+    while let Some(other) = uses.get_mut(at) {
+        let again = matches!(other.work, Work::Before(_, key) | Work::Captured(_, key, _) if key == stream.key());
+        let replaced = access == Access::Write || (!other.wrote && (again || crowded));
+        if other.work.is_on(stream) || !(replaced || other.wrote) {
+            at += 1;
+            continue;
+        }
+        let state = stream.capture()?;
+        // A captured wait does not stand for work that was queued before the capture.
+        let stands_for = state == Capture::None || matches!(other.work, Work::Captured(..));
+        if other.work.precede(stream, state)? || (replaced && stands_for) {
+            uses.remove(at);
+            note(uses, stream, access);
+        } else {
+            at += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Lists the work on `stream`, by an event if the stream may be gone when it is needed.
+fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
+    let at = note(uses, stream, access);
+    let work = &mut uses[at].work;
+    if matches!(work, Work::On(listed) if listed.can_be_kept())
+        || matches!(work.mark(), Ok(Some(_)))
+    {
+        return Ok(());
+    }
+    // If this fails, so that the work is unknown, a drain is left (rule 7).
+    *work = Work::Anywhere(stream.gpu());
+    if let Capture::Active(id) = stream.capture()? {
+        *work = Work::Captured(Event::after(stream)?, stream.key(), id);
+    }
+    Ok(())
+}
+
+/// Lists `stream` as a user, and returns its place.
+fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
+    let listed = uses.iter().position(|other| other.work.is_on(stream));
+    let at = listed.unwrap_or_else(|| {
+        uses.push(Use {
+            work: Work::On(stream.clone()),
+            wrote: false,
+        });
+        uses.len() - 1
+    });
+    uses[at].wrote |= access == Access::Write;
+    at
+}
+
+impl Drop for Tracker {
+    fn drop(&mut self) {
+        let lent = std::mem::take(self.lent.get_mut().unwrap_or_else(PoisonError::into_inner));
+        match self.held.take() {
+            None => {}
+            Some(Held::Other(_, 0)) if *self.summary.get_mut() == IDLE && lent.is_empty() => {}
+            // The memory is the parent's, and its owner might call the driver.
+            Some(held) if load::is_forked() => std::mem::forget(held),
+            Some(held) => {
+                let work = Vec::from_iter(lock(&self.uses).drain(..).map(|it| it.work).chain(lent));
+                release(held, work, self.home.take());
+            }
+        }
+    }
+}
+
+#[cfg(feature = "tuning")]
+impl Stream {
+    /// Drops `owner`, which holds about `device_bytes`, once the work that is
+    /// now queued is done. That may be on a background thread.
+    #[doc(hidden)]
+    pub fn keep_alive(&self, owner: impl Send + Sync + 'static, device_bytes: usize) -> Result<()> {
+        Tracker::holding(Held::Other(Box::new(owner), device_bytes), None).follow_all(self)
+    }
+}

@@ -1,0 +1,169 @@
+//! Makes a stream or the host wait for work, within what a graph capture allows.
+
+use std::sync::Arc;
+
+use crate::gpu::driver::{Capture, Event, Gpu, Stream, drain};
+use crate::{Error, Result};
+
+const BLOCKED: Error = Error::Capturing("cannot use the legacy stream");
+
+/// Work that may not be done yet.
+pub(super) enum Work {
+    /// All that is queued on a stream. No event is spent until one is needed.
+    On(Stream),
+    /// All before an event, with the key of the stream that it was recorded on.
+    Before(Arc<Event>, usize),
+    /// The same within the capture with this number. Outside that, it is no work (rule 5).
+    Captured(Event, usize, u64),
+    /// All that is queued on a GPU, for work that no event marks.
+    Anywhere(&'static Gpu),
+}
+
+impl Work {
+    /// Pins the work down to an event, unless a capture forbids that.
+    pub(super) fn mark(&mut self) -> Result<Option<Arc<Event>>> {
+        let stream = match self {
+            Self::Before(event, _) => return Ok(Some(event.clone())),
+            Self::On(stream) if stream.capture()? != Capture::None => return Ok(None),
+            Self::On(stream) => stream,
+            Self::Captured(..) | Self::Anywhere(_) => return Ok(None),
+        };
+        let event = Arc::new(Event::after(stream)?);
+        // Another thread may have begun a capture meanwhile, and to use the event would spoil it.
+        if stream.is_capturing()? {
+            return Ok(None);
+        }
+        *self = Self::Before(event.clone(), stream.key());
+        Ok(Some(event))
+    }
+
+    pub(super) fn is_on(&self, stream: &Stream) -> bool {
+        matches!(self, Self::On(own) if own == stream)
+    }
+
+    pub(super) fn is_anywhere(&self) -> bool {
+        matches!(self, Self::Anywhere(_))
+    }
+
+    pub(super) fn gpu(&self) -> &'static Gpu {
+        match self {
+            Self::On(stream) => stream.gpu(),
+            Self::Before(event, _) => event.gpu,
+            Self::Captured(event, ..) => event.gpu,
+            Self::Anywhere(gpu) => gpu,
+        }
+    }
+
+    /// Blocks until it is done.
+    pub(super) fn wait(&mut self) -> Result<()> {
+        self.mark()?;
+        match self {
+            Self::Before(event, _) => wait_for_event(event),
+            Self::On(stream) => stream.synchronize(),
+            Self::Captured(..) => Ok(()),
+            Self::Anywhere(gpu) => drain(gpu),
+        }
+    }
+
+    /// Puts later work on `stream`, which is in this state, after it. Returns whether it is done.
+    pub(super) fn precede(&mut self, stream: &Stream, state: Capture) -> Result<bool> {
+        match (state, &*self) {
+            (Capture::Blocked, _) => Err(BLOCKED),
+            (Capture::Active(_), Self::On(other)) if other.capture()? == state => {
+                Event::after(other)?.precede(stream).map(|()| false)
+            }
+            (Capture::Active(own), Self::Captured(event, _, id)) if own == *id => {
+                event.precede(stream).map(|()| false)
+            }
+            // A graph cannot depend on work outside it (rule 5).
+            (Capture::Active(_), _) => self.wait().map(|()| true),
+            (Capture::None, _) => match self.mark()? {
+                Some(event) if event.is_done()? => Ok(true),
+                Some(event) => event.precede(stream).map(|()| false),
+                None => self.wait().map(|()| true),
+            },
+        }
+    }
+}
+
+/// Blocks until `event` has been passed, by another way if the first fails (rule 7).
+pub(crate) fn wait_for_event(event: &Event) -> Result<()> {
+    event
+        .block()
+        .or_else(|error| drain(event.gpu).map_err(|_| error))
+}
+
+impl Stream {
+    /// Waits until all queued work is done.
+    pub fn synchronize(&self) -> Result<()> {
+        match self.capture() {
+            Ok(Capture::Active(_)) => Err(Error::Capturing("cannot wait for queued work")),
+            Ok(Capture::Blocked) => drain(self.gpu()),
+            // Callers let go of memory next, so a failure must not leave work running (rule 7).
+            state => (state.and_then(|_| self.block())).inspect_err(|_| _ = drain(self.gpu())),
+        }
+    }
+
+    /// Waits until all queued work is done, unless the work is being captured (rule 5).
+    pub(super) fn finish(&self) -> Result<()> {
+        match self.synchronize() {
+            Err(Error::Capturing(_)) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// Makes later work on this stream wait for all that is queued on `other`.
+    ///
+    /// A graph cannot depend on work outside it. So if this stream alone is
+    /// capturing, the host waits instead.
+    #[inline]
+    pub fn wait_for(&self, other: &Self) -> Result<()> {
+        if self == other {
+            return Ok(());
+        }
+        let mut work = Work::On(other.handle.lend());
+        work.precede(self, self.capture()?).map(drop)
+    }
+
+    /// Orders what `queue` puts on this stream as if it were on `other` too:
+    /// after the work there now, and before the work to come.
+    #[inline]
+    pub fn splice<R>(&self, other: &Self, queue: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.wait_for(other)?;
+        let queued = queue();
+        self.hand_back(other).and(queued)
+    }
+
+    /// Puts later work on `other` after what has been queued here. If no event can, the host waits.
+    #[inline]
+    pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
+        let by_event = || match (self.capture()?, other.capture()?) {
+            (own, others) if own == others => other.wait_for(self),
+            // Captured work is not queued. Whoever replays the graph orders it (rule 5).
+            (Capture::Active(_), _) => Ok(()),
+            _ => self.synchronize(),
+        };
+        if self == other {
+            return Ok(());
+        }
+        by_event().or_else(|_| self.synchronize())
+    }
+
+    /// Fails unless work on it would be queued now. `what` says what a capture forbids.
+    pub(crate) fn check_not_capturing(&self, what: &'static str) -> Result<()> {
+        match self.capture()? {
+            Capture::None => Ok(()),
+            Capture::Active(_) => Err(Error::Capturing(what)),
+            Capture::Blocked => Err(BLOCKED),
+        }
+    }
+
+    /// Fails if work on it would spoil another stream's capture (rule 6).
+    #[inline]
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        if self.is_legacy() && self.capture()? == Capture::Blocked {
+            return Err(BLOCKED);
+        }
+        Ok(())
+    }
+}

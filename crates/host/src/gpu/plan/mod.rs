@@ -1,0 +1,101 @@
+//! Picks a GPU kernel for a canonical copy and works out its parameters.
+
+mod cost;
+mod direct;
+mod setting;
+mod table;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tile;
+mod weights;
+mod words;
+
+use std::fmt;
+
+use bytemuck::Pod;
+use restride_kernels::copy::Kernel;
+
+pub(crate) use setting::{Batching, GpuSize, Route, Setting};
+pub(crate) use table::{Group, Table};
+pub(crate) use words::Words;
+
+use crate::problem::Canonical;
+use crate::{Error, Result};
+use cost::{Cost, Log};
+
+/// One way to run a copy: what the planner chooses between.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    /// The direct kernel, with so many threads to a block and words to a thread.
+    Direct(u32, u32),
+    /// The tile kernel.
+    Tile(tile::Recipe),
+}
+
+/// A kernel launch, short of its two addresses.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Launch {
+    pub(crate) kernel: Kernel,
+    pub(crate) blocks: u32,
+    pub(crate) threads: u32,
+    pub(crate) shared_bytes: u32,
+    pub(crate) params: Box<[u64]>,
+    /// The setting that it was planned for.
+    pub(crate) setting: Setting,
+    tile: Option<Box<tile::Summary>>,
+    cost: Cost,
+}
+
+impl Launch {
+    /// Plans `copy` for first units in this setting.
+    pub(crate) fn new(copy: &Canonical, setting: Setting) -> Result<Self> {
+        let words = Words::new(copy, setting);
+        let (shape, cost) = direct::choose(&words);
+        tile::plan(&words, cost.total)
+            .or_else(|| direct::plan(&words, shape, cost))
+            .or_else(|| tile::plan(&words, f32::INFINITY))
+            .ok_or(Error::TooLarge {
+                bytes: copy.bytes(),
+                rank: copy.axes.len(),
+            })
+    }
+
+    /// Plans `words` by a given method, if that can do it.
+    pub(crate) fn by(words: &Words, method: Method, log: Log) -> Option<Self> {
+        match method {
+            Method::Direct(threads, slots) => {
+                let shape = (threads, slots);
+                direct::plan(words, shape, direct::cost(words, shape, log))
+            }
+            Method::Tile(recipe) => tile::plan_by(words, recipe, log),
+        }
+    }
+}
+
+fn boxed(params: &impl Pod) -> Box<[u64]> {
+    bytemuck::cast_slice(std::slice::from_ref(params)).into()
+}
+
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernel = self.kernel;
+        writeln!(
+            f,
+            "on the GPU with {}: {}-byte words, {}-byte stores, {} blocks of {} threads",
+            kernel,
+            kernel.word.bytes(),
+            kernel.store.bytes(),
+            self.blocks,
+            self.threads
+        )?;
+        match &self.tile {
+            None => writeln!(f, "straight from source to destination,")?,
+            Some(tile) => writeln!(
+                f,
+                "through {} bytes of shared memory, {tile},",
+                self.shared_bytes
+            )?,
+        }
+        self.cost.fmt(f)
+    }
+}

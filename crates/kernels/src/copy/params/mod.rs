@@ -1,0 +1,16 @@
+//! What each kernel is told about a copy, apart from its two addresses.
+//!
+//! The host's planner fills these in. All are plain data with one layout on host and
+//! device. They change along with the kernels and are not a stable interface.
+
+mod batch;
+mod direct;
+mod divisor;
+mod tile;
+mod walk;
+
+pub use batch::*;
+pub use direct::*;
+pub use divisor::{Digit, Divisor};
+pub use tile::*;
+pub use walk::Walk;
