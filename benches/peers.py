@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("cases", help="a file from the benchmark's --save-cases")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--peers", default="pytorch,arrays,jax,torch.compile")
-    parser.add_argument("--replay", action="store_true", help="for cases that fit the cache")
+    parser.add_argument("--same-size", action="store_true", help="for cases that fit the cache")
     parser.add_argument("--json", help="writes the scores here")
     parser.add_argument("--plot", help="draws the scores here")
     args = parser.parse_args()
@@ -145,16 +145,20 @@ def main() -> None:
     }
     timer: Callable[[Work], float] = clock.on_host
     if rig.gpu:
-        timer = clock.replayed if args.replay else clock.on_gpu
+        timer = clock.between if args.same_size else clock.on_gpu
 
     def dense(size: int) -> float:
         dst, src = rig.dst[:size], rig.src[:size]
+        if rig.gpu and args.same_size:
+            # `copy_` would call the driver, and this is an ordinary vectorised kernel.
+            to, of = (it[: size // 4 * 4].view(torch.int32) for it in (dst, src))
+            return timer(lambda: torch.bitwise_not(of, out=to))
         return timer(lambda: dst.copy_(src))
 
     per_byte = dense(DENSE) / (2 * DENSE)
     scores: plot.Scores = {}
     for case in all_cases:
-        floor = dense(case.floor_bytes // 2) if args.replay else per_byte * case.floor_bytes
+        floor = dense(case.floor_bytes // 2) if args.same_size else per_byte * case.floor_bytes
         for name, way in (ways[peer] for peer in ["restride", *peers]):
             if work := way(case):
                 rig.check(case, work)

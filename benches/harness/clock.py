@@ -41,7 +41,7 @@ def on_gpu(work: Work, runs: int = 8) -> float:
     return statistics.median(once() for _ in range(3))
 
 
-def replayed(work: Work, runs: int = 32) -> float:
+def replayed(work: Work, runs: int = 20) -> float:
     """With the calls in a CUDA graph, so that the host's pace does not count."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     torch.cuda.synchronize()
@@ -51,3 +51,9 @@ def replayed(work: Work, runs: int = 32) -> float:
             work()
         graph.capture_end()
     return on_gpu(graph.replay, 2) / runs
+
+
+def between(work: Work) -> float:
+    """What it adds after a tiny ordinary kernel, as it would within a model."""
+    tiny = torch.zeros(1, device="cuda")
+    return replayed(lambda: (tiny.add_(1), work())) - replayed(lambda: tiny.add_(1))

@@ -1,13 +1,19 @@
 //! Clocks and the dense reference on a GPU, straight from the driver.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use restride::Array;
 use restride::cuda::Stream;
 use restride_tests::cuda::{Context, Graph};
 use restride_tests::{ask, call};
 
+use crate::bare::Bare;
 use crate::median;
+
+/// The copies in a graph that times one between other kernels.
+const BETWEEN_RUNS: u32 = 20;
 
 /// A stream of GPU 0, with its context current on this thread.
 pub struct Gpu {
@@ -16,6 +22,8 @@ pub struct Gpu {
     /// The GPU's name.
     pub name: String,
     events: [usize; 2],
+    /// An ordinary kernel that does next to nothing, with its memory, and the seconds that it takes.
+    tiny: OnceCell<(Bare, [Array<u8>; 2], f64)>,
     _context: Context,
 }
 
@@ -29,6 +37,7 @@ impl Gpu {
             stream,
             name: CStr::from_bytes_until_nul(&name)?.to_string_lossy().into(),
             events: [0; 2].map(|_| ask!(cuEventCreate(0u32))),
+            tiny: OnceCell::new(),
             _context,
         })
     }
@@ -74,13 +83,30 @@ impl Gpu {
         Ok(median(times.collect::<Result<_>>()?) / f64::from(runs))
     }
 
+    /// The seconds that `queue` adds after a tiny ordinary kernel, as it would within a model.
+    pub fn time_between(&self, samples: u32, mut queue: impl FnMut() -> Result<()>) -> Result<f64> {
+        if self.tiny.get().is_none() {
+            let [mut dst, src] = [
+                Array::zeros(&[16], &self.stream)?,
+                Array::zeros(&[16], &self.stream)?,
+            ];
+            let tiny = Bare::new(&dst.view_mut().into_dyn(), &src.view().into_dyn(), None)?;
+            let alone = self.time_replayed(BETWEEN_RUNS, 25, || {
+                tiny.launch(&self.stream, false);
+                Ok(())
+            })?;
+            _ = self.tiny.set((tiny, [dst, src], alone));
+        }
+        let (tiny, _, alone) = self.tiny.get().context("it has just been set")?;
+        let both = self.time_replayed(BETWEEN_RUNS, samples, || {
+            tiny.launch(&self.stream, false);
+            queue()
+        })?;
+        Ok(both - alone)
+    }
+
     /// Queues the driver's own dense copy.
-    pub fn memcpy(
-        &self,
-        dst: &mut restride::Array<u8>,
-        src: &restride::Array<u8>,
-        bytes: usize,
-    ) -> Result<()> {
+    pub fn memcpy(&self, dst: &mut Array<u8>, src: &Array<u8>, bytes: usize) -> Result<()> {
         ensure!(
             bytes <= dst.len().min(src.len()),
             "the buffers are too small"

@@ -1,7 +1,9 @@
 //! What the benchmark binaries share: cases, buffers, clocks and the score.
 
+pub mod bare;
 pub mod cases;
 pub mod gpu;
+pub mod methods;
 mod rig;
 pub mod score;
 

@@ -22,8 +22,8 @@ struct Args {
     /// The cache policy of GPU copies
     #[arg(long, value_parser = policy, default_value = "normal")]
     cache: Cache,
-    /// Scores against a dense copy of each case's own size, by graph replay on a
-    /// GPU, as cases that fit a cache need
+    /// Scores against a dense copy of each case's own size, and on a GPU between
+    /// other kernels, as cases that fit a cache need
     #[arg(long)]
     same_size: bool,
     /// Also writes the results to this file
@@ -110,10 +110,7 @@ fn main() -> Result<()> {
                 return Ok((device.time(case.bytes(), copy)?, floor as f64 / dense));
             }
             let seconds = device.time_small(case.bytes(), copy)?;
-            Ok((
-                seconds,
-                device.time_small(floor / 2, || rig.dense_copy(device, floor / 2))?,
-            ))
+            Ok((seconds, rig.same_size(device, floor)?))
         };
         let (seconds, least) = if on_cpu {
             pool.install(|| measure(&mut rig, &Device::Cpu))

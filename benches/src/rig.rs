@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
+use restride::tuning::Method;
 use restride::{Array, Order, Place, Plan, Slice, View, ViewMut, s};
 use restride_tests::{Case, noise, oracle};
 
+use crate::bare::Bare;
 use crate::median;
 
 /// The size of the dense copy that scores are measured against.
@@ -47,7 +49,7 @@ impl Device {
     pub fn time_small(&self, bytes: usize, work: impl FnMut() -> Result<()>) -> Result<f64> {
         match self {
             Self::Cpu => self.time(bytes, work),
-            Self::Cuda(gpu) => gpu.time_replayed(32, 3, work),
+            Self::Cuda(gpu) => gpu.time_between(5, work),
         }
     }
 }
@@ -104,6 +106,28 @@ impl Rig {
             }
             Device::Cuda(gpu) => gpu.memcpy(&mut self.dst, &self.src, bytes),
         }
+    }
+
+    /// The seconds of a dense copy that reads and writes `bytes` in all, timed as small copies
+    /// are. On a GPU, it is the best of three ordinary kernels that move 16 bytes at a time.
+    pub fn same_size(&mut self, device: &Device, bytes: usize) -> Result<f64> {
+        let Device::Cuda(gpu) = device else {
+            return device.time_small(bytes / 2, || self.dense_copy(device, bytes / 2));
+        };
+        let (part, mut best) = (s![..(bytes / 2).next_multiple_of(16)], f64::MAX);
+        let (dst, src) = (
+            self.dst.view_mut().slice(part)?.into_dyn(),
+            self.src.view().slice(part)?.into_dyn(),
+        );
+        for (threads, slots) in [(256, 1), (256, 2), (128, 4)] {
+            let bare = Bare::new(&dst, &src, Some(Method::Direct(threads, slots)))?;
+            let launch = || {
+                bare.launch(&gpu.stream, false);
+                Ok(())
+            };
+            best = best.min(device.time_small(bytes, launch)?);
+        }
+        Ok(best)
     }
 
     /// The bytes a second, read plus written, of a dense 256 MiB copy.

@@ -3,7 +3,9 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use restride::tuning::{Method, Recipe, Traversal};
+use restride::tuning::{
+    Arrangement, MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
+};
 
 use crate::{Case, Side};
 
@@ -128,6 +130,22 @@ pub fn method(rng: &mut Rng) -> Method {
     if rng.random_bool(0.1) {
         return Method::Direct(threads, rng.random_range(1..=4));
     }
+    if rng.random() {
+        return Method::Matrix(MatrixRecipe {
+            axes: rng.random_range(1..=3),
+            height: rng.random_range(1..40),
+            threads: threads as usize,
+            slots: 1 << rng.random_range(0..3),
+            rounds: rng.random_range(1..=3),
+            stores: [
+                MatrixStores::Cells,
+                MatrixStores::Chunks,
+                MatrixStores::Words,
+            ][rng.random_range(0..3)],
+            halo: rng.random(),
+            rows_first: rng.random(),
+        });
+    }
     Method::Tile(Recipe {
         src_run: 1 << rng.random_range(2..11),
         bytes: rng.random_range(256..512) << rng.random_range(0..7),
@@ -146,6 +164,64 @@ pub fn method(rng: &mut Rng) -> Method {
         .unwrap_or(&Traversal::Source),
         threads,
     })
+}
+
+/// A copy that the shuffle with this number can often do, with a way to run it.
+pub fn shuffled(seed: u64, number: usize) -> (Case, Method) {
+    let (rng, pattern) = (&mut Rng::seed_from_u64(seed), PATTERNS[number]);
+    let ([width, height], word) = (pattern.extents, pattern.word as isize);
+    // An axis that accesses run on past is whole in a box.
+    let transposes = pattern.arrangement == Arrangement::Transposed;
+    let whole = [
+        width * pattern.word < pattern.accesses[0] || width == 3,
+        transposes && (height * pattern.word < pattern.accesses[1] || height == 3),
+    ];
+    let [x, y] = [0, 1].map(|at| {
+        pattern.extents[at]
+            * if whole[at] {
+                1
+            } else {
+                rng.random_range(1..12)
+            }
+    });
+    let shape = [rng.random_range(1..4), y, x];
+    let (x, y, sign) = (
+        x as isize,
+        y as isize,
+        if rng.random_bool(0.2) { -1 } else { 1 },
+    );
+    let [dst_slab, src_slab] =
+        [0; 2].map(|_| x * y * word + 16 * rng.random_range(0..3i64) as isize);
+    let src = match pattern.arrangement {
+        Arrangement::Transposed => vec![src_slab, sign * word, y * word],
+        Arrangement::FirstFlipped => vec![sign * src_slab, x * word, -word],
+        Arrangement::SecondFlipped => vec![sign * src_slab, -x * word, word],
+    };
+    let [src, dst] = [src, vec![dst_slab, x * word, word]].map(|strides| {
+        let lead = if rng.random_bool(0.1) {
+            4.max(pattern.word)
+        } else {
+            16
+        };
+        Side::tight(&shape, strides, pattern.word, lead)
+    });
+    let (name, itemsize, shape) = (format!("seed-{seed}"), pattern.word, shape.into());
+    let lanes = [0; 2].map(|_| rng.random_range(1..10));
+    let recipe = ShuffleRecipe {
+        pattern: number,
+        lanes,
+        threads: 64,
+    };
+    (
+        Case {
+            name,
+            itemsize,
+            shape,
+            src,
+            dst,
+        },
+        Method::Shuffle(recipe),
+    )
 }
 
 /// Extents that multiply to about `count`: tiny, prime, powers of two or any.

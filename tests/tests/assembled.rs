@@ -39,9 +39,15 @@ fn assemble(function: Function, target: i32, gpu: i32) -> String {
 
 #[test]
 fn every_kernel_assembles_with_no_spills_or_illegal_fetches() {
-    let functions =
-        Kernel::all().flat_map(|kernel| [false, true].map(|batched| Function { kernel, batched }));
-    Vec::from_iter(functions)
+    let cache = restride::Cache::Streaming;
+    let functions = Kernel::all().flat_map(|kernel| {
+        [false, true].map(|batched| Function {
+            kernel,
+            batched,
+            cache,
+        })
+    });
+    Vec::from_iter(functions.filter(|it| !it.batched || it.kernel.family.batches()))
         .into_par_iter()
         .for_each(|function| {
             for (target, gpu) in [(75, 75), (80, 80), (80, 90), (90, 90)] {

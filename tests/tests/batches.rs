@@ -38,7 +38,10 @@ fn check_batch(cases: &[Case], backend: Backend, planned: bool) -> Vec<Kernel> {
 fn random_batches_are_exact(backend: Backend) {
     let mut cases = Vec::from_iter((0..100).map(|seed| generate::awkward(seed, 1 << 16)));
     // Two more for each kernel.
-    let mut wanted: Vec<_> = Kernel::all().flat_map(|kernel| [kernel; 2]).collect();
+    let mut wanted: Vec<_> = Kernel::all()
+        .filter(|it| it.family.batches())
+        .flat_map(|kernel| [kernel; 2])
+        .collect();
     for case in (100..20_000).map(|seed| generate::awkward(seed, 1 << (12 + seed % 6))) {
         let kernel = restride::tuning::batch_kernel(
             &case.layout(&case.dst).unwrap(),
@@ -253,7 +256,8 @@ fn a_conflict_is_found_among_many_interleaved_pairs() {
         Layout::c(&[6 * COUNT / 100, 600], 1)?
             .slice(s![row..row + 1 + at % 6, column..=column + at % 5])
     };
-    for part in [&ragged as &dyn Fn(usize) -> _, &paged, &tiled] {
+    let stepped = |at: usize| Layout::c(&[1024, COUNT], 1)?.slice(s![..;1 << (at % 10), at]);
+    for part in [&ragged as &dyn Fn(usize) -> _, &stepped, &paged, &tiled] {
         let parts = || (0..COUNT).map(|at| part(at).unwrap());
         assert_eq!(check_parts(parts()), Ok(()));
         assert_eq!(

@@ -6,9 +6,11 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 use rayon::prelude::*;
-use restride::tuning::{Isa, Kernel, Stores, copy_on_cpu};
+use restride::tuning::{
+    Isa, Kernel, MatrixRecipe, MatrixStores, Method, PATTERNS, Stores, copy_on_cpu,
+};
 use restride_tests::generate::{self, Rng};
-use restride_tests::{Backend, check, check_by, check_with, driver, on_every_backend};
+use restride_tests::{Backend, Case, check, check_by, check_with, driver, on_every_backend};
 
 fn seeds(backend: Backend) -> rayon::range::Iter<u64> {
     let count = match backend {
@@ -39,13 +41,35 @@ on_every_backend!(awkward_pairs_are_exact);
 /// Forces small tiles of every kind, so that small inputs have many seams.
 fn every_kernel_is_exact(backend: Backend) {
     let run = |seed| {
-        let case = generate::awkward(seed, 1 << 15);
+        // The second kind has the aligned rows that some kernels need.
+        let case = [generate::awkward, generate::realistic][seed as usize % 2](seed, 1 << 15);
         let rng = &mut Rng::seed_from_u64(seed);
         let forced = (0..8).find_map(|_| check_by(&case, backend, Some(generate::method(rng))));
-        [forced, check_by(&case, backend, None)]
+        let (boxes, method) = generate::shuffled(seed, seed as usize % PATTERNS.len());
+        let cells = Method::Matrix(MatrixRecipe {
+            axes: 1,
+            height: 4,
+            threads: 32,
+            slots: 1 << (seed / 5 % 3),
+            rounds: 1,
+            stores: MatrixStores::Cells,
+            halo: false,
+            rows_first: true,
+        });
+        let word = 1 << (seed % 5);
+        let rows = Case::new(word, &[7, 1 + seed as usize % 90], &[1, 7], &[96, 1]);
+        [
+            forced,
+            check_by(&case, backend, None),
+            check_by(&boxes, backend, Some(method)),
+            check_by(&rows, backend, Some(cells)),
+        ]
     };
     let reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();
-    assert_eq!(reached, Kernel::all().collect());
+    assert_eq!(
+        Vec::from_iter(Kernel::all().filter(|it| !reached.contains(it))),
+        []
+    );
 }
 
 #[test]

@@ -1,15 +1,13 @@
 //! The host's time for one small GPU copy, beside a bare launch of the same kernel.
 //! It needs sm_90 or later.
 
-use std::ffi::{CString, c_void};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use restride::tuning::{Function, Trial};
+use anyhow::Result;
 use restride::{Array, Layout, Plan, View};
+use restride_bench::bare::Bare;
 use restride_bench::gpu::Gpu;
 use restride_bench::median;
-use restride_tests::{ask, call};
 
 /// Few enough that the driver's queue never fills.
 const CALLS: usize = 200;
@@ -46,34 +44,7 @@ fn main() -> Result<()> {
     let src = permuted(&buffer, 0)?;
     let plan = Plan::new(&dst, &src)?;
 
-    let trial = Trial::new(&dst.view_mut(), &src, None)?.expect("the copy is not empty");
-    let (kernel, batched) = (trial.kernel(), false);
-    let ptx = Function { kernel, batched }
-        .ptx(90)
-        .context("there is no PTX")?;
-    let (ptx, name) = (CString::new(ptx)?, CString::new(kernel.to_string())?);
-    let module = ask!(cuModuleLoadData(ptx.as_ptr()));
-    let function = ask!(cuModuleGetFunction(module, name.as_ptr()));
-    let ([blocks, threads, shared], addresses) = (trial.grid(), [dst.as_ptr(), src.as_ptr()]);
-    let arguments: [*const c_void; 4] = [
-        (&raw const addresses[0]).cast(),
-        (&raw const addresses[1]).cast(),
-        trial.params().as_ptr().cast(),
-        std::ptr::from_ref(&restride::Cache::Normal).cast(),
-    ];
-
-    // A `CUlaunchConfig` that lets the kernel start early, as the library's does.
-    let early = [6u64, 1, 0, 0, 0, 0, 0, 0, 0];
-    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-    let config = [
-        pair(blocks, 1),
-        pair(1, threads),
-        pair(1, 1),
-        pair(shared, 0),
-        gpu.stream.as_raw() as u64,
-        early.as_ptr() as u64,
-        1,
-    ];
+    let bare = Bare::new(&dst.view_mut().into_dyn(), &src.clone().into_dyn(), None)?;
 
     let time = |call: &mut dyn FnMut(usize) -> Result<()>| -> Result<f64> {
         gpu.stream.synchronize()?;
@@ -86,12 +57,7 @@ fn main() -> Result<()> {
         let fresh = (1..=CALLS).map(|at| permuted(&buffer, 4 * (round * CALLS + at)));
         let fresh = fresh.collect::<Result<Vec<_>>>()?;
         let bare = time(&mut |_| {
-            call!(cuLaunchKernelEx(
-                config.as_ptr(),
-                function,
-                arguments.as_ptr(),
-                0usize
-            ));
+            bare.launch(&gpu.stream, true);
             Ok(())
         })?;
         rounds.push([

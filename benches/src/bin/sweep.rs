@@ -1,103 +1,92 @@
-//! Times every way to run each case, to show what the planner's choice leaves behind.
+//! Times many ways to run each case, to show what the planner's choice leaves behind and to
+//! fit its cost model.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
-use rand::{RngExt, SeedableRng};
-use restride::Options;
-use restride::tuning::{Method, Recipe, Traversal, Trial};
+use rand::SeedableRng;
+use restride::tuning::Trial;
+use restride::{DType, Memory, Options, View, ViewMut};
 use restride_bench::gpu::Gpu;
+use restride_bench::methods::{self, Choices, FAMILIES};
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
+use restride_tests::Case;
 use restride_tests::generate::Rng;
 
-/// Times every way to run each case on a GPU.
+/// Copies of fewer bytes are timed between other kernels.
+const SMALL: usize = 48 << 20;
+
+/// Times many ways to run each case on a GPU.
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
     choice: cases::Choice,
-    /// Writes every timing to this file
-    #[arg(long, value_name = "OUT")]
+    /// The file of timings: a case, a score, microseconds and a method on each line
+    #[arg(long, value_name = "FILE")]
     csv: PathBuf,
-    /// Adds the terms of the cost model to the file, as `fit.py` needs
+    /// Times nothing. Prints that file with the terms of the cost model, as `fit.py` needs
     #[arg(long)]
     terms: bool,
-    /// The random methods to time for each case
-    #[arg(long, default_value_t = 100)]
+    /// The methods to time for each case and family
+    #[arg(long, default_value_t = 40)]
     samples: usize,
 }
 
-/// Every direct launch, then a random sample of tiles.
-fn methods(rng: &mut Rng) -> impl Iterator<Item = Method> {
-    let direct =
-        [128, 256, 512].map(|threads| [1, 2, 4].map(|slots| Method::Direct(threads, slots)));
-    let tiles = std::iter::repeat_with(|| {
-        let bytes = [1, 2, 4, 4, 8, 8, 12, 16, 16, 24, 32, 32, 40][rng.random_range(0..13)] << 10;
-        Method::Tile(Recipe {
-            src_run: 32 << rng.random_range(0..7),
-            bytes,
-            store: [16, 16, 16, 16, 16, 8, 8, 4, 2, 1][rng.random_range(0..10)],
-            seam: [1, 32, 32, 64][rng.random_range(0..4)],
-            sector_edges: rng.random_bool(0.7),
-            folds: rng.random_bool(0.7),
-            prefetches: rng.random(),
-            repeats: [1, 1, 2, 4, 8, 16][rng.random_range(0..6)],
-            traversal: [
-                Traversal::Destination,
-                Traversal::Source,
-                Traversal::Balanced,
-            ][rng.random_range(0..3)],
-            threads: ((bytes as u32).next_power_of_two() >> rng.random_range(4..9)).clamp(64, 512),
-        })
-    });
-    direct.into_iter().flatten().chain(tiles.take(5000))
+/// Plans a case at addresses as aligned as the rig's.
+fn plan(case: &Case, choices: Option<&Choices>) -> Result<Option<Trial>> {
+    let (dtype, memory) = (DType::bytes(case.itemsize), Memory::Device(0));
+    // SAFETY: planning touches no element.
+    let (dst, src) = unsafe {
+        let dst = ViewMut::from_raw((1usize << 44) as _, case.layout(&case.dst)?, dtype, memory)?;
+        (
+            dst,
+            View::from_raw((1usize << 45) as _, case.layout(&case.src)?, dtype, memory)?,
+        )
+    };
+    Ok(Trial::new(
+        &dst,
+        &src,
+        choices.map(|it| methods::method(it)),
+    )?)
 }
 
-/// The methods that differ from this one in one choice.
-fn neighbours(method: Method) -> Vec<Method> {
-    let Method::Tile(recipe) = method else {
-        return Vec::new();
-    };
-    let mut recipes = vec![Recipe {
-        sector_edges: !recipe.sector_edges,
-        ..recipe
-    }];
-    recipes.push(Recipe {
-        folds: !recipe.folds,
-        ..recipe
-    });
-    recipes.push(Recipe {
-        prefetches: !recipe.prefetches,
-        ..recipe
-    });
-    recipes.extend(
-        [
-            Traversal::Destination,
-            Traversal::Source,
-            Traversal::Balanced,
-        ]
-        .map(|traversal| Recipe {
-            traversal,
-            ..recipe
-        }),
-    );
-    recipes.extend([64, 128, 256, 512].map(|threads| Recipe { threads, ..recipe }));
-    recipes.extend([1, 32, 64].map(|seam| Recipe { seam, ..recipe }));
-    recipes.extend([1, 4, 8, 16].map(|repeats| Recipe { repeats, ..recipe }));
-    recipes.extend([16, 8].map(|store| Recipe { store, ..recipe }));
-    recipes.extend(
-        [recipe.src_run / 2, recipe.src_run * 2].map(|src_run| Recipe { src_run, ..recipe }),
-    );
-    recipes.extend([recipe.bytes / 2, recipe.bytes * 2].map(|bytes| Recipe { bytes, ..recipe }));
-    recipes.into_iter().map(Method::Tile).collect()
+fn print_terms(cases: &[Case], csv: &Path) -> Result<()> {
+    let cases = HashMap::<_, _>::from_iter(cases.iter().map(|case| (case.name.as_str(), case)));
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    for line in std::fs::read_to_string(csv)?.lines() {
+        let (name, choices) = line
+            .split(';')
+            .next()
+            .zip(line.rsplit(';').next())
+            .context("a line is empty")?;
+        let choices: Choices = serde_json::from_str(choices)?;
+        if let Some(trial) = cases
+            .get(name)
+            .map(|case| plan(case, Some(&choices)))
+            .transpose()?
+            .flatten()
+        {
+            writeln!(
+                out,
+                "{line};{:?};{}",
+                methods::method(&choices),
+                trial.demand()
+            )?;
+        }
+    }
+    Ok(out.flush()?)
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
     let cases = args.choice.load()?;
+    if args.terms {
+        return print_terms(&cases, &args.csv);
+    }
     let device = Device::Cuda(Gpu::new()?);
     let mut rig = Rig::new(&device, &cases)?;
     let dense = rig.dense_speed(&device)?;
@@ -107,63 +96,64 @@ fn main() -> Result<()> {
     let mut csv = BufWriter::new(File::create(&args.csv)?);
     let (mut scores, rng) = (Vec::new(), &mut Rng::seed_from_u64(0));
     for case in &cases {
-        let floor = score::floor_bytes(case) as f64 / dense;
-        let small = case.bytes() < 48 << 20;
-        let (mut dst, src) = rig.views(case)?;
-        let (mut seen, mut best) = (HashSet::new(), f64::MAX);
-        let mut time = |method: Option<Method>| -> Result<Option<f64>> {
-            let Some(trial) = Trial::new(&dst, &src, method)? else {
-                return Ok(None);
-            };
-            if method.is_some() && !seen.insert((trial.kernel(), trial.params().to_vec())) {
-                return Ok(None);
-            }
-            let mut run = || Ok(trial.run(&mut dst, &src, Options::new())?);
-            let mut seconds = if small {
-                gpu.time_replayed(8, 1, &mut run)
-            } else {
-                gpu.time(1, &mut run)
-            }?;
-            if !small && seconds < 1.04 * best {
-                seconds = gpu.time(3, &mut run)?;
-            }
-            best = best.min(seconds);
-            writeln!(
-                csv,
-                "{};{:.4};{:.3};{method:?};{}",
-                case.name,
-                floor / seconds,
-                seconds * 1e6,
-                if args.terms { trial.demand() } else { "" }
-            )?;
-            Ok(Some(floor / seconds))
+        let (small, bytes) = (case.bytes() < SMALL, score::floor_bytes(case));
+        let floor = if small {
+            rig.same_size(&device, bytes)?
+        } else {
+            bytes as f64 / dense
         };
-        let planned = time(None)?.unwrap_or(0.0);
-        let mut timed = Vec::new();
-        for method in methods(rng) {
-            if timed.len() < args.samples {
-                timed.extend(time(Some(method))?.map(|score| (score, method)));
+        let (mut dst, src) = rig.views(case)?;
+        let mut time = |trial: &Trial, best: f64| -> Result<f64> {
+            let mut run = || Ok(trial.run(&mut dst, &src, Options::new())?);
+            // A first look rules out most methods.
+            let rough = gpu.time(1, &mut run)?;
+            let seconds = match small {
+                true if rough < 3.0 * floor / best + 1e-5 => gpu.time_between(1, &mut run)?,
+                false if rough < 1.04 * floor / best => gpu.time(3, &mut run)?,
+                _ => rough,
+            };
+            Ok(floor / seconds)
+        };
+        let planned = time(&plan(case, None)?.context("the case is empty")?, 1e-9)?;
+        let (mut best, mut seen) = (planned, HashSet::new());
+        print!("{:28} planned {planned:.3}, best of each family", case.name);
+        for family in 0..FAMILIES {
+            // Random methods come first, and then neighbours of the best so far.
+            let (mut own, mut count) = ((0.0, None::<Choices>), 0);
+            for attempt in 0..100 * args.samples {
+                let choices = match &own.1 {
+                    Some(near) if 3 * count > args.samples && attempt % 4 != 0 => {
+                        methods::neighbour(near, rng)
+                    }
+                    _ => methods::random(family, rng),
+                };
+                let is_new =
+                    |it: &Trial| seen.insert((it.kernel(), it.grid(), it.params().to_vec()));
+                let Some(trial) = plan(case, Some(&choices))?.filter(is_new) else {
+                    if count > 0 && attempt > 20 * args.samples {
+                        break;
+                    }
+                    continue;
+                };
+                let score = time(&trial, best)?;
+                writeln!(
+                    csv,
+                    "{};{score:.4};{:.3};{choices:?}",
+                    case.name,
+                    floor / score * 1e6
+                )?;
+                if score > own.0 {
+                    (own, best) = ((score, Some(choices)), best.max(score));
+                }
+                count += 1;
+                if count == args.samples {
+                    break;
+                }
             }
+            print!(" {:.3}", own.0);
         }
-        for _ in 0..2 {
-            timed.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let near: Vec<_> = timed
-                .iter()
-                .take(2)
-                .flat_map(|&(_, method)| neighbours(method))
-                .collect();
-            for method in near {
-                timed.extend(time(Some(method))?.map(|score| (score, method)));
-            }
-        }
-        timed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        if let Some((score, method)) = timed.first() {
-            println!(
-                "{:24} planned {planned:.3} best {score:.3} {method:?}",
-                case.name
-            );
-            scores.push([planned, *score]);
-        }
+        println!();
+        scores.push([planned, best]);
     }
     let mean = |at: usize| geometric_mean(scores.iter().map(|pair| pair[at]));
     println!(

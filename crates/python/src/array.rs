@@ -101,7 +101,7 @@ impl Array {
     /// Fails if its producer has freed the memory.
     pub(crate) fn check(&self, py: Python) -> PyResult<()> {
         let storage = self.origin().and_then(|origin| origin.storage.as_ref());
-        storage.map_or(Ok(()), |storage| storage.check(py))
+        torch::Storage::check_all(storage.map_or(&[], std::slice::from_ref), py)
     }
 
     /// The address that its layout counts from.

@@ -199,7 +199,7 @@ impl Claims {
         writes: bool,
     ) -> PyResult<()> {
         if writes {
-            self.learns = self.learns || torch::requires_grad(tensor)?;
+            self.learns = self.learns || (!self.lasts && torch::requires_grad(tensor)?);
             self.written.push(tensor.clone().unbind());
         }
         self.has_tensor = true;
@@ -245,8 +245,19 @@ impl Claims {
         let object = origin.object.bind(py);
         match origin.producer.framework {
             Framework::Torch => {
-                self.learns |= writes && origin.requires_grad;
-                self.add_tensor(object, first, memory, writes)?;
+                // A batch asks its caller's own tensor again at each run.
+                let followed = origin
+                    .storage
+                    .as_ref()
+                    .map(|it| &it.tensor)
+                    .filter(|it| !it.is(object));
+                self.learns |= writes && origin.requires_grad && followed.is_none();
+                self.add_tensor(
+                    followed.map_or(object, |it| it.bind(py)),
+                    first,
+                    memory,
+                    writes,
+                )?;
                 (self.movable).extend(origin.storage.iter().map(|it| it.clone_ref(py)));
             }
             // Its arrays are whole allocations, which the library counts.
@@ -385,9 +396,7 @@ impl Claims {
 
     /// Fails unless the operands may be used now, and tells autograd of the writes.
     fn admit(&self, py: Python) -> PyResult<()> {
-        self.movable
-            .iter()
-            .try_for_each(|storage| storage.check(py))?;
+        torch::Storage::check_all(&self.movable, py)?;
         if self.has_tensor && torch::is_traced(py)? {
             return Err(PyRuntimeError::new_err(
                 "PyTorch's trace would omit this call; it can hold only `copyto`, `copyto_many` and `contiguous` of tensors",

@@ -1,7 +1,8 @@
 //! The pairs of `copyto_many` and `Batch`, as a batch of the library's.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use restride::bindings::{FEW_PAIRS, push_moved};
 use restride::{Batch, Error, Memory};
 
@@ -14,6 +15,16 @@ use crate::operands::Operands;
 
 /// The items of a sequence.
 pub(crate) fn listed<'py>(sequence: &Bound<'py, PyAny>) -> Result<Vec<Bound<'py, PyAny>>> {
+    // A dictionary or a set has a length too, but no order that pairs its items.
+    // SAFETY: it is a live object.
+    if unsafe { pyo3::ffi::PySequence_Check(sequence.as_ptr()) } == 0
+        || sequence.is_instance_of::<PyString>()
+    {
+        let class = sequence.get_type().name()?;
+        Err(PyTypeError::new_err(format!(
+            "expected a sequence of arrays, found {class}"
+        )))?;
+    }
     let mut items = Vec::new();
     (items.try_reserve_exact(sequence.len()?)).map_err(|_| too_many())?;
     for item in sequence.try_iter()? {

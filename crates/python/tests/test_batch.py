@@ -97,3 +97,26 @@ restride.Batch(dsts, srcs).run()
 assert dst.min() == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("call", [restride.copyto_many, restride.Batch])
+def test_pairs_come_only_from_sequences(call):
+    with pytest.raises(TypeError, match="sequence"):
+        call([np.ones(2)], {0: np.ones(2)})
+
+
+@pytest.mark.parametrize("source", ["tensor", 1.0])
+def test_a_batch_follows_its_tensors(source):
+    torch = pytest.importorskip("torch")
+    dst = torch.zeros(2, 2, requires_grad=True)
+    batch = restride.Batch([dst], [torch.ones(2, 2) if source == "tensor" else source])
+    for _ in range(2):
+        with pytest.raises(ValueError, match="gradient"):
+            batch.run()
+        dst.requires_grad_(False)
+        batch.run()
+        dst.requires_grad_(True)
+    assert dst.sum() == 4
+    dst.requires_grad_(False).t_()
+    with pytest.raises(BufferError, match="layout"):
+        batch.run()

@@ -91,10 +91,13 @@ impl Checker<'_> {
         }
     }
 
-    /// The largest strides in a group, then what divides the large ones.
+    /// The largest strides in a group, then what divides the large ones, and each side's largest.
     fn moduli(&self, group: &[Interval]) -> Vec<usize> {
-        let mut largest = Vec::with_capacity(2 * MOST_MODULI);
+        let (mut largest, mut common) = (Vec::with_capacity(2 * MOST_MODULI + 1), 0);
         for interval in group {
+            let strides = (self.batch.kind(self.job(interval)).copy.axes.iter())
+                .map(|axis| axis.strides[usize::from(interval.side)].unsigned_abs());
+            common = num_integer::gcd(common, strides.max().unwrap_or(0));
             for axis in &self.batch.kind(self.job(interval)).copy.axes {
                 let stride = axis.strides[usize::from(interval.side)].unsigned_abs();
                 if let Err(at) = largest.binary_search_by(|known| stride.cmp(known)) {
@@ -108,6 +111,7 @@ impl Checker<'_> {
             divisor = num_integer::gcd(divisor, largest[at]);
             largest.extend((!largest.contains(&divisor)).then_some(divisor));
         }
+        largest.extend((!largest.contains(&common)).then_some(common));
         largest.retain(|&modulus| modulus > 1);
         largest
     }

@@ -44,6 +44,12 @@ impl<const N: usize> Axis<N> {
         self.strides[SRC]
     }
 
+    /// As a GPU's walks take it.
+    #[cfg(any(feature = "cuda", feature = "tuning"))]
+    pub(crate) fn term(&self) -> (usize, [i64; N]) {
+        (self.extent, self.strides.map(|stride| stride as i64))
+    }
+
     /// Adds so many steps along it to `shifts`. The layouts' invariants bound every such sum.
     #[inline(always)]
     pub(crate) fn advance(&self, steps: isize, shifts: &mut Shifts<N>) {

@@ -6,6 +6,7 @@ mod simulator;
 
 use std::fmt;
 
+pub use restride_kernels::copy::params::{Arrangement, PATTERNS};
 pub use restride_kernels::copy::{Family, Kernel};
 pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 
@@ -15,6 +16,8 @@ pub use crate::cpu::{Isa, Stores};
 #[cfg(feature = "cuda")]
 pub use crate::gpu::driver::{Function, load::install as install_driver};
 pub use crate::gpu::plan::Method;
+pub use crate::gpu::plan::matrix::{Recipe as MatrixRecipe, Stores as MatrixStores};
+pub use crate::gpu::plan::shuffle::Recipe as ShuffleRecipe;
 pub use crate::gpu::plan::tile::{Recipe, Traversal};
 use crate::gpu::plan::{Batching, GpuSize, Launch, Route, Setting, Words};
 use crate::memory::Access;

@@ -70,12 +70,7 @@ impl Raw {
         }
         // One that was made from the view's own layout counts from the base, and lies in its span.
         let (own, span) = (self.layout.span(), layout.span());
-        if own.start != 0
-            && own.start <= span.start
-            && span.end <= own.end
-            && !layout.is_empty()
-            && layout.byte_offset() != 0
-        {
+        if own.start != 0 && own.start <= span.start && span.end <= own.end && !layout.is_empty() {
             return Err(Error::AmbiguousOffset {
                 given: layout.byte_offset(),
                 own: self.layout.byte_offset(),

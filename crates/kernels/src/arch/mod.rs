@@ -9,10 +9,10 @@ mod qualifiers;
 
 #[cfg(target_arch = "nvptx64")]
 use ptx as target;
-#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
-pub(crate) use ptx::load_argument;
 #[cfg(all(target_arch = "nvptx64", feature = "panic-handler"))]
 pub(crate) use ptx::trap;
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+pub(crate) use ptx::{load_argument, multiply_high};
 pub(crate) use qualifiers::{Operator, Qualifiers};
 pub(crate) use target::{fraction_policy, out_of_bounds, range_policy};
 
@@ -85,6 +85,13 @@ pub unsafe fn sync_block() {
 #[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
 pub(crate) fn wait_for_earlier_kernels() {
     target::wait_for_earlier_kernels();
+}
+
+/// Picks four of the eight bytes of `low` and `high`, each by a nibble of `selector`.
+#[inline(always)]
+#[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
+pub(crate) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
+    target::pick_bytes(low, high, selector)
 }
 
 /// Reads global memory.

@@ -220,6 +220,30 @@ pub(super) unsafe fn prefetch(address: u64, to: Prefetch) {
     }
 }
 
+#[inline(always)]
+#[cfg(feature = "entries")]
+pub(super) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
+    let picked;
+    // SAFETY: computes a value and touches no memory.
+    unsafe {
+        asm!("prmt.b32 {}, {}, {}, {};", out(reg32) picked, in(reg32) low, in(reg32) high, in(reg32) selector,
+            options(pure, nomem, nostack))
+    };
+    picked
+}
+
+/// The upper half of a product. From plain Rust, LLVM makes a wider multiplication.
+#[inline(always)]
+#[cfg(feature = "entries")]
+pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
+    let high;
+    // SAFETY: computes a value and touches no memory.
+    unsafe {
+        asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem, nostack))
+    };
+    high
+}
+
 /// `createpolicy` of one kind, with the text and the values of its operands.
 macro_rules! policy {
     ($kind:literal $priority:ident $rest:ident $text:literal $values:tt) => {

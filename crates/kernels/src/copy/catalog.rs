@@ -7,6 +7,29 @@
 
 use core::fmt;
 
+use restride_layout::Cache;
+
+use super::params::{MATRIX_SLOTS, PATTERNS, Stores};
+
+/// The constant with this name.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! constant {
+            ($name:literal) => {{
+                let value: u32;
+                // SAFETY: the host puts a number in the name's place.
+                unsafe {
+                    core::arch::asm!(
+                        concat!("mov.u32 {}, ", $name, ";"),
+                        out(reg32) value,
+                        options(pure, nomem, nostack),
+                    );
+                }
+                value
+            }};
+        }
+#[cfg(target_arch = "nvptx64")]
+pub(super) use constant;
+
 /// Which body a kernel runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Family {
@@ -16,6 +39,10 @@ pub enum Family {
     Deep,
     /// Each block moves a tile through shared memory.
     Tile,
+    /// Each thread rearranges a small box in registers.
+    Shuffle,
+    /// Each block gathers rows of words, with little setup.
+    Matrix,
 }
 
 impl Family {
@@ -25,7 +52,14 @@ impl Family {
             Self::Direct => "direct",
             Self::Deep => "deep",
             Self::Tile => "tile",
+            Self::Shuffle => "shuffle",
+            Self::Matrix => "matrix",
         }
+    }
+
+    /// Whether it has an entry point for batches, whose blocks are too many for setup to show.
+    pub fn batches(self) -> bool {
+        matches!(self, Self::Direct | Self::Deep | Self::Tile)
     }
 }
 
@@ -88,16 +122,51 @@ pub struct Kernel {
     pub word: Width,
     /// The bytes in its widest store.
     pub store: Width,
+    /// The bytes in a load from the source, where the family does not settle that.
+    pub load: Width,
+    /// The loads or cells that a thread holds at once, likewise.
+    pub slots: u32,
+    /// The number of a shuffle's pattern, or a matrix's [`Stores`].
+    pub variant: u32,
 }
 
 impl Kernel {
-    /// The kernel of a family for these bytes in a word and in a store, if there is one.
+    /// The direct, deep or tile kernel for these bytes in a word and in a store, if there is one.
     pub fn new(family: Family, word: usize, store: usize) -> Option<Self> {
         let packs = family == Family::Tile && (store == 16 || (word, store) == (1, 8));
         (store == word || packs).then(|| Self {
             family,
             word: Width::of(word),
             store: Width::of(store),
+            load: Width::of(word),
+            slots: 1,
+            variant: 0,
+        })
+    }
+
+    /// The shuffle kernel for the pattern with this number.
+    pub fn shuffle(number: usize) -> Self {
+        let pattern = &PATTERNS[number];
+        let [store, load] = pattern.accesses;
+        Self {
+            family: Family::Shuffle,
+            word: Width::of(pattern.word),
+            store: Width::of(store),
+            load: Width::of(load),
+            slots: (pattern.bytes() / load) as u32,
+            variant: number as u32,
+        }
+    }
+
+    /// The matrix kernel whose threads hold so many cells, if there is one.
+    pub fn matrix(word: usize, slots: u32, stores: Stores) -> Option<Self> {
+        (slots.is_power_of_two() && slots as usize <= word.min(MATRIX_SLOTS)).then(|| Self {
+            family: Family::Matrix,
+            word: Width::of(word),
+            store: Width::of(16),
+            load: Width::of(word),
+            slots,
+            variant: stores as u32,
         })
     }
 
@@ -109,16 +178,29 @@ impl Kernel {
                 widths().filter_map(move |store| Self::new(family, word, store))
             })
         };
-        [Family::Direct, Family::Deep, Family::Tile]
+        let matrices = widths().flat_map(|word| {
+            let kinds = [Stores::Cells, Stores::Chunks, Stores::Words].into_iter();
+            kinds.flat_map(move |stores| {
+                (1..=4).filter_map(move |slots| Self::matrix(word, slots, stores))
+            })
+        });
+        let general = [Family::Direct, Family::Deep, Family::Tile]
             .into_iter()
-            .flat_map(of)
+            .flat_map(of);
+        general
+            .chain((0..PATTERNS.len()).map(Self::shuffle))
+            .chain(matrices)
     }
 
     /// The names that stand for its constants in the PTX, with their values.
-    pub fn constants(self) -> impl Iterator<Item = (&'static str, u32)> {
+    pub fn constants(self, cache: Cache) -> impl Iterator<Item = (&'static str, u32)> {
         [
             ("CONSTANT_WORD", self.word.0),
             ("CONSTANT_STORE", self.store.0),
+            ("CONSTANT_CACHE", cache as u32),
+            ("CONSTANT_LOAD", self.load.0),
+            ("CONSTANT_SLOTS", self.slots),
+            ("CONSTANT_VARIANT", self.variant),
         ]
         .into_iter()
     }
@@ -127,24 +209,13 @@ impl Kernel {
     #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     pub(super) fn loaded(family: Family) -> Self {
-        macro_rules! constant {
-            ($name:literal) => {{
-                let value: u32;
-                // SAFETY: the host puts a number in the name's place.
-                unsafe {
-                    core::arch::asm!(
-                        concat!("mov.u32 {}, ", $name, ";"),
-                        out(reg32) value,
-                        options(pure, nomem, nostack),
-                    );
-                }
-                value
-            }};
-        }
         Self {
             family,
             word: Width(constant!("CONSTANT_WORD")),
             store: Width(constant!("CONSTANT_STORE")),
+            load: Width(constant!("CONSTANT_LOAD")),
+            slots: constant!("CONSTANT_SLOTS"),
+            variant: constant!("CONSTANT_VARIANT"),
         }
     }
 }
@@ -154,6 +225,8 @@ impl fmt::Display for Kernel {
         write!(f, "{}_{}", self.family.entry(), self.word.bytes())?;
         match self.family {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
+            Family::Shuffle => write!(f, "_{}", self.variant),
+            Family::Matrix => write!(f, "_{}_{}", self.slots, self.variant),
             Family::Direct | Family::Deep => Ok(()),
         }
     }

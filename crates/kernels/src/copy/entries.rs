@@ -1,7 +1,10 @@
 //! Binds each family to its parameters and its body, on a GPU and in the simulator.
 
-use super::params::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Task, TileParams};
-use super::{Arguments, Family, Kernel, Operands, direct, tile};
+use super::params::{
+    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, MatrixParams, ShuffleParams, Task,
+    TileParams,
+};
+use super::{Arguments, Family, Kernel, Operands, direct, matrix, shuffle, tile};
 use crate::arch;
 
 /// This block's share of a batch.
@@ -9,11 +12,7 @@ use crate::arch;
 /// # Safety
 /// `table` must be a batch's table, and `tasks` this kernel's part of it.
 #[inline(always)]
-unsafe fn task<'a, P>(
-    table: *const u64,
-    tasks: *const Task,
-    cache: u32,
-) -> (Operands, Arguments<'a, P>, u32) {
+unsafe fn task<'a, P>(table: *const u64, tasks: *const Task) -> (Operands, Arguments<'a, P>, u32) {
     // An earlier kernel may be writing the table.
     arch::wait_for_earlier_kernels();
     // SAFETY: each block has a task, which names parameters of its kernel's type.
@@ -21,16 +20,16 @@ unsafe fn task<'a, P>(
         let task = tasks.add(arch::block_index() as usize).read();
         (task, &*table.add(task.params as usize).cast::<P>())
     };
-    let operands = Operands::new(task.dst, task.src, cache);
+    let operands = Operands::new(task.dst, task.src);
     (operands, Arguments::in_memory(params), task.block)
 }
 
 #[cfg(target_arch = "nvptx64")]
 macro_rules! entries {
-    ($($family:ident, $name:ident, $params:ty, $body:expr;)*) => {$(
+    ($($family:ident, $name:ident, $params:ty, $body:expr $(, $batch:ident)?;)*) => {$(
         const _: () = {
             #[unsafe(export_name = stringify!($name))]
-            unsafe extern "ptx-kernel" fn single(dst: u64, src: u64, params: $params, cache: u32) {
+            unsafe extern "ptx-kernel" fn single(dst: u64, src: u64, params: $params) {
                 let address: u32;
                 // SAFETY: the instruction gives the third argument's address, and
                 // the host launches only what the planner made.
@@ -40,26 +39,26 @@ macro_rules! entries {
                         out(reg32) address,
                         options(pure, nomem, nostack),
                     );
-                    let (operands, params) = (Operands::new(dst, src, cache), Arguments::in_argument(&params, address));
+                    let (operands, params) = (Operands::new(dst, src), Arguments::in_argument(&params, address));
                     $body(Kernel::loaded(Family::$family), operands, params, arch::block_index())
                 }
             }
 
-            #[unsafe(export_name = concat!("batch_", stringify!($name)))]
-            unsafe extern "ptx-kernel" fn batch(table: *const u64, tasks: *const Task, cache: u32) {
+            $(#[unsafe(export_name = concat!("batch_", stringify!($name)))]
+            unsafe extern "ptx-kernel" fn $batch(table: *const u64, tasks: *const Task) {
                 // SAFETY: the host launches only what the planner made.
                 unsafe {
-                    let (operands, params, block) = task::<$params>(table, tasks, cache);
+                    let (operands, params, block) = task::<$params>(table, tasks);
                     $body(Kernel::loaded(Family::$family), operands, params, block)
                 }
-            }
+            })?
         };
     )*};
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
 macro_rules! entries {
-    ($($family:ident, $name:ident, $params:ty, $body:expr;)*) => {
+    ($($family:ident, $name:ident, $params:ty, $body:expr $(, $batch:ident)?;)*) => {
         /// The size of a family's parameters.
         pub fn params_bytes(family: Family) -> usize {
             match family {
@@ -72,7 +71,7 @@ macro_rules! entries {
         /// # Safety
         /// See the contract of this module.
         pub unsafe fn run_thread(kernel: Kernel, dst: u64, src: u64, params: &[u8]) {
-            let (operands, block) = (Operands::new(dst, src, 0), arch::block_index());
+            let (operands, block) = (Operands::new(dst, src), arch::block_index());
             match kernel.family {
                 $(Family::$family => {
                     let params = Arguments::<$params>::in_memory(bytemuck::from_bytes(params));
@@ -90,7 +89,7 @@ macro_rules! entries {
             match kernel.family {
                 // SAFETY: the table is a batch's, and the body's contract holds for its task.
                 $(Family::$family => unsafe {
-                    let (operands, params, block) = task::<$params>(table, tasks, 0);
+                    let (operands, params, block) = task::<$params>(table, tasks);
                     $body(kernel, operands, params, block)
                 })*
             }
@@ -99,7 +98,9 @@ macro_rules! entries {
 }
 
 entries! {
-    Direct, direct, DirectParams<DIRECT_RANK>, direct::copy::<DIRECT_RANK, DIRECT_SLOTS>;
-    Deep, deep, DirectParams<DEEP_RANK>, direct::copy::<DEEP_RANK, 1>;
-    Tile, tile, TileParams, tile::copy;
+    Direct, direct, DirectParams<DIRECT_RANK>, direct::copy::<DIRECT_RANK, DIRECT_SLOTS>, batch;
+    Deep, deep, DirectParams<DEEP_RANK>, direct::copy::<DEEP_RANK, 1>, batch;
+    Tile, tile, TileParams, tile::copy, batch;
+    Shuffle, shuffle, ShuffleParams, shuffle::copy;
+    Matrix, matrix, MatrixParams, matrix::copy;
 }

@@ -9,8 +9,11 @@ mod arguments;
 mod catalog;
 mod direct;
 mod entries;
+mod matrix;
 mod operands;
 pub mod params;
+mod registers;
+mod shuffle;
 mod tile;
 
 pub use catalog::{Family, Kernel, Width};

@@ -15,9 +15,12 @@ pub(super) struct Operands {
 }
 
 impl Operands {
-    /// `cache` is a [`Cache`].
     #[inline(always)]
-    pub(super) fn new(dst: u64, src: u64, cache: u32) -> Self {
+    pub(super) fn new(dst: u64, src: u64) -> Self {
+        #[cfg(target_arch = "nvptx64")]
+        let cache = super::catalog::constant!("CONSTANT_CACHE");
+        #[cfg(not(target_arch = "nvptx64"))]
+        let cache = Cache::Normal as u32;
         let usual = Policy::new(Priority::EvictUnchanged);
         let first = Policy::new(Priority::EvictFirst);
         let last = Policy::new(Priority::EvictLast);

@@ -199,6 +199,11 @@ pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64, _: u64) {
     with_block(|block| block.thread().in_flight.push((shared, chunk)));
 }
 
+pub(crate) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
+    let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
+    u32::from_le_bytes([0, 4, 8, 12].map(|nibble| bytes[(selector >> nibble & 15) as usize]))
+}
+
 pub(crate) fn per_thread(value: u32) -> u32 {
     value
 }

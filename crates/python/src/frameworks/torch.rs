@@ -1,5 +1,6 @@
 //! PyTorch's tensors, streams, allocator and autograd.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -14,6 +15,7 @@ use pyo3::types::{IntoPyDict, PyTuple};
 use restride::{DType, Error, Memory};
 
 use super::found::{Exchange, Found, Named, attribute, axes, imported, within};
+use super::producer::Producer;
 use crate::element::Element;
 use crate::error::Result;
 
@@ -207,20 +209,38 @@ pub(crate) fn span(storage: &Bound<PyAny>) -> PyResult<Range<usize>> {
 
 /// A tensor's memory as it was when a view was made of it. Resizing moves it, and frees the view's.
 pub(crate) struct Storage {
-    tensor: Py<PyAny>,
-    first: usize,
+    pub(crate) tensor: Py<PyAny>,
+    place: u64,
     storage: Py<PyAny>,
-    bytes: usize,
+    start: usize,
+    end: usize,
+}
+
+/// A hash of a tensor's address, shape and strides.
+#[inline]
+fn place(tensor: &Bound<PyAny>) -> Result<u64> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
+    Ok(match Producer::of(tensor)?.exchange {
+        Some(exchange) => {
+            let raw = peek(tensor, exchange)?;
+            // SAFETY: the struct is fresh.
+            hasher.hash_one((raw.data, raw.byte_offset, unsafe { lists(&raw) }))
+        }
+        None => describe_by_attributes(tensor)
+            .map(|it| hasher.hash_one((it.first, it.shape, it.strides)))?,
+    })
 }
 
 impl Storage {
     pub(crate) fn of(tensor: &Bound<PyAny>) -> PyResult<Self> {
         let storage = storage(tensor)?;
+        let Range { start, end } = span(&storage)?;
         Ok(Self {
-            first: method!("Tensor", "data_ptr", tensor)?.extract()?,
+            place: place(tensor)?,
             tensor: tensor.clone().unbind(),
-            bytes: span(&storage)?.len(),
             storage: storage.unbind(),
+            start,
+            end,
         })
     }
 
@@ -236,16 +256,25 @@ impl Storage {
         [&self.tensor, &self.storage]
     }
 
-    pub(crate) fn check(&self, py: Python) -> PyResult<()> {
-        // A smaller block can take the place of the old one.
-        let first: usize = method!("Tensor", "data_ptr", self.tensor.bind(py))?.extract()?;
-        let bytes: usize = method!("UntypedStorage", "nbytes", self.storage.bind(py))?.extract()?;
-        if first == self.first && bytes >= self.bytes {
-            return Ok(());
+    /// Fails if any of them has moved.
+    pub(crate) fn check_all(all: &[Self], py: Python) -> PyResult<()> {
+        for (at, own) in all.iter().enumerate() {
+            // The tensors of a batch are often views of one or two storages.
+            let same = |other: &Self| {
+                other.storage.is(&own.storage) && (other.start, other.end) == (own.start, own.end)
+            };
+            let is_checked = all[..at].iter().rev().take(2).any(same);
+            // A smaller block can take the place of the old one.
+            let stays = || {
+                span(own.storage.bind(py)).map(|now| now.start == own.start && now.end >= own.end)
+            };
+            if place(own.tensor.bind(py))? != own.place || !(is_checked || stays()?) {
+                return Err(PyBufferError::new_err(
+                    "the tensor's storage has been resized or replaced, or its layout changed; make the view or batch again",
+                ));
+            }
         }
-        Err(PyBufferError::new_err(
-            "the tensor's storage has been resized or replaced; make the view or batch again",
-        ))
+        Ok(())
     }
 
     /// Forbids resizing a storage on the host from now on, as `Tensor.numpy` does.

@@ -9,8 +9,8 @@ use super::api::{self, CUfunction, CUlaunchAttribute, CUlaunchConfig};
 use super::call::{ask, call, error};
 use super::gpu::{Entered, Gpu, Relaxed};
 use super::stream::Stream;
-use crate::Result;
 use crate::threads::lock;
+use crate::{Cache, Result};
 
 /// Lets a kernel do its setup while the one before it ends.
 const EARLY: CUlaunchAttribute = CUlaunchAttribute {
@@ -25,6 +25,8 @@ pub struct Function {
     pub kernel: Kernel,
     /// Whether its blocks take their work from a table.
     pub batched: bool,
+    /// What it leaves in the L2 cache.
+    pub cache: Cache,
 }
 
 impl Function {
@@ -37,30 +39,37 @@ impl Function {
         )
     }
 
-    /// Its PTX for a GPU of this compute capability, unless that is too old.
+    /// Its PTX for a GPU of this compute capability, if there is any.
     pub fn ptx(self, sm: i32) -> Option<String> {
         macro_rules! embedded {
-            ($($family:ident $entry:literal),*) => {
-                match (self.kernel.family, self.batched) {$(
-                    (Family::$family, false) => embedded!($entry),
-                    (Family::$family, true) => embedded!(concat!("batch_", $entry)),
-                )*}
-            };
             ($entry:expr) => {
-                ($entry, match sm {
-                    ..75 => return None,
-                    75..80 => include_str!(concat!("../../../ptx/sm_75/", $entry, ".ptx")),
-                    80..90 => include_str!(concat!("../../../ptx/sm_80/", $entry, ".ptx")),
-                    90.. => include_str!(concat!("../../../ptx/sm_90/", $entry, ".ptx")),
-                })
+                (
+                    $entry,
+                    match sm {
+                        ..75 => return None,
+                        75..80 => include_str!(concat!("../../../ptx/sm_75/", $entry, ".ptx")),
+                        80..90 => include_str!(concat!("../../../ptx/sm_80/", $entry, ".ptx")),
+                        90.. => include_str!(concat!("../../../ptx/sm_90/", $entry, ".ptx")),
+                    },
+                )
             };
         }
-        let (entry, text) = embedded!(Direct "direct", Deep "deep", Tile "tile");
+        let (entry, text) = match (self.kernel.family, self.batched) {
+            (Family::Direct, false) => embedded!("direct"),
+            (Family::Direct, true) => embedded!("batch_direct"),
+            (Family::Deep, false) => embedded!("deep"),
+            (Family::Deep, true) => embedded!("batch_deep"),
+            (Family::Tile, false) => embedded!("tile"),
+            (Family::Tile, true) => embedded!("batch_tile"),
+            (Family::Shuffle, false) => embedded!("shuffle"),
+            (Family::Matrix, false) => embedded!("matrix"),
+            (Family::Shuffle | Family::Matrix, true) => return None,
+        };
         let head = |name: &str| format!(".entry {name}(");
         let named = text.replacen(&head(entry), &head(&self.name()), 1);
         let fill =
             |text: String, (name, value)| text.replace(&format!("{name};"), &format!("{value};"));
-        Some(self.kernel.constants().fold(named, fill))
+        Some(self.kernel.constants(self.cache).fold(named, fill))
     }
 
     /// Queues it with so many blocks, threads and shared bytes. The first use compiles it.
@@ -94,7 +103,9 @@ impl Function {
     #[inline]
     fn loaded(self, gpu: &Gpu) -> Option<CUfunction> {
         let functions = gpu.functions.read().unwrap_or_else(PoisonError::into_inner);
-        functions.get(&(self.kernel, self.batched)).copied()
+        functions
+            .get(&(self.kernel, self.batched, self.cache))
+            .copied()
     }
 
     #[cold]
@@ -118,7 +129,7 @@ impl Function {
             .functions
             .write()
             .unwrap_or_else(PoisonError::into_inner);
-        functions.insert((self.kernel, self.batched), function);
+        functions.insert((self.kernel, self.batched, self.cache), function);
         Ok(function)
     }
 }

@@ -10,9 +10,9 @@ use restride_kernels::copy::Kernel;
 use super::api::{self, CUcontext, CUfunction, CUmemoryPool};
 use super::call::{ask, call, code};
 use super::load;
-use crate::Result;
 use crate::gpu::plan::GpuSize;
 use crate::threads::lock;
+use crate::{Cache, Result};
 
 /// Lives as long as the process, as do the context and all else that it holds.
 pub(crate) struct Gpu {
@@ -24,8 +24,8 @@ pub(crate) struct Gpu {
     pub(super) starts_early: bool,
     pub(super) has_pools: bool,
     pub(crate) size: GpuSize,
-    /// The kernels that have been compiled, by whether they are for batches.
-    pub(super) functions: RwLock<HashMap<(Kernel, bool), CUfunction>>,
+    /// The kernels that have been compiled, by whether they are for batches and their policy.
+    pub(super) functions: RwLock<HashMap<(Kernel, bool, Cache), CUfunction>>,
     pub(super) pool: Mutex<Option<CUmemoryPool>>,
     /// About how many freed bytes the pool has not given back to the system.
     pub(crate) idle_bytes: AtomicUsize,

@@ -5,8 +5,10 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::{Batching, GpuSize, Route, Setting};
-use crate::problem::Run;
+use crate::problem::{Axis, Run};
 
 /// The time of a launch that does nothing.
 const LAUNCH: f32 = 550.0;
@@ -134,6 +136,31 @@ impl Runs {
             count,
             words,
         }
+    }
+
+    /// The same on one side, from axes in any order. Those that it repeats along are left out.
+    pub(super) fn sorted<'a>(
+        word: usize,
+        side: usize,
+        axes: impl Iterator<Item = (&'a Axis, f32)>,
+    ) -> Self {
+        let axes = axes.map(|(axis, extent)| (axis.strides[side].unsigned_abs(), extent));
+        let mut axes =
+            SmallVec::<[_; 8]>::from_iter(axes.filter(|axis| axis.0 != 0 && axis.1 > 1.0));
+        axes.sort_unstable_by_key(|axis| axis.0);
+        Self::of(word, axes.into_iter())
+    }
+
+    /// The box that so many indices in a row fill: each axis, with its extent there.
+    pub(super) fn fill(
+        axes: &[Axis],
+        mut count: f32,
+    ) -> impl Iterator<Item = (&Axis, f32)> + Clone {
+        axes.iter().map(move |axis| {
+            let extent = (axis.extent as f32).min(count).max(1.0);
+            count /= extent;
+            (axis, extent)
+        })
     }
 
     /// The bytes in the sectors that it touches, and its cache lines, if runs start at multiples of `align`.

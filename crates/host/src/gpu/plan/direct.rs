@@ -7,8 +7,8 @@ use restride_layout::Axes;
 use super::cost::{Cost, Demand, Log, Runs, when};
 use super::weights::*;
 use super::words::{L2_LINE, SECTOR, power_dividing};
-use super::{Launch, Words, boxed};
-use crate::problem::{DST, SRC};
+use super::{Launch, Summary, Words, boxed};
+use crate::problem::{Axis, DST, SRC};
 
 /// The best threads to a block and words to a thread, with their cost.
 pub(super) fn choose(words: &Words) -> ((u32, u32), Cost) {
@@ -38,16 +38,10 @@ struct Access {
 
 impl Access {
     fn new(words: &Words) -> Self {
-        let mut extents = Axes::new();
-        let mut runs = |count: f32| {
-            let mut left = count;
-            extents.clear();
-            extents.extend(words.axes.iter().map(|axis| {
-                let extent = (axis.extent as f32).min(left);
-                left /= extent;
-                extent
-            }));
-            words.runs(&extents)
+        let runs = |count: f32| {
+            words.runs(&Axes::from_iter(
+                Runs::fill(&words.axes, count).map(|axis| axis.1),
+            ))
         };
         let outer = words.axes[1..].iter();
         let starts = outer.fold(words.setting.phases, |[dst, src], axis| {
@@ -139,14 +133,10 @@ fn with_room<const RANK: usize>(
     slots: u32,
     cost: Cost,
 ) -> Option<Launch> {
-    let axes = words
-        .axes
-        .iter()
-        .map(|axis| (axis.extent, axis.strides.map(|stride| stride as i64)));
     let params = DirectParams::<RANK> {
         threads,
         slots,
-        words: Walk::new(axes)?,
+        words: Walk::new(words.axes.iter().map(Axis::term))?,
     };
     Some(Launch {
         kernel: Kernel::new(family, words.word, words.word)?,
@@ -155,7 +145,7 @@ fn with_room<const RANK: usize>(
         shared_bytes: 0,
         params: boxed(&params),
         setting: words.setting,
-        tile: None,
+        summary: Summary::Direct,
         cost,
     })
 }

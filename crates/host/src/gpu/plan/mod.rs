@@ -2,7 +2,9 @@
 
 mod cost;
 mod direct;
+pub(crate) mod matrix;
 mod setting;
+pub(crate) mod shuffle;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -30,7 +32,25 @@ pub enum Method {
     Direct(u32, u32),
     /// The tile kernel.
     Tile(tile::Recipe),
+    /// The shuffle kernel.
+    Shuffle(shuffle::Recipe),
+    /// The matrix kernel.
+    Matrix(matrix::Recipe),
 }
+
+/// What a launch prints about its way.
+#[derive(Clone, Debug, PartialEq)]
+enum Summary {
+    Direct,
+    Tile(Box<tile::Summary>),
+    /// The extents of a box.
+    Shuffle([usize; 2]),
+    /// The rows and the positions of a tile.
+    Matrix([usize; 2], matrix::Stores),
+}
+
+/// A copy of fewer bytes takes about as long as any launch, whatever its kernel.
+const WORTH_A_SEARCH: usize = 32 << 10;
 
 /// A kernel launch, short of its two addresses.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +62,7 @@ pub(crate) struct Launch {
     pub(crate) params: Box<[u64]>,
     /// The setting that it was planned for.
     pub(crate) setting: Setting,
-    tile: Option<Box<tile::Summary>>,
+    summary: Summary,
     cost: Cost,
 }
 
@@ -51,7 +71,23 @@ impl Launch {
     pub(crate) fn new(copy: &Canonical, setting: Setting) -> Result<Self> {
         let words = Words::new(copy, setting);
         let (shape, cost) = direct::choose(&words);
-        tile::plan(&words, cost.total)
+        let mut light = None;
+        if setting.batching == Batching::None
+            && setting.route == Route::Local
+            && words.bytes >= WORTH_A_SEARCH
+            && !words.is_dense()
+        {
+            let shuffle = shuffle::choose(&words).map(|(it, cost)| (Method::Shuffle(it), cost));
+            let matrix = matrix::choose(&words).map(|(it, cost)| (Method::Matrix(it), cost));
+            let cheaper = shuffle
+                .into_iter()
+                .chain(matrix)
+                .filter(|way| way.1 < cost.total);
+            light = cheaper.min_by(|a, b| a.1.total_cmp(&b.1));
+        }
+        let light = light.and_then(|(method, _)| Self::by(&words, method, None));
+        tile::plan(&words, light.as_ref().map_or(cost, |it| it.cost).total)
+            .or(light)
             .or_else(|| direct::plan(&words, shape, cost))
             .or_else(|| tile::plan(&words, f32::INFINITY))
             .ok_or(Error::TooLarge {
@@ -68,6 +104,8 @@ impl Launch {
                 direct::plan(words, shape, direct::cost(words, shape, log))
             }
             Method::Tile(recipe) => tile::plan_by(words, recipe, log),
+            Method::Shuffle(recipe) => shuffle::plan_by(words, recipe, log),
+            Method::Matrix(recipe) => matrix::plan_by(words, recipe, log),
         }
     }
 }
@@ -88,9 +126,17 @@ impl fmt::Display for Launch {
             self.blocks,
             self.threads
         )?;
-        match &self.tile {
-            None => writeln!(f, "straight from source to destination,")?,
-            Some(tile) => writeln!(
+        match &self.summary {
+            Summary::Shuffle([width, height]) => writeln!(
+                f,
+                "in boxes of {width} by {height} words, through registers,"
+            )?,
+            Summary::Matrix([rows, positions], stores) => writeln!(
+                f,
+                "in tiles of {rows} rows of {positions} words, stored as {stores:?},"
+            )?,
+            Summary::Direct => writeln!(f, "straight from source to destination,")?,
+            Summary::Tile(tile) => writeln!(
                 f,
                 "through {} bytes of shared memory, {tile},",
                 self.shared_bytes

@@ -115,4 +115,104 @@ super::cost::weights! {
     TILE_TABLE_WAIT = 2.69e2;
     /// An edge word that one thread stores.
     TILE_EDGE_WAIT = 2.87e2;
+
+    /// A byte on either side.
+    SHUFFLE_BYTE = 3.0e-4;
+    /// A source byte that another block fetches too.
+    SHUFFLE_REREAD_BYTE = 1e-4;
+    /// A byte that a store leaves out of its sectors.
+    SHUFFLE_PARTIAL_BYTE = 1e-4;
+    /// The same, more, where the copy does not fit the cache.
+    SHUFFLE_COLD_PARTIAL_BYTE = 1e-4;
+    /// A line that a load touches.
+    SHUFFLE_READ_LINE = 1e-3;
+    /// A line that a store touches.
+    SHUFFLE_WRITTEN_LINE = 2e-3;
+    /// A line that a block reads, where the copy does not fit the cache.
+    SHUFFLE_COLD_READ_LINE = 2e-3;
+    /// A line that a store touches, likewise.
+    SHUFFLE_COLD_WRITTEN_LINE = 2e-3;
+    /// A run of the threads in flight, likewise.
+    SHUFFLE_COLD_RUN = 5e-2;
+    /// A thread.
+    SHUFFLE_THREAD = 2e-3;
+    /// A thread, for each axis past the second.
+    SHUFFLE_TERM = 5e-4;
+    /// A load or a store.
+    SHUFFLE_ACCESS = 2e-4;
+    /// Any block.
+    SHUFFLE_BASE_WAIT = 4.3e2;
+    /// An axis past the second.
+    SHUFFLE_TERM_WAIT = 3e1;
+    /// A line that a block's loads and stores touch.
+    SHUFFLE_LINE_WAIT = 3e-1;
+
+    /// A byte on either side.
+    MATRIX_BYTE = 3.0e-4;
+    /// A source byte that another block fetches too.
+    MATRIX_REREAD_BYTE = 1e-4;
+    /// The same, more, where the copy does not fit the cache. So are all that are called cold.
+    MATRIX_COLD_REREAD_BYTE = 5e-5;
+    /// A line that a tile reads.
+    MATRIX_READ_LINE = 1e-3;
+    /// The same, cold.
+    MATRIX_COLD_READ_LINE = 2e-3;
+    /// A line that a store touches.
+    MATRIX_WRITTEN_LINE = 2e-3;
+    /// The same, cold.
+    MATRIX_COLD_WRITTEN_LINE = 2e-3;
+    /// A sector's worth of bytes that stores leave out of their sectors.
+    MATRIX_PARTIAL_WRITE = 3e-3;
+    /// The same, cold.
+    MATRIX_COLD_PARTIAL_WRITE = 5e-3;
+    /// A word at the edge of a row of chunks.
+    MATRIX_EDGE_WORD = 2e-3;
+    /// Such an edge, cold.
+    MATRIX_COLD_EDGE = 3e-2;
+    /// A destination run that ends within a sector, cold.
+    MATRIX_COLD_END = 3e-2;
+    /// A byte of a destination with gaps, cold.
+    MATRIX_COLD_GAPPY_BYTE = 4e-4;
+    /// A run that the tiles in flight write together, cold.
+    MATRIX_COLD_DST_RUN = 5e-2;
+    /// A run that they read together, cold.
+    MATRIX_COLD_SRC_RUN = 2e-2;
+    /// A thread.
+    MATRIX_THREAD = 2.5e-3;
+    /// An entry of a table.
+    MATRIX_ENTRY = 1e-3;
+    /// The same, for each axis past the second.
+    MATRIX_TERM = 4e-4;
+    /// A load.
+    MATRIX_LOAD = 1.6e-4;
+    /// The same, for each line that its warp touches.
+    MATRIX_LOADED_LINE = 3e-5;
+    /// The same, for each pass that its warp's bank conflicts add.
+    MATRIX_LOAD_PASS = 8e-5;
+    /// A chunk that is stored from shared memory.
+    MATRIX_CHUNK = 2e-3;
+    /// A word that is.
+    MATRIX_SINGLE = 4e-4;
+    /// A step through the words of an edge.
+    MATRIX_EDGE_STEP = 2e-4;
+    /// Any block.
+    MATRIX_BASE_WAIT = 3e2;
+    /// One that stores from shared memory.
+    MATRIX_STAGE_WAIT = 8e1;
+    /// An entry that one thread lists.
+    MATRIX_ENTRY_WAIT = 6e1;
+    /// The same, for each axis past the second.
+    MATRIX_TERM_WAIT = 3e1;
+    /// A round of loads.
+    MATRIX_ROUND_WAIT = 3e2;
+    /// A load of one thread.
+    MATRIX_LOAD_WAIT = 5e0;
+    /// A chunk that one thread stores.
+    MATRIX_CHUNK_WAIT = 7e1;
+    /// A word that one thread stores.
+    MATRIX_SINGLE_WAIT = 1.5e1;
+    /// A step of one thread through an edge.
+    MATRIX_EDGE_WAIT = 1e1;
+    /// A thread of the block.
+    MATRIX_THREAD_WAIT = 1e-1;
 }

@@ -16,6 +16,9 @@ pub(crate) const SECTOR: usize = restride_kernels::copy::params::SECTOR as usize
 /// Source gaps under this are read through, since DRAM serves two sectors at once.
 pub(crate) const SOURCE_GAP: usize = 2 * SECTOR;
 
+/// The shared memory that every supported GPU gives a block without being asked.
+pub(super) const MOST_SHARED: usize = 48 << 10;
+
 /// There is at least one axis; a unit of several words is the first.
 #[derive(Clone)]
 pub(crate) struct Words {
@@ -121,6 +124,12 @@ impl Words {
         }
         split.survey();
         Some(split)
+    }
+
+    /// Whether it has whole chunks in long runs, which no kernel moves better than the direct one.
+    pub(super) fn is_dense(&self) -> bool {
+        let first = self.axes[0];
+        self.word == CHUNK as usize && first.strides == [CHUNK as isize; 2] && first.extent >= 16
     }
 
     /// Whether the destination lies in GPU memory and is unlikely to be in its cache.

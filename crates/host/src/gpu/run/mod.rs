@@ -46,12 +46,18 @@ pub(crate) unsafe fn copy(
         (&raw const at.dst).cast_mut().cast(),
         (&raw const at.src).cast_mut().cast(),
         launch.params.as_ptr().cast_mut().cast(),
-        (&raw const cache).cast_mut().cast(),
     ];
     let (kernel, batched) = (launch.kernel, false);
     let grid = [launch.blocks, launch.threads, launch.shared_bytes];
     // SAFETY: the launch was planned for this copy at this alignment, and the memory stays valid.
-    unsafe { Function { kernel, batched }.launch(grid, arguments, stream, &stream.enter()?) }
+    unsafe {
+        Function {
+            kernel,
+            batched,
+            cache,
+        }
+        .launch(grid, arguments, stream, &stream.enter()?)
+    }
 }
 
 /// Queues one kernel's blocks of the batch whose table is at `table`.
@@ -70,9 +76,15 @@ pub(crate) unsafe fn group(
     let arguments = &mut [
         (&raw const table).cast_mut().cast(),
         (&raw const tasks).cast_mut().cast(),
-        (&raw const cache).cast_mut().cast(),
     ];
     let (kernel, batched) = (group.kernel, true);
     // SAFETY: the group has one task for each block, and the table and the views stay valid.
-    unsafe { Function { kernel, batched }.launch(group.grid, arguments, stream, entered) }
+    unsafe {
+        Function {
+            kernel,
+            batched,
+            cache,
+        }
+        .launch(group.grid, arguments, stream, entered)
+    }
 }

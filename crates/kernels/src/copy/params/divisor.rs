@@ -33,8 +33,11 @@ impl Divisor {
     /// The quotient, rounded down.
     #[inline(always)]
     pub fn divide(self, n: u32) -> u32 {
-        let high = (u64::from(n << 1) * u64::from(self.factor)) >> 32;
-        (high as u32).wrapping_shr(self.shift)
+        #[cfg(target_arch = "nvptx64")]
+        let high = crate::arch::multiply_high(n << 1, self.factor);
+        #[cfg(not(target_arch = "nvptx64"))]
+        let high = ((u64::from(n << 1) * u64::from(self.factor)) >> 32) as u32;
+        high.wrapping_shr(self.shift)
     }
 }
 

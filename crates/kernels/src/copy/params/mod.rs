@@ -6,11 +6,15 @@
 mod batch;
 mod direct;
 mod divisor;
+mod matrix;
+mod shuffle;
 mod tile;
 mod walk;
 
 pub use batch::*;
 pub use direct::*;
 pub use divisor::{Digit, Divisor};
+pub use matrix::*;
+pub use shuffle::*;
 pub use tile::*;
 pub use walk::Walk;

@@ -19,7 +19,8 @@ use super::Divisor;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Walk<const K: usize, const N: usize> {
-    rank: u32,
+    /// A bit for each term past the second.
+    further: u32,
     count: u32,
     terms: [Term<K>; N],
 }
@@ -44,7 +45,7 @@ impl<const K: usize, const N: usize> Walk<K, N> {
     pub fn new(axes: impl IntoIterator<Item = (usize, [i64; K])>) -> Option<Self> {
         let mut walk = Self::zeroed();
         walk.count = 1;
-        let mut run_on = [0i64; K];
+        let (mut run_on, mut rank) = ([0i64; K], 0);
         for (extent, strides) in axes {
             if extent == 1 {
                 continue;
@@ -52,8 +53,9 @@ impl<const K: usize, const N: usize> Walk<K, N> {
             let carry = core::array::from_fn(|k| strides[k].wrapping_sub(run_on[k]));
             if carry != [0; K] {
                 let below = Divisor::new(walk.count);
-                *walk.terms.get_mut(walk.rank as usize)? = Term { below, carry };
-                walk.rank += 1;
+                *walk.terms.get_mut(rank)? = Term { below, carry };
+                walk.further = walk.further << 1 | u32::from(rank >= 2);
+                rank += 1;
             }
             let extent = u32::try_from(extent).ok()?;
             walk.count = walk.count.checked_mul(extent)?;
@@ -66,12 +68,6 @@ impl<const K: usize, const N: usize> Walk<K, N> {
     #[inline(always)]
     pub fn count(&self) -> u32 {
         self.count
-    }
-
-    /// The number of terms that [`Walk::offsets`] evaluates.
-    #[inline(always)]
-    pub fn rank(&self) -> u32 {
-        self.rank
     }
 
     /// The offsets of `index`.
@@ -92,11 +88,14 @@ impl<const K: usize, const N: usize> Walk<K, N> {
         // Most walks have two terms at most, and unused terms add nothing.
         self.terms[0].add_to(&mut offsets, index);
         self.terms[1].add_to(&mut offsets, index);
-        for term in 2..self.rank {
-            let at = core::mem::offset_of!(Self, terms) + term as usize * size_of::<Term<K>>();
+        // Counting by shifts keeps the loop from being unrolled, which makes it slow to start.
+        let mut at = core::mem::offset_of!(Self, terms) + 2 * size_of::<Term<K>>();
+        let mut left = self.further;
+        while left != 0 {
             let below = bytemuck::must_cast(read(at));
             let carry = core::array::from_fn(|k| read(at + 8 + 8 * k) as i64);
             Term { below, carry }.add_to(&mut offsets, index);
+            (at, left) = (at + size_of::<Term<K>>(), left >> 1);
         }
         offsets
     }

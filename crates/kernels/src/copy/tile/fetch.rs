@@ -2,8 +2,9 @@
 
 use crate::copy::params::{CHUNK, Cut, ROW_ENTRY, TileParams};
 
-use super::{Stretch, Tile, halves, joined, share};
+use super::{Stretch, Tile};
 use crate::arch;
+use crate::copy::registers::{halves, joined, pack, share};
 use crate::copy::{Arguments, Operands, with_width};
 use crate::hint::PLAIN;
 
@@ -24,7 +25,7 @@ pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile, span:
     let low = params.src_run[0] + along.min(0) + across.min(0);
     let bytes = (params.src_run[1] + along.max(0) + across.max(0) - low) as u32;
 
-    for row in share(params, params.src_rows.count()) {
+    for row in share(params.threads, params.src_rows.count()) {
         let at = params.along.src_row.of(row);
         let [src, shared] = params.offsets(&params.src_rows, row);
         let (wrap_src, wrap_shared) = tile.wrap(params, at);
@@ -90,7 +91,7 @@ unsafe fn move_part(
                 // SAFETY: inside the span, whose ends are whole words.
                 word = unsafe { arch::load_global::<WORD>(address + u64::from(at), PLAIN) };
             }
-            super::store::pack::<WORD>(&mut chunk, index, word);
+            pack::<WORD>(&mut chunk, index, word);
         }
     });
     // SAFETY: the chunk is this thread's to write.
@@ -103,7 +104,7 @@ unsafe fn move_part(
 /// A barrier must separate this from [`list_rows`].
 #[inline(always)]
 pub(super) unsafe fn start(params: Arguments<TileParams>, operands: &Operands) {
-    for item in share(params, params.fetch.items) {
+    for item in share(params.threads, params.fetch.items) {
         let (row, mut chunk) = params.fetch.place(item);
         // SAFETY: every row has an entry.
         let [low, high, offset, chunks] = unsafe {

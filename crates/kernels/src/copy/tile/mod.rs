@@ -11,6 +11,7 @@ mod store;
 use crate::copy::params::{CHUNK, Cut, TileParams};
 
 use crate::arch::{self, Word};
+use crate::copy::registers::joined;
 use crate::copy::{Arguments, Kernel, Operands, Width};
 use crate::hint::Prefetch;
 
@@ -108,28 +109,6 @@ impl Tile {
         let [src] = params.offsets(&params.wraps, (self.along.start as u32).wrapping_add(at));
         (src, src as u32 % CHUNK)
     }
-}
-
-/// This thread's share of `0..count`.
-#[inline(always)]
-fn share(params: Arguments<TileParams>, count: u32) -> impl Iterator<Item = u32> {
-    let (mut next, threads) = (arch::thread_index(), params.threads);
-    core::iter::from_fn(move || {
-        let item = next;
-        next = next.wrapping_add(threads);
-        (item < count).then_some(item)
-    })
-}
-
-/// Splits an address for a table entry.
-#[inline(always)]
-fn halves(address: u64) -> [u32; 2] {
-    [address as u32, (address >> 32) as u32]
-}
-
-#[inline(always)]
-fn joined(low: u32, high: u32) -> u64 {
-    u64::from(low) | u64::from(high) << 32
 }
 
 /// Copies a tile.

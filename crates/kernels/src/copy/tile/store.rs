@@ -2,8 +2,9 @@
 
 use crate::copy::params::{CHUNK, EDGES_AT_SEAMS, POSITION_ENTRY, ROW_ENTRY, SECTOR, TileParams};
 
-use super::{Tile, halves, joined, share};
-use crate::arch::{self, Word};
+use super::Tile;
+use crate::arch;
+use crate::copy::registers::{halves, joined, pack, share};
 use crate::copy::{Arguments, Operands, Width, with_width};
 
 /// One word to a store.
@@ -55,7 +56,7 @@ impl Row {
 /// `tile` must come from `params`.
 #[inline(always)]
 pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile) {
-    for row in share(params, params.dst_rows.count()) {
+    for row in share(params.threads, params.dst_rows.count()) {
         let [dst, shared] = params.offsets(&params.dst_rows, row);
         let address = tile.dst.wrapping_add_signed(dst);
         let round_up = |position: u32, mask: u32| {
@@ -105,7 +106,7 @@ pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile) {
 #[inline(always)]
 pub(super) unsafe fn list_positions(params: Arguments<TileParams>, tile: &Tile) {
     let count = tile.packing.bytes();
-    for position in share(params, params.table_len) {
+    for position in share(params.threads, params.table_len) {
         let [dst, shared] = params.offsets(&params.positions, position);
         let (_, phase) = tile.wrap(params, params.by_inner.divide(position));
         let entry = [(shared as u32).wrapping_add(phase), dst as u32, 0, 0];
@@ -148,15 +149,6 @@ fn locate(params: Arguments<TileParams>, row: &Row, position: u32) -> (u32, u32,
         .shared
         .wrapping_add(periods.wrapping_mul(params.period_shared));
     (base, periods, position - periods * params.period)
-}
-
-/// Puts `word` in place `index` of `packed`, whose later places are clear.
-#[inline(always)]
-pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Word) {
-    let at = index * WORD;
-    for part in 0..WORD.div_ceil(4) {
-        packed[at / 4 + part] += word[part] << (at % 4 * 8);
-    }
 }
 
 /// The shared and the global address of the word at one position.
@@ -222,7 +214,7 @@ unsafe fn one_word(
 /// The tables must be complete.
 #[inline(always)]
 pub(super) unsafe fn prefetch_gaps(params: Arguments<TileParams>, tile: &Tile) {
-    for item in share(params, params.store.items) {
+    for item in share(params.threads, params.store.items) {
         let (row, piece) = params.store.place(item);
         // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
@@ -246,7 +238,7 @@ pub(super) unsafe fn prefetch_gaps(params: Arguments<TileParams>, tile: &Tile) {
 /// The data and tables must be complete.
 #[inline(always)]
 pub(super) unsafe fn words(params: Arguments<TileParams>, operands: &Operands, tile: &Tile) {
-    for item in share(params, params.store.items) {
+    for item in share(params.threads, params.store.items) {
         let (row, piece) = params.store.place(item);
         // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
@@ -273,7 +265,7 @@ pub(super) unsafe fn packed<const WORD: usize, const STORE: usize>(
     // A thread mostly meets the same table entries again, so it keeps them.
     let mut kept_from = u32::MAX;
     let mut kept = [0u32; CHUNK as usize];
-    for item in share(params, params.store.items) {
+    for item in share(params.threads, params.store.items) {
         let (row, piece) = params.store.place(item);
         // SAFETY: the tables are complete.
         let row = unsafe { Row::read(params, row) };
@@ -326,7 +318,7 @@ pub(super) unsafe fn edges(params: Arguments<TileParams>, operands: &Operands, t
         tile.word.count_in(params.edge_mask),
     );
     let shift = last_lane.count_ones();
-    for item in share(params, (rows + 1) << shift) {
+    for item in share(params.threads, (rows + 1) << shift) {
         let (next, lane) = (item >> shift, item & last_lane);
         // SAFETY: the tables are complete.
         let [before, after] = unsafe {

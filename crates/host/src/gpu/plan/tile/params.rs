@@ -155,7 +155,7 @@ pub(super) fn launch(words: &Words, draft: &Draft, cost: Cost) -> Option<Launch>
         params: boxed(&params),
         setting: words.setting,
         cost,
-        tile: Some(Box::new(Summary {
+        summary: crate::gpu::plan::Summary::Tile(Box::new(Summary {
             src_rows: rows.src_rows,
             src_run: rows.src_run,
             dst_rows: rows.dst_rows,

@@ -8,11 +8,9 @@ use restride_layout::Axes;
 use super::Recipe;
 use super::shape::Shape;
 use crate::gpu::plan::Words;
-use crate::gpu::plan::words::{L2_LINE, SECTOR, SOURCE_GAP, power_dividing};
+use crate::gpu::plan::words::{L2_LINE, MOST_SHARED, SECTOR, SOURCE_GAP, power_dividing};
 use crate::problem::{DST, Run, SRC};
 
-/// What every supported GPU gives a block without being asked.
-const MOST_SHARED: usize = 48 << 10;
 /// Positions are kept in 16 bits, and rounded up to a line before they are clamped.
 const MOST_POSITIONS: usize = (1 << 16) - L2_LINE;
 

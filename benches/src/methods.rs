@@ -1,0 +1,101 @@
+//! The ways to run a copy on a GPU, as short lists of numbers that a sweep can vary and store.
+
+use rand::RngExt;
+use restride::tuning::{
+    MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
+};
+use restride_tests::generate::Rng;
+
+/// The families of kernels that choices can name.
+pub const FAMILIES: usize = 4;
+
+/// A family's number, then which of its values each choice takes.
+pub type Choices = Vec<usize>;
+
+/// Builds a method of one family. `pick` says which of so many values the next choice takes.
+fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
+    macro_rules! one_of {
+        ($($value:expr),*) => {{
+            let values = [$($value),*];
+            values[pick(values.len())]
+        }};
+    }
+    match family {
+        0 => Method::Direct(one_of!(128, 256, 512), one_of!(1, 2, 4)),
+        1 => {
+            let bytes = one_of!(1, 2, 4, 8, 12, 16, 24, 32, 40) << 10;
+            Method::Tile(Recipe {
+                bytes,
+                src_run: one_of!(32, 64, 128, 256, 512, 1024, 2048),
+                store: one_of!(16, 16, 16, 8, 4, 2, 1),
+                seam: one_of!(1, 32, 64),
+                sector_edges: one_of!(true, false),
+                folds: one_of!(true, false),
+                prefetches: one_of!(true, false),
+                repeats: one_of!(1, 2, 4, 8, 16),
+                traversal: one_of!(
+                    Traversal::Destination,
+                    Traversal::Source,
+                    Traversal::Balanced
+                ),
+                threads: ((bytes as u32).next_power_of_two() / one_of!(16, 32, 64, 128))
+                    .clamp(64, 512),
+            })
+        }
+        2 => Method::Shuffle(ShuffleRecipe {
+            pattern: pick(PATTERNS.len()),
+            lanes: one_of!(
+                [usize::MAX; 2],
+                [16, 2],
+                [8, 4],
+                [4, 8],
+                [2, 16],
+                [8, 32],
+                [32, 8]
+            ),
+            threads: one_of!(64, 128, 256, 512),
+        }),
+        _ => Method::Matrix(MatrixRecipe {
+            axes: one_of!(1, 2, 3, 4, 5, 6, 7, 8),
+            height: one_of!(1, 2, 4, 8, 16, 32, 64, 128),
+            threads: one_of!(128, 256, 512),
+            slots: one_of!(1, 2, 4),
+            rounds: one_of!(1, 2, 4),
+            stores: one_of!(
+                MatrixStores::Cells,
+                MatrixStores::Chunks,
+                MatrixStores::Words
+            ),
+            halo: one_of!(false, true),
+            rows_first: one_of!(false, true),
+        }),
+    }
+}
+
+/// The method that these choices make.
+pub fn method(choices: &[usize]) -> Method {
+    let mut rest = choices[1..].iter();
+    build(choices[0], &mut |_| {
+        *rest.next().expect("there is a value for each choice")
+    })
+}
+
+/// Any choices for a family.
+pub fn random(family: usize, rng: &mut Rng) -> Choices {
+    let mut choices = vec![family];
+    build(family, &mut |count| {
+        choices.push(rng.random_range(0..count));
+        choices[choices.len() - 1]
+    });
+    choices
+}
+
+/// These choices with one or two made anew.
+pub fn neighbour(choices: &[usize], rng: &mut Rng) -> Choices {
+    let (other, mut choices) = (random(choices[0], rng), choices.to_vec());
+    for _ in 0..rng.random_range(1..=2) {
+        let at = rng.random_range(1..choices.len());
+        choices[at] = other[at];
+    }
+    choices
+}

@@ -1,0 +1,226 @@
+//! What a matrix asks of the GPU.
+
+use restride_kernels::copy::params::CHUNK;
+
+use super::{Shape, Split, Stores};
+use crate::gpu::plan::cost::{Cost, Demand, Log, Runs, when};
+use crate::gpu::plan::weights::*;
+use crate::gpu::plan::words::{L2_LINE, SECTOR, power_dividing};
+use crate::problem::{Axis, DST, SRC};
+
+/// For each number of rows in a warp that has been counted: the lines and the passes of one load.
+pub(super) type Loads = Vec<(usize, [f32; 2])>;
+
+/// The source offsets of so many indices, `step` apart.
+fn offsets(axes: &[Axis], count: usize, step: usize) -> [isize; 32] {
+    let mut offsets = [0; 32];
+    for (at, offset) in offsets[..count].iter_mut().enumerate() {
+        let mut left = (at * step) as u32;
+        for axis in axes {
+            if left == 0 {
+                break;
+            }
+            *offset += (left % axis.extent as u32) as isize * axis.src();
+            left /= axis.extent as u32;
+        }
+    }
+    offsets
+}
+
+impl Split<'_> {
+    /// The cache lines that a warp's first load touches, and the most words of it in one bank.
+    fn count_load(&self, rows: usize) -> [f32; 2] {
+        let (word, lanes) = (self.words.word, 32usize.div_ceil(rows));
+        let [down, along] = [
+            offsets(&self.rows, rows, 1),
+            offsets(self.positions, lanes, CHUNK as usize / word),
+        ];
+        let first = self.words.setting.phases[SRC] as isize;
+        let mut cells: [isize; 32] =
+            std::array::from_fn(|lane| (first + down[lane % rows] + along[lane / rows]) >> 2);
+        cells.sort_unstable();
+        let (mut lines, mut banks) = (0, [0u8; 32]);
+        for (at, cell) in cells
+            .into_iter()
+            .enumerate()
+            .filter(|&(at, cell)| at == 0 || cells[at - 1] != cell)
+        {
+            lines += u8::from(at == 0 || cells[at - 1] >> 5 != cell >> 5);
+            banks[cell as usize % 32] += 1;
+        }
+        [lines, banks.into_iter().max().unwrap_or(0)].map(f32::from)
+    }
+
+    /// The runs of so many positions and rows on one side, and what divides their addresses.
+    fn runs(&self, side: usize, counts: [f32; 2], steps: [usize; 2]) -> (Runs, usize) {
+        let filled = [
+            Runs::fill(self.positions, counts[0]),
+            Runs::fill(&self.rows, counts[1]),
+        ];
+        let runs = Runs::sorted(self.words.word, side, filled.clone().into_iter().flatten());
+        let mut starts = self.words.setting.phases[side];
+        for (axes, step) in filled.into_iter().zip(steps) {
+            for (at, (axis, extent)) in axes.enumerate() {
+                let stride = axis.strides[side].unsigned_abs();
+                starts |= match (stride as f32) < runs.bytes {
+                    true if extent == axis.extent as f32 && step.is_multiple_of(axis.extent) => 0,
+                    true if at == 0 => stride.wrapping_mul(step) | stride.wrapping_mul(axis.extent),
+                    _ => stride,
+                };
+            }
+        }
+        (runs, power_dividing(starts, L2_LINE))
+    }
+}
+
+impl Shape {
+    pub(super) fn cost(&self, split: &Split, known: &mut Loads, log: Log) -> Cost {
+        let (words, gpu) = (split.words, split.words.setting.gpu);
+        let ([dst, src], [positions, rows]) = (words.whole, split.counts.map(|count| count as f32));
+        let (word, bytes, threads) = (
+            words.word as f32,
+            words.bytes as f32,
+            self.threads().next_multiple_of(32) as f32,
+        );
+        let (height, reach, blocks) = (self.height as f32, self.reach as f32, self.blocks() as f32);
+        let (across, processors) = (self.tiles[0] as f32, gpu.processors as f32);
+        let is = |stores| when(self.stores == stores);
+        let in_warp = self.height.min(32);
+        if known.iter().all(|known| known.0 != in_warp) {
+            known.push((in_warp, split.count_load(in_warp)));
+        }
+        let [lines, passes] = known
+            .iter()
+            .find(|known| known.0 == in_warp)
+            .map_or([0.0; 2], |known| known.1);
+
+        // Tiles that are not whole read less.
+        let whole = positions * rows / (self.step as f32 * height);
+        let (read, align) = split.runs(SRC, [reach, height], [self.step, self.height]);
+        let fetched = read.requests(align).map(|each| each * whole);
+        let again = (fetched[0] - src.total()).max(0.0);
+
+        // What one store instruction writes, and how many of those there are.
+        let width = self.width.min(32) as f32;
+        let (lanes, each) = match self.stores {
+            Stores::Cells => (
+                (32.0 / height).clamp(1.0, self.lanes as f32),
+                CHUNK as f32 / word,
+            ),
+            Stores::Chunks => (width, CHUNK as f32 / word),
+            Stores::Words => (width, 1.0),
+        };
+        let along = (lanes * each).min(self.step as f32);
+        let stored = positions * rows / (along * (32.0 / lanes).min(height));
+        let (written, mut dst_align) = split.runs(
+            DST,
+            [along, (32.0 / lanes).min(height)],
+            [along as usize, self.height],
+        );
+        let has_halo = self.reach > self.step;
+        let mut edges = 0.0;
+        if self.stores == Stores::Chunks {
+            let seams = if has_halo { 1.0 } else { across };
+            edges = rows
+                * seams
+                * when(
+                    !(split.dst_align | split.counts[0] * words.word)
+                        .is_multiple_of(CHUNK as usize),
+                );
+            dst_align = dst_align.max(SECTOR);
+        }
+        let sent = written.requests(dst_align).map(|each| each * stored);
+        let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
+        let flight = |side: usize| {
+            let fast = usize::from(self.rows_first);
+            let mut tiles = [(512.0 / self.tiles[fast] as f32).max(1.0); 2];
+            tiles[fast] = 512.0;
+            1.0 / (split
+                .runs(side, [reach * tiles[0], height * tiles[1]], [1; 2])
+                .0
+                .bytes
+                + 256.0)
+        };
+        let (footprint, cold) = (src.total() + dst.total(), when(words.is_cold()));
+        let far = if words.is_cold() {
+            [DST, SRC].map(flight)
+        } else {
+            [0.0; 2]
+        };
+        let gappy = dst.total() * when(dst.bytes > 1.05 * dst.words * word);
+        let ends = dst.count * when(dst.bytes % SECTOR as f32 != 0.0 || split.dst_align < SECTOR);
+
+        // These are for one thread.
+        let slots = self.kernel.slots as usize;
+        let rounds = self.cells.div_ceil(self.lanes * slots) as f32;
+        let loads = rounds * slots as f32 * CHUNK as f32 / word;
+        let steps = self.height.div_ceil(self.threads() / self.width) as f32;
+        let chunks = is(Stores::Chunks)
+            * steps
+            * (self.step as f32 * word / (CHUNK as usize * self.width) as f32).ceil();
+        let singles =
+            is(Stores::Words) * (steps / 4.0).ceil() * 4.0 * self.reach.div_ceil(self.width) as f32;
+        let terms =
+            [split.positions.len(), split.rows.len()].map(|rank| rank.saturating_sub(2) as f32);
+        let entries = (reach / threads).ceil();
+        let edge_words = when(edges > 0.0) * chunks * CHUNK as f32 / word;
+        let edge_share = (edges / (rows * across)).min(1.0);
+
+        let all = (blocks / processors).ceil() * processors * threads;
+        let resident = (gpu.shared_bytes as usize / (self.tables()[3] + 1024))
+            .min(gpu.threads as usize / threads as usize);
+        let demand = Demand {
+            memory: &[
+                (MATRIX_BYTE, footprint),
+                (MATRIX_REREAD_BYTE, again),
+                (MATRIX_COLD_REREAD_BYTE, again * cold),
+                (MATRIX_READ_LINE, fetched[1]),
+                (MATRIX_COLD_READ_LINE, fetched[1] * cold),
+                (MATRIX_WRITTEN_LINE, sent[1]),
+                (MATRIX_COLD_WRITTEN_LINE, sent[1] * cold),
+                (MATRIX_PARTIAL_WRITE, partial),
+                (MATRIX_COLD_PARTIAL_WRITE, partial * cold),
+                (MATRIX_EDGE_WORD, edges * CHUNK as f32 / word),
+                (MATRIX_COLD_EDGE, edges * cold),
+                (MATRIX_COLD_END, ends * cold),
+                (MATRIX_COLD_GAPPY_BYTE, gappy * cold),
+                (MATRIX_COLD_DST_RUN, dst.total() * far[DST]),
+                (MATRIX_COLD_SRC_RUN, src.total() * far[SRC]),
+            ],
+            issue: &[
+                (MATRIX_THREAD, all),
+                (MATRIX_ENTRY, all / threads * (reach + height).max(64.0)),
+                (
+                    MATRIX_TERM,
+                    all / threads * (reach.max(32.0) * terms[0] + height.max(32.0) * terms[1]),
+                ),
+                (MATRIX_LOAD, all * loads),
+                (MATRIX_LOADED_LINE, all * loads * lines),
+                (
+                    MATRIX_LOAD_PASS,
+                    all * loads * (passes - word / 4.0).max(0.0),
+                ),
+                (MATRIX_CHUNK, all * chunks),
+                (MATRIX_SINGLE, all * singles),
+                (MATRIX_EDGE_STEP, all * edge_words * edge_share),
+            ],
+            latency: &[
+                (MATRIX_BASE_WAIT, 1.0),
+                (MATRIX_STAGE_WAIT, 1.0 - is(Stores::Cells)),
+                (MATRIX_ENTRY_WAIT, entries),
+                (MATRIX_TERM_WAIT, (entries * terms[0]).max(terms[1])),
+                (MATRIX_ROUND_WAIT, rounds),
+                (MATRIX_LOAD_WAIT, loads),
+                (MATRIX_CHUNK_WAIT, chunks),
+                (MATRIX_SINGLE_WAIT, singles),
+                (MATRIX_EDGE_WAIT, edge_words),
+                (MATRIX_THREAD_WAIT, threads),
+            ],
+            blocks,
+            resident: resident.clamp(1, 32) as f32,
+            footprint,
+            requests: [sent, fetched],
+        };
+        demand.cost(words.setting, log)
+    }
+}

@@ -1,0 +1,100 @@
+//! Looks for the cheapest recipe, one choice at a time.
+
+use super::demand::Loads;
+use super::{Recipe, Shape, Split, Stores};
+use crate::gpu::plan::Words;
+use crate::gpu::plan::words::SECTOR;
+
+/// No more axes join the positions once they have this many bytes.
+const LONG_ROW: usize = 2048;
+/// The most ways to split the axes that are tried.
+const MOST_SPLITS: usize = 3;
+
+struct Search<'a> {
+    split: Split<'a>,
+    loads: Loads,
+    best: (Recipe, f32),
+    seen: Vec<Shape>,
+}
+
+impl Search<'_> {
+    /// Tries each value of one choice.
+    fn vary<T: Copy>(&mut self, values: &[T], set: impl Fn(&mut Recipe, T)) {
+        for &value in values {
+            let mut recipe = self.best.0;
+            set(&mut recipe, value);
+            if let Some(shape) =
+                Shape::new(&self.split, &recipe).filter(|it| !self.seen.contains(it))
+            {
+                let cost = shape.cost(&self.split, &mut self.loads, None).total;
+                self.seen.push(shape);
+                if cost < self.best.1 {
+                    self.best = (recipe, cost);
+                }
+            }
+        }
+    }
+
+    fn vary_rows(&mut self) {
+        let heights = [1, 4, 16, 32, 64]
+            .map(|height| [Stores::Cells, Stores::Chunks, Stores::Words].map(|it| (height, it)));
+        self.vary(heights.as_flattened(), |recipe, way| {
+            (recipe.height, recipe.stores) = way
+        });
+    }
+
+    fn refine(&mut self) {
+        self.vary(&[false, true], |recipe, halo| recipe.halo = halo);
+        self.vary(
+            &[(1, 1), (2, 1), (4, 1), (1, 2), (2, 2), (4, 2), (1, 4)],
+            |recipe, each| (recipe.slots, recipe.rounds) = each,
+        );
+        self.vary(&[128, 256, 512], |recipe, threads| recipe.threads = threads);
+        self.vary(&[2, 8, 16, 32, 64, 128], |recipe, height| {
+            recipe.height = height
+        });
+        if self.split.words.is_cold() {
+            self.vary(&[false, true], |recipe, first| recipe.rows_first = first);
+        }
+    }
+}
+
+/// The cheapest recipe, if the kernel can do any.
+pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
+    // Threads take more as the GPU fills.
+    let share = words.bytes / (words.setting.gpu.processors as usize * 1024 * 16);
+    let start = |axes: usize| Recipe {
+        axes,
+        height: 32,
+        threads: 256,
+        slots: share.next_power_of_two().min(words.word).min(4),
+        rounds: 1,
+        stores: Stores::Words,
+        halo: words.is_cold(),
+        rows_first: true,
+    };
+    let (mut bytes, mut searches) = (words.word, Vec::new());
+    for (axes, axis) in (1..).zip(&words.axes) {
+        bytes *= axis.extent;
+        let is_short = bytes < SECTOR && axes < words.axes.len();
+        if let Some(split) = (!is_short).then(|| Split::new(words, axes)).flatten() {
+            let (loads, seen) = (Loads::new(), Vec::new());
+            let mut search = Search {
+                split,
+                loads,
+                seen,
+                best: (start(axes), f32::INFINITY),
+            };
+            search.vary_rows();
+            searches.push(search);
+        }
+        if searches.len() == MOST_SPLITS || (bytes >= LONG_ROW && !searches.is_empty()) {
+            break;
+        }
+    }
+    let mut search = searches
+        .into_iter()
+        .min_by(|a, b| a.best.1.total_cmp(&b.best.1))?;
+    search.refine();
+    search.best.1.is_finite().then_some(search.best)
+}

@@ -1,0 +1,143 @@
+//! The destination side of a matrix: cells to global memory.
+
+use super::Tile;
+use crate::arch::{self, Word};
+use crate::copy::params::{CHUNK, SECTOR};
+use crate::copy::registers::{unroll, window};
+use crate::copy::with_width;
+
+impl Tile<'_> {
+    /// Stores the bytes `from..to` of a chunk. Either end may lie outside it.
+    ///
+    /// # Safety
+    /// The address must be aligned, and those bytes must be whole words that this thread owns.
+    #[inline(always)]
+    pub(super) unsafe fn store_chunk(&self, address: u64, chunk: Word, from: i32, to: i32) {
+        if from <= 0 && to >= CHUNK as i32 {
+            // SAFETY: the thread owns all of it.
+            return unsafe { self.operands.store::<16>(address, chunk) };
+        }
+        let (word, mut rest) = (self.kernel.word.bytes(), chunk);
+        let mut at = 0;
+        // Lanes go through this in step, so their stores of one sector are one request.
+        while at != CHUNK {
+            if (from..to).contains(&(at as i32)) {
+                // SAFETY: the thread owns this word.
+                unsafe {
+                    with_width!(self.kernel.word, |WORD| self
+                        .operands
+                        .store::<WORD>(address + u64::from(at), rest))
+                };
+            }
+            rest = window(rest, [0; 4], word % CHUNK, word);
+            at += word;
+        }
+    }
+
+    /// This thread's first row, and its lane among those that store it.
+    #[inline(always)]
+    fn store_place(&self) -> (u32, u32) {
+        let row = self.params.by_width.divide(arch::thread_index());
+        let lane = arch::thread_index() - row * self.params.width;
+        (
+            if row < self.params.depth {
+                row
+            } else {
+                self.rows
+            },
+            lane,
+        )
+    }
+
+    /// Stores rows that have no gaps in aligned chunks, wherever they start.
+    ///
+    /// With a halo, the seam between two tiles moves up to a sector boundary, row by row, so
+    /// that no two blocks write parts of one sector.
+    ///
+    /// # Safety
+    /// The tables and the cells must be complete.
+    #[inline(always)]
+    pub(super) unsafe fn store_chunks(&self) {
+        let (params, word) = (self.params, self.kernel.word);
+        let (mut row, lane) = self.store_place();
+        let is_last = self.first_position + self.positions == params.positions.count();
+        let seam_mask = if params.reach == params.step {
+            0
+        } else {
+            SECTOR - 1
+        };
+        while row < self.rows {
+            // SAFETY: the row is the tile's.
+            let [dst, _] = unsafe { self.row(row) };
+            let skew = (dst as u32).wrapping_neg() & seam_mask;
+            let start = if self.first_position == 0 {
+                0
+            } else {
+                skew as i32
+            };
+            let end = if is_last {
+                word.times(self.positions)
+            } else {
+                word.times(params.step) + skew
+            } as i32;
+            let mut at = start - ((dst as u32).wrapping_add(start as u32) % SECTOR) as i32
+                + (lane * CHUNK) as i32;
+            while at < end {
+                // A chunk spans two cells. One that it lacks holds none of the bytes that it stores.
+                let cell = |byte: i32| {
+                    self.cells_of(row) + ((byte.max(0) as u32 / CHUNK).min(self.cells - 1)) * CHUNK
+                };
+                // SAFETY: the cells are complete, and the bytes from `start` to `end` are the tile's.
+                unsafe {
+                    let first = arch::load_shared::<16>(cell(at));
+                    let second = arch::load_shared::<16>(cell(at + CHUNK as i32 - 1));
+                    let chunk = window(first, second, at as u32 % CHUNK, word.bytes());
+                    self.store_chunk(
+                        dst.wrapping_add_signed(at.into()),
+                        chunk,
+                        start - at,
+                        end - at,
+                    );
+                }
+                at += (params.width * CHUNK) as i32;
+            }
+            row += params.depth;
+        }
+    }
+
+    /// Stores word by word, so rows may have gaps.
+    ///
+    /// # Safety
+    /// The tables and the cells must be complete.
+    #[inline(always)]
+    pub(super) unsafe fn store_words(&self) {
+        const TOGETHER: usize = 4;
+        let (params, word) = (self.params, self.kernel.word);
+        let (first_row, mut position) = self.store_place();
+        while position < self.positions {
+            // SAFETY: the table has each position.
+            let [offset, ..] = unsafe {
+                arch::load_shared::<4>(arch::shared_base() + params.dst_table + 4 * position)
+            };
+            let mut first = first_row;
+            while first < self.rows {
+                let row = |at: usize| first + at as u32 * params.depth;
+                let mut held = [(0, [0; 4]); TOGETHER];
+                // SAFETY: the rows and the position are the tile's, and each word has one thread.
+                unsafe {
+                    with_width!(word, |WORD| {
+                        unroll!(at < TOGETHER => {
+                            let row = row(at).min(self.rows - 1);
+                            held[at] = (self.row(row)[0], arch::load_shared::<WORD>(self.cells_of(row) + position * WORD as u32));
+                        });
+                        unroll!(at < TOGETHER => if row(at) < self.rows {
+                            self.operands.store::<WORD>(held[at].0.wrapping_add_signed((offset as i32).into()), held[at].1);
+                        });
+                    });
+                }
+                first = row(TOGETHER);
+            }
+            position += params.width;
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Parameters of the matrix kernel.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Divisor, Walk};
+
+/// The most cells that a thread loads at once.
+pub const MATRIX_SLOTS: usize = 4;
+/// The most words in them.
+pub const MATRIX_WORDS: usize = 16;
+/// The axes that positions have room for.
+pub const POSITION_RANK: usize = 8;
+
+/// How the matrix kernel stores its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Stores {
+    /// Each by the thread that loaded it. Rows must be aligned, and have no gaps.
+    Cells,
+    /// By way of shared memory, in aligned chunks. Rows must have no gaps.
+    Chunks,
+    /// By way of shared memory, word by word.
+    Words,
+}
+
+/// Parameters of the matrix kernel.
+///
+/// Each word has a row and a position, and its offsets are the sums of theirs. Positions run
+/// over the destination's fastest axes, and rows over all others, in the source's order. A *cell*
+/// is the positions that fill one store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct MatrixParams {
+    /// Block index to its tile's number on the slower side.
+    pub by_tiles: Divisor,
+    /// The tiles on the faster side.
+    pub tiles: u32,
+    /// Whether that is the rows.
+    pub rows_first: u32,
+    /// The rows in a tile.
+    pub height: u32,
+    /// Divides by `height`.
+    pub by_height: Divisor,
+    /// The threads that load each row.
+    pub lanes: u32,
+    /// The positions from one tile to the next.
+    pub step: u32,
+    /// The positions that a tile loads: its step and its halo.
+    pub reach: u32,
+    /// The shared offset of the table of source offsets, which follows that of rows.
+    pub src_table: u32,
+    /// That of the table of destination offsets, for [`Stores::Words`].
+    pub dst_table: u32,
+    /// That of the cells.
+    pub cells: u32,
+    /// The shared bytes from one row of cells to the next.
+    pub pitch: u32,
+    /// The threads that store each row.
+    pub width: u32,
+    /// Divides by `width`.
+    pub by_width: Divisor,
+    /// The rows that are stored at once.
+    pub depth: u32,
+    /// Whether the tables count from each tile's first position, so that their entries fit 31 bits.
+    pub far: u32,
+    /// It is 1. A multiplication by it adds an offset to an address in one instruction.
+    pub one: i32,
+    /// Position to destination and source offsets.
+    pub positions: Walk<2, POSITION_RANK>,
+    /// Row to destination and source offsets.
+    pub rows: Walk<2, 20>,
+}
