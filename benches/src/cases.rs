@@ -14,6 +14,12 @@ pub struct Choice {
     /// Adds this many generated cases
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     generate: u64,
+    /// Has generated cases cast or rescale
+    #[arg(long)]
+    convert: bool,
+    /// Has generated cases gather or scatter
+    #[arg(long)]
+    index: bool,
     /// The seed of the first generated case
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -38,7 +44,15 @@ impl Choice {
         }
         for (at, kib) in (0..self.generate).zip(self.kib.iter().cycle()) {
             let seed = self.seed.wrapping_add(at);
-            cases.push(generate::realistic(seed, kib << 10).named(&format!("seed-{seed}@{kib}")));
+            let steps = generate::Steps {
+                converts: self.convert,
+                indexes: self.index,
+            };
+            let case = match self.convert || self.index {
+                true => generate::realistic_operation(seed, kib << 10, steps),
+                false => generate::realistic(seed, kib << 10),
+            };
+            cases.push(case.named(&format!("seed-{seed}@{kib}")));
         }
         if self.cases.is_empty() && self.generate == 0 {
             cases = built_in();

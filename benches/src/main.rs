@@ -101,11 +101,12 @@ fn main() -> Result<()> {
     let options = Options::new().cache(args.cache);
     let mut rows = Vec::new();
     for (at, case) in cases.iter().enumerate() {
-        rig.check(case, |dst, src| Ok(dst.copy_with(src, options)?))?;
+        let held = device.hold(case)?;
+        rig.check(case, |dst, src| Ok(held.run(dst, src, options)?))?;
         let floor = score::floor_bytes(case);
         let measure = |rig: &mut Rig, device: &Device| -> Result<(f64, f64)> {
             let (mut dst, src) = rig.views(case)?;
-            let copy = || Ok(dst.copy_with(&src, options)?);
+            let copy = || Ok(held.run(&mut dst, &src, options)?);
             if !args.same_size {
                 return Ok((device.time(case.bytes(), copy)?, floor as f64 / dense));
             }
@@ -134,7 +135,7 @@ fn main() -> Result<()> {
             row.score
         );
         if args.explain {
-            println!("{}", rig.explain(case)?);
+            println!("{}", rig.explain(case, &held)?);
         }
         rows.push(row);
     }

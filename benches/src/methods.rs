@@ -1,13 +1,17 @@
 //! The ways to run a copy on a GPU, as short lists of numbers that a sweep can vary and store.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use restride::tuning::{
     MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
 };
 use restride_tests::generate::Rng;
 
-/// The families of kernels that choices can name.
-pub const FAMILIES: usize = 4;
+/// The families of kernels that do plain copies.
+pub const COPIES: Range<usize> = 0..4;
+/// The matrix kernel, and the same with long rows cut, which do all else.
+pub const MAPS: Range<usize> = 3..5;
 
 /// A family's number, then which of its values each choice takes.
 pub type Choices = Vec<usize>;
@@ -67,6 +71,7 @@ fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
                 MatrixStores::Words
             ),
             halo: one_of!(false, true),
+            along: one_of!(false, true),
             rows_first: one_of!(false, true),
         }),
     }

@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use restride::tuning::Method;
-use restride::{Array, Order, Place, Plan, Slice, View, ViewMut, s};
-use restride_tests::{Case, noise, oracle};
+use restride::{Array, OperationPlan, Order, Place, Plan, Slice, View, ViewMut, s};
+use restride_tests::{Case, Held, Inputs, noise, oracle};
 
 use crate::bare::Bare;
 use crate::median;
@@ -29,6 +29,11 @@ impl Device {
             Self::Cpu => (Place::Host, Place::Host),
             Self::Cuda(gpu) => (Place::Device(&gpu.stream), Place::Pinned(&gpu.stream)),
         }
+    }
+
+    /// The scales, offsets and indices of `case`, where its operands lie.
+    pub fn hold<'c>(&self, case: &'c Case) -> Result<Held<'c>> {
+        Ok(Held::new(case, &Inputs::new(case), self.places().0)?)
     }
 
     /// The median seconds of one call of `work`, which moves about `bytes`.
@@ -137,9 +142,12 @@ impl Rig {
     }
 
     /// The plan for `case`, as it prints.
-    pub fn explain(&mut self, case: &Case) -> Result<String> {
+    pub fn explain(&mut self, case: &Case, held: &Held) -> Result<String> {
         let (dst, src) = self.views(case)?;
-        Ok(Plan::new(&dst, &src)?.to_string())
+        Ok(match case.is_plain() {
+            true => Plan::new(&dst, &src)?.to_string(),
+            false => OperationPlan::new(&dst, held.operation(&src))?.to_string(),
+        })
     }
 
     /// Fails unless `copy` gives the oracle's result, gaps included.
@@ -163,8 +171,9 @@ impl Rig {
             .par_chunks_mut(1 << 20)
             .zip(blanks)
             .for_each(|(to, from)| to.copy_from_slice(from));
-        oracle::copy(case, expected, self.src_on_host.view().as_slice()?);
-        match oracle::first_difference(expected, found.into_slice()?) {
+        let (src, found) = (self.src_on_host.view().as_slice()?, found.into_slice()?);
+        oracle::apply(case, &Inputs::new(case), expected, src, found);
+        match oracle::first_difference(expected, found) {
             Some(byte) => bail!("{}: byte {byte} of the destination is wrong", case.name),
             None => Ok(()),
         }

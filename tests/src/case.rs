@@ -6,8 +6,10 @@ use std::path::Path;
 use restride::{DType, Layout, View, ViewMut};
 use serde::{Deserialize, Serialize};
 
+use crate::oracle::Type;
+
 /// One side of a copy, in a buffer of its own. All figures are bytes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Side {
     /// The stride of each axis.
     pub strides: Vec<isize>,
@@ -15,14 +17,22 @@ pub struct Side {
     pub offset: isize,
     /// The size of the buffer.
     pub len: usize,
+    /// The type of its elements, where they are not just the case's `itemsize` of bytes.
+    pub dtype: Option<Type>,
+    /// Whether that has the other byte order.
+    #[serde(default)]
+    pub swapped: bool,
+    /// If indices pick its slices along the case's axis, how many it has.
+    pub pool: Option<usize>,
 }
 
 /// A copy between two buffers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Case {
     /// What to call it in reports.
     pub name: String,
-    /// The bytes in an element.
+    /// The bytes in an element of a side that has no type.
+    #[serde(default)]
     pub itemsize: usize,
     /// The extent of each axis.
     pub shape: Vec<usize>,
@@ -30,6 +40,11 @@ pub struct Case {
     pub src: Side,
     /// The side that is written.
     pub dst: Side,
+    /// If it rescales, the shape of the scale and the offset.
+    pub scale: Option<Vec<usize>>,
+    /// The axis of any indices.
+    #[serde(default)]
+    pub axis: usize,
 }
 
 impl Side {
@@ -48,6 +63,7 @@ impl Side {
             strides,
             offset,
             len,
+            ..Self::default()
         }
     }
 
@@ -80,6 +96,7 @@ impl Case {
             shape: shape.into(),
             src: side(src),
             dst: side(dst),
+            ..Self::default()
         }
     }
 
@@ -111,10 +128,8 @@ impl Case {
     pub fn load(path: &Path) -> Result<Vec<Self>, Box<dyn Error + Send + Sync>> {
         let mut cases: Vec<Self> = serde_json::from_slice(&std::fs::read(path)?)?;
         for case in &mut cases {
-            let scaled = case
-                .src
-                .scale(case.itemsize)
-                .and(case.dst.scale(case.itemsize));
+            let [dst, src] = case.sizes();
+            let scaled = case.src.scale(src).and(case.dst.scale(dst));
             scaled.ok_or_else(|| format!("{}: its sizes overflow", case.name))?;
             for side in [&case.src, &case.dst] {
                 let fits = case
@@ -129,24 +144,72 @@ impl Case {
     /// The case as [`Case::load`] reads it. Its figures must be whole elements.
     pub fn to_json(&self) -> serde_json::Value {
         let mut case = self.clone();
-        for side in [&mut case.src, &mut case.dst] {
+        for (side, size) in [&mut case.dst, &mut case.src].into_iter().zip(self.sizes()) {
             for figure in side.strides.iter_mut().chain([&mut side.offset]) {
-                *figure /= case.itemsize as isize;
+                *figure /= size as isize;
             }
-            side.len /= case.itemsize;
+            side.len /= size;
         }
         serde_json::json!(case)
     }
 
     /// The bytes that it writes.
     pub fn bytes(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.itemsize
+        self.shape.iter().product::<usize>() * self.size(&self.dst)
+    }
+
+    /// The type of one side's elements.
+    pub fn dtype(&self, side: &Side) -> DType {
+        let dtype = side
+            .dtype
+            .map_or_else(|| DType::bytes(self.itemsize), Type::dtype);
+        if side.swapped { dtype.swapped() } else { dtype }
+    }
+
+    /// The bytes in one of them.
+    pub fn size(&self, side: &Side) -> usize {
+        side.dtype.map_or(self.itemsize, Type::size)
+    }
+
+    fn sizes(&self) -> [usize; 2] {
+        [&self.dst, &self.src].map(|side| self.size(side))
+    }
+
+    /// The shape of one side, with all its slices.
+    pub fn shape_of(&self, side: &Side) -> Vec<usize> {
+        let mut shape = self.shape.clone();
+        side.pool.inspect(|&pool| shape[self.axis] = pool);
+        shape
+    }
+
+    /// Whether elements change on their way.
+    pub fn converts(&self) -> bool {
+        self.scale.is_some() || self.dtype(&self.dst) != self.dtype(&self.src)
+    }
+
+    /// Whether `copy_from` does it.
+    pub fn is_plain(&self) -> bool {
+        !self.converts() && self.dst.pool.or(self.src.pool).is_none()
+    }
+
+    /// How many elements of a dense scale each axis steps over.
+    pub fn factor_steps(&self) -> Vec<isize> {
+        let (mut steps, mut below) = (vec![0; self.shape.len()], 1);
+        for (step, &extent) in steps
+            .iter_mut()
+            .rev()
+            .zip(self.scale.iter().flatten().rev())
+        {
+            *step = if extent > 1 { below } else { 0 };
+            below *= extent as isize;
+        }
+        steps
     }
 
     /// The layout of one of its sides.
     pub fn layout(&self, side: &Side) -> restride::Result<Layout> {
         Ok(
-            Layout::byte_strided(&self.shape, &side.strides, self.itemsize)?
+            Layout::byte_strided(&self.shape_of(side), &side.strides, self.size(side))?
                 .with_byte_offset(side.offset)?,
         )
     }
@@ -157,10 +220,9 @@ impl Case {
         dst: ViewMut<'a, u8>,
         src: View<'a, u8>,
     ) -> restride::Result<(ViewMut<'a>, View<'a>)> {
-        let dtype = DType::bytes(self.itemsize);
         Ok((
-            dst.into_strided(self.layout(&self.dst)?, dtype)?,
-            src.as_strided(self.layout(&self.src)?, dtype)?,
+            dst.into_strided(self.layout(&self.dst)?, self.dtype(&self.dst))?,
+            src.as_strided(self.layout(&self.src)?, self.dtype(&self.src))?,
         ))
     }
 }

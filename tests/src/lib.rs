@@ -5,13 +5,15 @@ pub mod cuda;
 pub mod driver;
 mod foreign;
 pub mod generate;
+mod inputs;
 pub mod oracle;
 pub mod programs;
 mod run;
 
 pub use case::{Case, Side};
 pub use foreign::Foreign;
-pub use run::{Backend, check, check_by, check_with, noise};
+pub use inputs::{Held, Inputs};
+pub use run::{Backend, check, check_by, check_on, check_with, noise};
 
 /// Compiles and runs the README's samples.
 #[cfg(doctest)]

@@ -6,7 +6,7 @@ use restride::tuning::{Kernel, Method, Trial};
 use restride::{Array, Order, Place, View, ViewMut};
 
 use crate::generate::Rng;
-use crate::{Case, oracle};
+use crate::{Case, Inputs, oracle};
 
 /// Where a copy runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,18 +110,41 @@ pub fn check_with(
     backend: Backend,
     copy: impl FnOnce(&mut ViewMut, &View) -> Option<String>,
 ) {
-    let (src, dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
-    let mut expected = dst.view().as_slice().unwrap().to_vec();
-    oracle::copy(case, &mut expected, src.view().as_slice().unwrap());
-    let (src, mut dst) = (backend.hold(src), backend.hold(dst));
+    let buffers = [noise(case.dst.len, 2), noise(case.src.len, 1)];
+    check_on(
+        case,
+        &Inputs::new(case),
+        buffers,
+        |_, buffer| backend.hold(buffer),
+        copy,
+    );
+}
+
+/// The same for given inputs and buffers. `hold` moves each side's buffer to its place.
+pub fn check_on(
+    case: &Case,
+    inputs: &Inputs,
+    buffers: [Array<u8>; 2],
+    hold: impl Fn(usize, Array<u8>) -> Array<u8>,
+    copy: impl FnOnce(&mut ViewMut, &View) -> Option<String>,
+) {
+    let [mut expected, original] = buffers
+        .each_ref()
+        .map(|it| it.view().as_slice().unwrap().to_vec());
+    let [dst, src] = buffers;
+    let (mut dst, src) = (hold(0, dst), hold(1, src));
     let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
     let _report = Report(case);
     let Some(plan) = copy(&mut to, &from) else {
         return;
     };
     let found = dst.view().to_array(Order::C, Place::Host).unwrap();
-    let wrong = oracle::first_difference(&expected, found.view().as_slice().unwrap());
-    assert_eq!(wrong, None, "a byte differs on {backend:?}\n{plan}");
+    let found = found.view().as_slice().unwrap();
+    oracle::apply(case, inputs, &mut expected, &original, found);
+    if let Some(at) = oracle::first_difference(&expected, found) {
+        let (found, expected, memories) = (found[at], expected[at], [dst.memory(), src.memory()]);
+        panic!("byte {at} is {found:#x}, not {expected:#x}, for {memories:?}\n{plan}");
+    }
 }
 
 /// Names the case if a panic passes by.

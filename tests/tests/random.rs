@@ -54,6 +54,7 @@ fn every_kernel_is_exact(backend: Backend) {
             rounds: 1,
             stores: MatrixStores::Cells,
             halo: false,
+            along: seed % 2 == 0,
             rows_first: true,
         });
         let word = 1 << (seed % 5);

@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Parser;
 use rand::SeedableRng;
-use restride::tuning::Trial;
-use restride::{DType, Memory, Options, View, ViewMut};
+use restride::tuning::{self, Kernel, MapTrial, Method};
+use restride::{Memory, Options, View, ViewMut};
 use restride_bench::gpu::Gpu;
-use restride_bench::methods::{self, Choices, FAMILIES};
+use restride_bench::methods::{self, COPIES, Choices, MAPS};
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
-use restride_tests::Case;
 use restride_tests::generate::Rng;
+use restride_tests::{Case, Held};
 
 /// Copies of fewer bytes are timed between other kernels.
 const SMALL: usize = 48 << 20;
@@ -36,26 +36,64 @@ struct Args {
     samples: usize,
 }
 
+enum Trial {
+    Copy(tuning::Trial),
+    Map(MapTrial),
+}
+
+impl Trial {
+    fn key(&self) -> (Kernel, [u32; 3], Vec<u64>) {
+        match self {
+            Self::Copy(trial) => trial.key(),
+            Self::Map(trial) => trial.key(),
+        }
+    }
+
+    fn demand(&self) -> &str {
+        match self {
+            Self::Copy(trial) => trial.demand(),
+            Self::Map(trial) => trial.demand(),
+        }
+    }
+}
+
 /// Plans a case at addresses as aligned as the rig's.
-fn plan(case: &Case, choices: Option<&Choices>) -> Result<Option<Trial>> {
-    let (dtype, memory) = (DType::bytes(case.itemsize), Memory::Device(0));
+fn plan(case: &Case, held: &Held, choices: Option<&Choices>) -> Result<Option<Trial>> {
+    let ([to, from], memory) = ([&case.dst, &case.src], Memory::Device(0));
     // SAFETY: planning touches no element.
     let (dst, src) = unsafe {
-        let dst = ViewMut::from_raw((1usize << 44) as _, case.layout(&case.dst)?, dtype, memory)?;
+        let dst = ViewMut::from_raw(
+            (1usize << 44) as _,
+            case.layout(to)?,
+            case.dtype(to),
+            memory,
+        )?;
         (
             dst,
-            View::from_raw((1usize << 45) as _, case.layout(&case.src)?, dtype, memory)?,
+            View::from_raw(
+                (1usize << 45) as _,
+                case.layout(from)?,
+                case.dtype(from),
+                memory,
+            )?,
         )
     };
-    Ok(Trial::new(
-        &dst,
-        &src,
-        choices.map(|it| methods::method(it)),
-    )?)
+    let method = choices.map(|it| methods::method(it));
+    if case.is_plain() {
+        return Ok(tuning::Trial::new(&dst, &src, method)?.map(Trial::Copy));
+    }
+    let recipe = match method.zip(choices) {
+        Some((Method::Matrix(recipe), choices)) => Some((recipe, choices[0] > MAPS.start)),
+        _ => None,
+    };
+    Ok(MapTrial::new(&dst, held.operation(&src), recipe)?.map(Trial::Map))
 }
 
 fn print_terms(cases: &[Case], csv: &Path) -> Result<()> {
-    let cases = HashMap::<_, _>::from_iter(cases.iter().map(|case| (case.name.as_str(), case)));
+    let held = cases
+        .iter()
+        .map(|case| Ok((case.name.as_str(), (case, Device::Cpu.hold(case)?))));
+    let cases = held.collect::<Result<HashMap<_, _>>>()?;
     let mut out = BufWriter::new(std::io::stdout().lock());
     for line in std::fs::read_to_string(csv)?.lines() {
         let (name, choices) = line
@@ -66,16 +104,11 @@ fn print_terms(cases: &[Case], csv: &Path) -> Result<()> {
         let choices: Choices = serde_json::from_str(choices)?;
         if let Some(trial) = cases
             .get(name)
-            .map(|case| plan(case, Some(&choices)))
+            .map(|(case, held)| plan(case, held, Some(&choices)))
             .transpose()?
             .flatten()
         {
-            writeln!(
-                out,
-                "{line};{:?};{}",
-                methods::method(&choices),
-                trial.demand()
-            )?;
+            writeln!(out, "{line};{};{}", trial.key().0, trial.demand())?;
         }
     }
     Ok(out.flush()?)
@@ -102,9 +135,15 @@ fn main() -> Result<()> {
         } else {
             bytes as f64 / dense
         };
-        let (mut dst, src) = rig.views(case)?;
+        let ((mut dst, src), held) = (rig.views(case)?, &device.hold(case)?);
         let mut time = |trial: &Trial, best: f64| -> Result<f64> {
-            let mut run = || Ok(trial.run(&mut dst, &src, Options::new())?);
+            let mut run = || {
+                Ok(match trial {
+                    Trial::Copy(trial) => trial.run(&mut dst, &src, Options::new()),
+                    // SAFETY: it was planned for this case.
+                    Trial::Map(trial) => unsafe { trial.run(&mut dst, held.operation(&src)) },
+                }?)
+            };
             // A first look rules out most methods.
             let rough = gpu.time(1, &mut run)?;
             let seconds = match small {
@@ -114,10 +153,10 @@ fn main() -> Result<()> {
             };
             Ok(floor / seconds)
         };
-        let planned = time(&plan(case, None)?.context("the case is empty")?, 1e-9)?;
+        let planned = time(&plan(case, held, None)?.context("the case is empty")?, 1e-9)?;
         let (mut best, mut seen) = (planned, HashSet::new());
         print!("{:28} planned {planned:.3}, best of each family", case.name);
-        for family in 0..FAMILIES {
+        for family in if case.is_plain() { COPIES } else { MAPS } {
             // Random methods come first, and then neighbours of the best so far.
             let (mut own, mut count) = ((0.0, None::<Choices>), 0);
             for attempt in 0..100 * args.samples {
@@ -127,9 +166,8 @@ fn main() -> Result<()> {
                     }
                     _ => methods::random(family, rng),
                 };
-                let is_new =
-                    |it: &Trial| seen.insert((it.kernel(), it.grid(), it.params().to_vec()));
-                let Some(trial) = plan(case, Some(&choices))?.filter(is_new) else {
+                let is_new = |it: &Trial| seen.insert(it.key());
+                let Some(trial) = plan(case, held, Some(&choices))?.filter(is_new) else {
                     if count > 0 && attempt > 20 * args.samples {
                         break;
                     }

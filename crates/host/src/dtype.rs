@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
+use restride_layout::convert::Number;
 
 use crate::Error;
 
@@ -27,6 +28,8 @@ pub struct DType {
     pub(crate) bits: u8,
     /// The unused bits that round an element up to whole bytes.
     padding: u8,
+    /// Whether its numbers have the other byte order.
+    pub(crate) swapped: bool,
     size: usize,
     /// Which type it is, if it is a Rust type that is no number.
     opaque: Option<&'static Opaque>,
@@ -65,6 +68,9 @@ fn has_lanes_of<T: 'static, S: 'static>() -> bool {
     }
     lengths!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 24 32 64 128)
 }
+
+/// What the name of a type in the other byte order starts with.
+const SWAPPED: &str = "swapped ";
 
 /// The name of each DLPack type code, and the width that the name implies.
 pub(crate) const CODES: [(&str, Option<u8>); 19] = [
@@ -144,6 +150,7 @@ impl DType {
             code,
             bits,
             padding: 0,
+            swapped: false,
             size,
             opaque: None,
         }
@@ -167,6 +174,42 @@ impl DType {
         Self::new(1, 8, size)
     }
 
+    /// The same type in the other byte order. Only a cast reads or writes such numbers.
+    ///
+    /// ```
+    /// use restride::{DType, Layout, Order, Place, View};
+    ///
+    /// let file = View::from_bytes(&[1, 2], Layout::c(&[1], 2)?, DType::I16.swapped())?;
+    /// assert_eq!(file.cast_to::<f32>(Order::C, Place::Host)?.view().get(&[0])?, 258.0);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    #[must_use]
+    pub const fn swapped(self) -> Self {
+        Self {
+            swapped: !self.swapped && self.bits > 8,
+            ..self
+        }
+    }
+
+    /// The type of its numbers, if they convert, and whether they are the parts of complex ones.
+    pub(crate) fn number(self) -> Option<(Number, bool)> {
+        let is_complex = self.code == Self::COMPLEX64.code;
+        let (code, bits) = if is_complex {
+            (Self::F32.code, self.bits / 2)
+        } else {
+            (self.code, self.bits)
+        };
+        macro_rules! numbers {
+            ($($dtype:ident $number:ident),*) => { [$((DType::$dtype.code, DType::$dtype.bits, Number::$number)),*] };
+        }
+        const NUMBERS: [(u8, u8, Number); 15] = numbers!(F32 F32, F16 F16, BF16 BF16, U8 U8, F64 F64, I8 I8, I16 I16,
+            I32 I32, I64 I64, U16 U16, U32 U32, U64 U64, BOOL BOOL, F8E4M3 E4M3, F8E5M2 E5M2);
+        let found = NUMBERS
+            .iter()
+            .find(|known| (known.0, known.1) == (code, bits));
+        found.map(|known| (known.2, is_complex))
+    }
+
     /// The bytes in one element.
     pub const fn size(self) -> usize {
         self.size
@@ -183,6 +226,7 @@ impl fmt::Display for DType {
         if let Some(opaque) = self.opaque {
             return f.write_str((opaque.name)());
         }
+        f.write_str(if self.swapped { SWAPPED } else { "" })?;
         match CODES.get(usize::from(self.code)) {
             Some(&(name, bits)) if bits == Some(self.bits) => f.write_str(name)?,
             Some((name, _)) => write!(f, "{name}{}", self.bits)?,
@@ -200,6 +244,9 @@ impl FromStr for DType {
 
     /// Reads the names that `Display` writes, such as `bfloat16` or `uint8x3`.
     fn from_str(name: &str) -> Result<Self, Error> {
+        if let Some(name) = name.strip_prefix(SWAPPED) {
+            return name.parse().map(Self::swapped);
+        }
         let (scalar, lanes) = (name.rsplit_once('x'))
             .filter(|(scalar, _)| !scalar.ends_with("comple"))
             .and_then(|(scalar, lanes)| Some((scalar, lanes.parse().ok()?)))

@@ -12,7 +12,7 @@ pub enum Error {
     /// A shape, stride, axis or index is wrong.
     #[error(transparent)]
     Layout(#[from] LayoutError),
-    /// The element types differ. Copies never convert.
+    /// The element types differ. Only a cast or a rescale converts.
     #[error("expected elements of type {expected}, found {found}")]
     DType {
         /// The destination's type, or the one asked for.
@@ -20,6 +20,35 @@ pub enum Error {
         /// The source's type.
         found: DType,
     },
+    /// No cast or rescale leads from the second type to the first.
+    #[error("cannot convert {1} to {0}: {2}")]
+    Conversion(DType, DType, &'static str),
+    /// A scale, an offset or a list of indices is not what it must be.
+    #[error("expected {expected}, found {found}")]
+    Operand {
+        /// What it must be.
+        expected: String,
+        /// What it is.
+        found: String,
+    },
+    /// An index names no slice.
+    #[error("index {value}, at position {position} of the {side}'s indices, is out of range for extent {extent}{}",
+        if *.earlier { "; an earlier call met it on the GPU, and left its slice alone" } else { "" })]
+    Index {
+        /// "destination" or "source".
+        side: &'static str,
+        /// Its place among the indices.
+        position: usize,
+        /// What it is.
+        value: i64,
+        /// The extent of the indexed axis.
+        extent: usize,
+        /// Whether a kernel met it, in work that an earlier call queued.
+        earlier: bool,
+    },
+    /// The destination's indices at these two positions name the same slice.
+    #[error("the destination's indices at positions {0} and {1} name the same slice")]
+    RepeatedIndex(usize, usize),
     /// A layout's elements are not the size of the element type.
     #[error("expected elements of {expected} bytes, found {found}")]
     ItemSize {

@@ -44,7 +44,7 @@ mod view;
 
 pub use array::{Array, Place, SharedArray};
 pub use batch::{Batch, BatchPlan};
-pub use copy::{Destination, Options, Plan, Source};
+pub use copy::{Destination, Factor, Lend, Operation, OperationPlan, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use float8::{F8E4M3, F8E5M2};

@@ -26,6 +26,8 @@ mod address;
 mod cache;
 mod construct;
 mod contiguity;
+#[doc(hidden)]
+pub mod convert;
 mod error;
 mod fixed;
 mod index;

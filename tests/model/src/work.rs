@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use restride_kernels::copy::Kernel;
-use restride_kernels::copy::params::Task;
+use restride_kernels::copy::params::{MapParams, Task};
+use restride_kernels::copy::{Family, Kernel};
 use restride_kernels::{copy, sim};
 
 use crate::clock::{Clock, Tick};
@@ -54,12 +54,16 @@ pub(crate) struct Launch {
     params: Option<Vec<u64>>,
 }
 
+/// The kernels that have handles.
+static KERNELS: Mutex<Vec<Kernel>> = Mutex::new(Vec::new());
+
 impl Launch {
     /// The handle of the function with this name.
     pub(crate) fn function(name: &str) -> Option<usize> {
         let single = name.trim_start_matches("batch_");
-        let index = Kernel::all().position(|kernel| kernel.to_string() == single)?;
-        Some(2 * (index + 1) + usize::from(single != name))
+        let (kernel, mut known) = (Kernel::named(single)?, KERNELS.lock().unwrap());
+        known.push(kernel);
+        Some(2 * known.len() + usize::from(single != name))
     }
 
     /// # Safety
@@ -69,9 +73,7 @@ impl Launch {
         grid: [u32; 3],
         arguments: *const *const u64,
     ) -> Self {
-        let kernel = Kernel::all()
-            .nth(function / 2 - 1)
-            .expect("the handle is a function's");
+        let kernel = KERNELS.lock().unwrap()[function / 2 - 1];
         let bytes = copy::params_bytes(kernel.family);
         // SAFETY: each kernel takes two addresses, and a single one then its parameters.
         unsafe {
@@ -176,6 +178,28 @@ impl Run<'_> {
                     ranges.push(range);
                 }
             }
+        }
+        if let Some(params) = launch
+            .params
+            .as_ref()
+            .filter(|_| launch.kernel.family == Family::Map)
+        {
+            // SAFETY: they are a map's parameters.
+            let map = unsafe { &*params.as_ptr().cast::<MapParams>() };
+            let factors = map
+                .factors
+                .iter()
+                .filter(|it| it.is_inline == 0)
+                .map(|it| it.address);
+            for address in factors
+                .chain(map.lookups.map(|it| it.address))
+                .filter(|&address| address != 0)
+            {
+                ranges.push((self.touch(address, 1, Access::Read, false)?, Access::Read));
+            }
+            // Any kernel may report a bad index at any time.
+            ranges
+                .extend((map.faults != 0).then_some((map.faults..map.faults + 16, Access::Write)));
         }
         let mut grid = sim::Launch::new(blocks, threads)
             .shared_bytes(shared)

@@ -103,6 +103,21 @@ impl<T: Element> Array<T> {
         }
     }
 
+    /// A dense array, all of which must be written before it is read.
+    pub(crate) fn unwritten(
+        shape: &[usize],
+        dtype: DType,
+        order: Order,
+        place: Place,
+    ) -> Result<Self> {
+        Self::allocate(
+            Layout::dense(shape, dtype.size(), order)?,
+            dtype,
+            place,
+            false,
+        )
+    }
+
     /// `layout` must be dense. Unless `zeroed`, all of it must be written first.
     pub(crate) fn allocate(
         layout: Layout,

@@ -51,7 +51,14 @@ struct Checker<'a> {
 
 pub(super) fn check(batch: &Batch) -> Result<()> {
     let mut all = Vec::new();
-    make_room(&mut all, 2 * batch.jobs.len())?;
+    make_room(&mut all, 2 * batch.jobs.len() + batch.regions.len())?;
+    let regions = (batch.jobs.len() as u32..).zip(&batch.regions);
+    all.extend(regions.map(|(job, region)| Interval {
+        start: 0,
+        end: 0,
+        job,
+        side: region.1 as u8,
+    }));
     for side in [DST as u8, SRC as u8] {
         let (start, end) = (0, 0);
         all.extend((0..batch.jobs.len() as u32).map(|job| Interval {
@@ -71,7 +78,9 @@ pub(super) fn check(batch: &Batch) -> Result<()> {
 
 impl Checker<'_> {
     fn job(&self, interval: &Interval) -> &Job {
-        &self.batch.jobs[interval.job as usize]
+        let (jobs, at) = (&self.batch.jobs, interval.job as usize);
+        jobs.get(at)
+            .unwrap_or_else(|| &self.batch.regions[at - jobs.len()].0)
     }
 
     /// Sets the intervals to residues of `modulus`, and sorts them.
@@ -175,7 +184,7 @@ impl Checker<'_> {
 
     fn test(&self, a: &Interval, b: &Interval) -> Result<()> {
         // A pair may overlap itself.
-        if a.job == b.job {
+        if self.job(a).index == self.job(b).index {
             return Ok(());
         }
         let place = |it: &Interval| {

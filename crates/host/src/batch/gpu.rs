@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{Batch, FEW_PAIRS};
 use crate::copy::gpu::{check_stream, stream_for};
+use crate::copy::operation::Operands;
 use crate::copy::{Request, Scratch};
 use crate::error::{in_pair, make_room};
 use crate::gpu::driver::Stream;
@@ -36,8 +37,11 @@ impl Batch<'_> {
     /// The stream for the whole batch, if any job needs one.
     fn stream<'s>(&'s self, options: &Options<'s>) -> Result<Option<Cow<'s, Stream>>> {
         let first_that = |test: &dyn Fn(&Kind) -> bool| {
-            let kind = self.kinds.iter().position(test)?;
-            self.jobs.iter().find(|job| job.kind as usize == kind)
+            let has_any = self.kinds.iter().any(test);
+            self.jobs
+                .iter()
+                .take_while(|_| has_any)
+                .find(|job| test(self.kind(job)))
         };
         let on_device = |kind: &Kind| kind.memories.iter().any(|it| it.device().is_some());
         let Some(job) = first_that(&on_device).or_else(|| first_that(&Kind::needs_gpu)) else {
@@ -70,7 +74,7 @@ impl Batch<'_> {
         let pinned_on_cpu =
             |kind: &Kind| !kind.needs_gpu() && kind.memories.contains(&Memory::Pinned);
         if self.kinds.iter().any(pinned_on_cpu) {
-            stream.synchronize()?;
+            stream.wait()?;
         }
         Ok(capturing)
     }
@@ -103,6 +107,43 @@ impl Batch<'_> {
         let sides = [0, 1].map(|side| (guards[side], memories[side]));
         stream_for(None, sides).map_err(in_pair(job.index as usize))
     }
+}
+
+/// The stream for a batch whose operations need one.
+pub(super) fn stream_of_operations<'s>(
+    batch: &'s Batch,
+    options: &Options<'s>,
+) -> Result<Option<Cow<'s, Stream>>> {
+    let mut all = batch.operations.iter().map(|(_, owned)| owned.operands());
+    let Some(first) = all.find(Operands::needs_gpu) else {
+        return Ok(None);
+    };
+    match options.stream.map(Cow::Borrowed).or(batch.stream(options)?) {
+        Some(stream) => Ok(Some(stream)),
+        None => first.stream(options).map(Some),
+    }
+}
+
+/// Calls `act` with options that suit an operation, in the order of the batch's stream.
+pub(super) fn in_order(
+    operands: &Operands,
+    options: &Options,
+    act: impl FnOnce(&Options) -> Result<()>,
+) -> Result<()> {
+    let Some(stream) = options.stream else {
+        return act(options);
+    };
+    if !operands.needs_gpu() {
+        stream.check_not_capturing("cannot convert or index on the CPU")?;
+        if operands.memories().contains(&Memory::Pinned) {
+            stream.wait()?;
+        }
+    }
+    if check_stream(stream, operands.memories()).is_ok() {
+        return act(options);
+    }
+    let own = &*operands.stream(&Options::new())?;
+    own.splice(stream, || act(&options.stream(own)))
 }
 
 pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {

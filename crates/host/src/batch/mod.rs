@@ -10,12 +10,13 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 pub use plan::BatchPlan;
 
+use crate::copy::operation::{Checked, Operands, Owned};
 use crate::copy::{Request, Scratch, validate};
 use crate::error::{in_pair, make_room, no_room};
 use crate::gpu::order::Guard;
-use crate::problem::{Canonical, Job, Kind};
-use crate::view::Raw;
-use crate::{Element, Error, Memory, Options, Result, View, ViewMut};
+use crate::problem::{Axis, Canonical, DST, Job, Kind, Part, SRC};
+use crate::view::{Raw, Side};
+use crate::{Element, Error, Memory, Operation, Options, Result, View, ViewMut};
 
 /// Up to this many launches take less time than the upload of a table.
 #[cfg(feature = "cuda")]
@@ -50,6 +51,10 @@ pub struct Batch<'a> {
     hasher: DefaultHashBuilder,
     /// Each job's guards, with repeats in a row left out.
     pub(crate) guards: Vec<[Guard<'a>; 2]>,
+    /// The pairs that are operations, with their places among all pairs.
+    operations: Vec<(u32, Owned<'a>)>,
+    /// What those write and read, as jobs of which only that side counts.
+    regions: Vec<(Job, usize)>,
     pushed: u32,
 }
 
@@ -73,6 +78,32 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn push<T: Element>(&mut self, dst: ViewMut<'a, T>, src: &View<'a, T>) -> Result<()> {
         (self.add(&dst.raw, &src.raw, [dst.guard, src.guard])).map_err(in_pair(self.len()))
+    }
+
+    /// Adds `dst.apply(operation)`, which gets a launch of its own. An indexed side counts
+    /// whole in the check for conflicts.
+    ///
+    /// ```
+    /// use restride::{Array, Batch, Operation, Place};
+    ///
+    /// let (keys, pages) = (Array::from_vec(vec![1, 2, 3, 4], &[2, 2])?, Array::from_vec(vec![1], &[1])?);
+    /// let mut out = Array::<f32>::zeros(&[2, 1], Place::Host)?;
+    /// let mut batch = Batch::new();
+    /// for (layer, dst) in (0..).zip(out.view_mut().into_axis_iter(0)?) {
+    ///     batch.push_operation(dst, Operation::cast(&keys.view().index_axis(0, layer)?).gather(0, &pages))?;
+    /// }
+    /// batch.run()?;
+    /// assert_eq!(out.view().as_slice()?, [2.0, 4.0]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn push_operation<T: Element>(
+        &mut self,
+        dst: ViewMut<'a, T>,
+        operation: Operation<'_, 'a>,
+    ) -> Result<()> {
+        let index = self.len();
+        self.add_operation(operation.owned(dst))
+            .map_err(in_pair(index))
     }
 
     /// See `bindings::push_moved`.
@@ -112,6 +143,41 @@ impl<'a> Batch<'a> {
             guards: self.guards.len() as u32 - 1,
             overlaps: dst.overlaps(src),
         }))
+    }
+
+    fn add_operation(&mut self, owned: Owned<'a>) -> Result<()> {
+        if let Some([(dst, to), (src, from)]) = owned.as_copy() {
+            return self.add(dst, src, [to, from]);
+        }
+        let (operands, index) = (owned.operands(), self.pushed);
+        operands.validate()?;
+        let mut regions = Vec::new();
+        for (at, Side { raw, .. }) in operands
+            .from(DST)
+            .filter(|(_, side)| !side.raw.layout.is_empty())
+        {
+            let axes = raw.layout.shape().iter().zip(raw.layout.byte_strides());
+            let part = Part::new(
+                raw.dtype.size(),
+                axes.filter(|axis| *axis.1 != 0)
+                    .map(|(&extent, &stride)| Axis::new(extent, stride, stride)),
+            );
+            let kind = self.number(&part.copy, operands.memories())?;
+            let job = Job {
+                at: raw.with_source(raw).shifted(part.shifts),
+                kind,
+                index,
+                guards: 0,
+                overlaps: false,
+            };
+            regions.push((job, at.min(SRC)));
+        }
+        make_room(&mut self.regions, regions.len())?;
+        make_room(&mut self.operations, 1)?;
+        self.add_job(None)?;
+        self.regions.append(&mut regions);
+        self.operations.push((index, owned));
+        Ok(())
     }
 
     /// Counts a pair, which has no job if it is empty.
@@ -166,10 +232,41 @@ impl<'a> Batch<'a> {
 
     fn run_once(&self, options: &Options) -> Result<()> {
         conflict::check(self)?;
+        self.run_around(options, |options| self.run_jobs(options))
+    }
+
+    fn run_jobs(&self, options: &Options) -> Result<()> {
         #[cfg(feature = "cuda")]
         return gpu::run_once(self, options);
         #[cfg(not(feature = "cuda"))]
         self.run_singly(self.jobs.iter(), options)
+    }
+
+    /// Checks the operations, has `run_jobs` do the plain pairs, and then does the operations.
+    fn run_around(
+        &self,
+        options: &Options,
+        run_jobs: impl FnOnce(&Options) -> Result<()>,
+    ) -> Result<()> {
+        (self.kinds.iter().flat_map(|kind| kind.memories)).try_for_each(Memory::check_faults)?;
+        #[cfg(feature = "cuda")]
+        let stream = gpu::stream_of_operations(self, options)?;
+        #[cfg(feature = "cuda")]
+        let options = &stream.as_ref().map_or(*options, |it| options.stream(it));
+        let each = |act: &mut dyn FnMut(&Operands, &Options) -> Result<()>| {
+            self.operations.iter().try_for_each(|(index, owned)| {
+                let operands = &owned.operands();
+                #[cfg(feature = "cuda")]
+                let done = gpu::in_order(operands, options, |options| act(operands, options));
+                #[cfg(not(feature = "cuda"))]
+                let done = act(operands, options);
+                done.map_err(in_pair(*index as usize))
+            })
+        };
+        let checked = &mut Checked::default();
+        each(&mut |operands, options| operands.check(options, checked))?;
+        run_jobs(options)?;
+        each(&mut |operands, options| operands.run(options, checked))
     }
 
     /// Calls `act` with a job as a single copy, and puts its error down to that pair.

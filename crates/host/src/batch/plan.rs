@@ -23,6 +23,7 @@ use crate::{Options, Result};
 /// ```
 pub struct BatchPlan {
     jobs: Vec<Job>,
+    regions: Vec<(Job, usize)>,
     kinds: Vec<Kind>,
     #[cfg(feature = "cuda")]
     launches: Option<super::gpu::Launches>,
@@ -42,6 +43,7 @@ impl BatchPlan {
         }
         Ok(Self {
             jobs,
+            regions: batch.regions.clone(),
             kinds,
             #[cfg(feature = "cuda")]
             launches: super::gpu::prepare(batch)?,
@@ -62,14 +64,16 @@ impl BatchPlan {
     /// # Safety
     /// No other run of the batch may race with this one.
     pub(crate) unsafe fn run_shared(&self, batch: &Batch, options: &Options) -> Result<()> {
-        if self.jobs != batch.jobs || self.kinds != batch.kinds {
+        if self.jobs != batch.jobs || self.regions != batch.regions || self.kinds != batch.kinds {
             return batch.run_once(options);
         }
-        #[cfg(feature = "cuda")]
-        if let Some(launches) = &self.launches {
-            return launches.run(batch, options);
-        }
-        batch.run_singly(batch.jobs.iter(), options)
+        batch.run_around(options, |options| {
+            #[cfg(feature = "cuda")]
+            if let Some(launches) = &self.launches {
+                return launches.run(batch, options);
+            }
+            batch.run_singly(batch.jobs.iter(), options)
+        })
     }
 }
 

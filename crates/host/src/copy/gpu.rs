@@ -14,7 +14,7 @@ use crate::{Cache, Error, Memory, Order, Place, Result, SharedArray, View};
 
 /// From this size on, it pays to ask whether host memory is pinned, and to
 /// bring a source that repeats over the link just once.
-const LARGE: usize = 1 << 20;
+pub(super) const LARGE: usize = 1 << 20;
 /// Runs of fewer bytes than this are slow to write over the link.
 const SHORT_RUN: usize = 32;
 
@@ -167,10 +167,15 @@ pub(super) fn constant_for_graph(
     if !stream.is_capturing()? {
         return Ok(None);
     }
+    for_graph(value, &stream).map(Some)
+}
+
+/// A copy of `value` on the GPU, which the graph that `stream` is capturing keeps.
+pub(super) fn for_graph(value: &View, stream: &Stream) -> Result<SharedArray> {
     let kept = value
         .to_array(Order::C, &Stream::private(stream.device())?)?
         .into_shared();
-    keep_for_graph(&stream, Box::new(kept.storage.clone())).map(|()| Some(kept))
+    keep_for_graph(stream, Box::new(kept.storage.clone())).map(|()| kept)
 }
 
 /// The numbers of the buffers that the two sides need.

@@ -85,8 +85,7 @@ impl<T: Pod> Array<T> {
 impl<T: Element> View<'_, T> {
     /// Copies the elements into a new array that is dense in the given order.
     pub fn to_array<'p>(&self, order: Order, place: impl Into<Place<'p>>) -> Result<Array<T>> {
-        let layout = Layout::dense(self.shape(), self.dtype().size(), order)?;
-        let mut array = Array::allocate(layout, self.dtype(), place.into(), false)?;
+        let mut array = Array::unwritten(self.shape(), self.dtype(), order, place.into())?;
         array.copy_from(self)?;
         Ok(array)
     }

@@ -4,6 +4,7 @@
 pub(crate) mod gpu;
 mod methods;
 mod operand;
+pub(crate) mod operation;
 mod options;
 mod overlap;
 mod plan;
@@ -11,6 +12,7 @@ mod request;
 mod scratch;
 
 pub use operand::{Destination, Source};
+pub use operation::{Factor, Lend, Operation, OperationPlan};
 pub use options::Options;
 pub use plan::Plan;
 pub(crate) use request::{Request, validate};
@@ -32,12 +34,26 @@ pub(crate) struct Prepared {
 /// Copies between two sides, of which `dst` is unique and writable.
 pub(crate) fn copy(dst: Side, src: Side, options: &Options) -> Result<()> {
     match &validate(dst.raw, src.raw)? {
-        Some(part) => Request::new(part, dst, src).run(None, options, &mut Scratch::default()),
+        Some(part) => Request::new(part, dst, src).run_alone(None, options),
         None => Ok(()),
     }
 }
 
 impl Request<'_> {
+    /// [`Request::run`] as a whole call. That reports a bad index that earlier work has met: before
+    /// it starts, or once it has waited for that work.
+    #[inline]
+    pub(crate) fn run_alone(&self, prepared: Option<&Prepared>, options: &Options) -> Result<()> {
+        self.memories
+            .iter()
+            .try_for_each(|memory| memory.check_faults())?;
+        self.run(prepared, options, &mut Scratch::default())?;
+        match self.memories[DST] {
+            crate::Memory::Host => self.memories[SRC].check_faults(),
+            _ => Ok(()),
+        }
+    }
+
     /// Does the copy, or queues it.
     #[inline]
     pub(crate) fn run(

@@ -22,6 +22,18 @@ impl Options<'_> {
         Self::default()
     }
 
+    /// The same for a copy between the host and this memory, which the stream may not suit.
+    pub(crate) fn for_memory(mut self, _memory: crate::Memory) -> Self {
+        #[cfg(feature = "cuda")]
+        self.stream.take_if(|stream| {
+            _memory
+                .device()
+                .is_some_and(|device| device != stream.device())
+        });
+        self.cache = Cache::Normal;
+        self
+    }
+
     /// Sets what a GPU copy leaves in the L2 cache.
     ///
     /// ```

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Prepared, Request, Scratch, validate};
+use super::{Prepared, Request, validate};
 use crate::cpu::Stores;
 use crate::cpu::plan::Schedule;
 #[cfg(feature = "cuda")]
@@ -119,7 +119,7 @@ impl Plan {
         let Some(part) = &self.part else {
             return Ok(());
         };
-        Request::new(part, dst, src).run(Some(&self.prepared), options, &mut Scratch::default())
+        Request::new(part, dst, src).run_alone(Some(&self.prepared), options)
     }
 }
 

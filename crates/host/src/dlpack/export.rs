@@ -54,6 +54,11 @@ impl<T: Element> SharedArray<T> {
     ) -> Result<Managed<M>> {
         let refused = |error: &dyn std::fmt::Display| Error::DLPack(error.to_string());
         let dtype = self.dtype();
+        if dtype.swapped {
+            return Err(refused(
+                &"it has no types in the other byte order; cast the array first",
+            ));
+        }
         let lanes = u16::try_from(dtype.lanes())
             .map_err(|_| refused(&format_args!("{dtype} has over 65535 lanes")))?;
         let strides = (self.layout().strides())

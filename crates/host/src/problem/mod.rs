@@ -1,11 +1,13 @@
 //! What a copy is to do, as plain data. Nothing here touches memory or knows a back end.
 //!
 //! Layouts become a [`Problem`], which still has elements, and one stride for each operand
-//! on every axis. A copy that only moves bits is lowered from that to a [`Canonical`] one.
+//! on every axis. A copy that only moves bits is lowered from that to a [`Canonical`] one,
+//! and one that converts or looks up indices to a [`Map`].
 
 mod axis;
 mod canonical;
 mod jobs;
+mod map;
 mod pieces;
 mod run;
 
@@ -14,6 +16,7 @@ use restride_layout::Layout;
 pub(crate) use axis::{Axis, AxisList, DST, SRC, Shifts};
 pub(crate) use canonical::{Addresses, Canonical, Key, Part};
 pub(crate) use jobs::{Job, Kind};
+pub(crate) use map::{DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, SCALE, SRC_INDEX, Slices};
 pub(crate) use pieces::{Piece, Pieces};
 pub(crate) use run::Run;
 
@@ -40,7 +43,7 @@ impl<const N: usize> Problem<N> {
         let shape = layouts[DST].shape();
         for layout in &layouts[SRC..] {
             if layout.shape() != shape {
-                check_broadcast(layout, shape)?;
+                broadcast(layout, shape)?;
             }
         }
         if layouts[DST].is_empty() {
@@ -64,12 +67,12 @@ impl<const N: usize> Problem<N> {
 }
 
 /// NumPy's rule for a source, which may have extra leading axes of extent 1.
-fn check_broadcast(layout: &Layout, shape: &[usize]) -> Result<()> {
+pub(crate) fn broadcast(layout: &Layout, shape: &[usize]) -> Result<Layout> {
     let mut trimmed = layout.clone();
     while trimmed.rank() > shape.len() && trimmed.shape()[0] == 1 {
         trimmed = trimmed.squeeze_axis(0)?;
     }
-    Ok(trimmed.broadcast_to(shape).map(drop)?)
+    Ok(trimmed.broadcast_to(shape)?)
 }
 
 #[cfg(test)]

@@ -2,10 +2,14 @@
 //! every kernel with small inputs, and the benchmarks to calibrate the planner.
 //! It is not a stable interface.
 
+#[cfg(feature = "cuda")]
+mod map;
 mod simulator;
 
 use std::fmt;
 
+#[cfg(feature = "cuda")]
+pub use map::MapTrial;
 pub use restride_kernels::copy::params::{Arrangement, PATTERNS};
 pub use restride_kernels::copy::{Family, Kernel};
 pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
@@ -95,7 +99,12 @@ impl Trial {
         self.launch.kernel
     }
 
-    /// The kernel's parameter block, which tells trials apart.
+    /// The kernel, the grid and the parameters, which tell trials apart.
+    pub fn key(&self) -> (Kernel, [u32; 3], Vec<u64>) {
+        self.launch.key()
+    }
+
+    /// The kernel's parameter block.
     pub fn params(&self) -> &[u64] {
         &self.launch.params
     }
@@ -107,11 +116,7 @@ impl Trial {
 
     /// Its blocks, their threads and their shared bytes.
     pub fn grid(&self) -> [u32; 3] {
-        [
-            self.launch.blocks,
-            self.launch.threads,
-            self.launch.shared_bytes,
-        ]
+        self.launch.grid()
     }
 
     fn check(&self, request: &Request) {
@@ -190,4 +195,10 @@ pub fn batch_kernel(dst: &Layout, src: &Layout) -> Option<Kernel> {
         ..Setting::new(at, Route::Local, GpuSize::FITTED)
     };
     Some(Launch::new(&part.copy, setting).ok()?.kernel)
+}
+
+impl Launch {
+    fn key(&self) -> (Kernel, [u32; 3], Vec<u64>) {
+        (self.kernel, self.grid(), self.params.to_vec())
+    }
 }

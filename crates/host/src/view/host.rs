@@ -8,6 +8,18 @@ use super::{Side, View, ViewMut};
 use crate::memory::Access;
 use crate::{Error, Result};
 
+impl crate::Memory {
+    /// Fails, once, if a GPU can reach such memory and a kernel has met an index that is out of range.
+    #[inline]
+    pub(crate) fn check_faults(self) -> Result<()> {
+        #[cfg(feature = "cuda")]
+        if self != Self::Host {
+            return crate::gpu::driver::faults::check();
+        }
+        Ok(())
+    }
+}
+
 impl Side<'_> {
     #[inline]
     pub(super) fn reach_from_host(self, access: Access) -> Result<()> {
@@ -18,7 +30,8 @@ impl Side<'_> {
         if self.raw.memory == crate::Memory::Managed && !crate::gpu::driver::managed_is_shared()? {
             return Err(Error::NotOnHost(self.raw.memory));
         }
-        self.guard.wait_on_host(access)
+        self.guard.wait_on_host(access)?;
+        self.raw.memory.check_faults()
     }
 
     /// The address of an element that the host may now access.

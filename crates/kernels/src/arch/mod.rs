@@ -3,6 +3,8 @@
 //! Accesses are `BYTES` wide, which is 1, 2, 4, 8 or 16. Global memory has
 //! 64-bit addresses, and shared memory 32-bit ones from [`shared_base`] up.
 
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+mod arithmetic;
 #[cfg(target_arch = "nvptx64")]
 mod ptx;
 mod qualifiers;
@@ -16,9 +18,14 @@ pub(crate) use ptx::{load_argument, multiply_high};
 pub(crate) use qualifiers::{Operator, Qualifiers};
 pub(crate) use target::{fraction_policy, out_of_bounds, range_policy};
 
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+pub(crate) use arithmetic::Processor;
+
 use crate::hint::{LoadHint, Policy, Prefetch, StoreHint};
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::sim::intrinsics as target;
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) use crate::sim::intrinsics::Processor;
 
 /// Up to 16 bytes in registers, low bytes first. Loads clear the unused ones.
 pub type Word = [u32; 4];
@@ -92,6 +99,13 @@ pub(crate) fn wait_for_earlier_kernels() {
 #[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
 pub(crate) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
     target::pick_bytes(low, high, selector)
+}
+
+/// `base + a * b`, in one instruction.
+#[inline(always)]
+#[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
+pub(crate) fn add_product(base: u64, a: i32, b: i32) -> u64 {
+    target::add_product(base, a, b)
 }
 
 /// Reads global memory.

@@ -6,10 +6,10 @@ use super::{Operator, Qualifiers, Word};
 use crate::hint::{Prefetch, Priority, Rest};
 
 /// Whether the target has `cp.async`, L2 policies and the 256-byte prefetch.
-const SM_80: bool = cfg!(any(target_feature = "sm_80", restride_sm = "80"));
-/// Whether a kernel can start before the one ahead of it ends.
+pub(super) const SM_80: bool = cfg!(any(target_feature = "sm_80", restride_sm = "80"));
+/// Whether a kernel can start before the one ahead of it ends, and convert to 8-bit floats.
 #[cfg(feature = "entries")]
-const SM_90: bool = cfg!(any(target_feature = "sm_90", restride_sm = "90"));
+pub(super) const SM_90: bool = cfg!(any(target_feature = "sm_90", restride_sm = "90"));
 
 global_asm!(".extern .shared .align 128 .b8 restride_shared[];");
 
@@ -242,6 +242,18 @@ pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
         asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem, nostack))
     };
     high
+}
+
+#[inline(always)]
+#[cfg(feature = "entries")]
+pub(super) fn add_product(base: u64, a: i32, b: i32) -> u64 {
+    let sum;
+    // SAFETY: computes a value and touches no memory.
+    unsafe {
+        asm!("mad.wide.s32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) base,
+            options(pure, nomem, nostack))
+    };
+    sum
 }
 
 /// `createpolicy` of one kind, with the text and the values of its operands.

@@ -13,7 +13,7 @@ pub(super) struct Arguments<'a, P> {
     argument: Option<u32>,
 }
 
-impl<'a, P> Arguments<'a, P> {
+impl<'a, P: Copy> Arguments<'a, P> {
     #[inline(always)]
     pub(super) fn in_memory(fields: &'a P) -> Self {
         Self {
@@ -34,22 +34,52 @@ impl<'a, P> Arguments<'a, P> {
         }
     }
 
-    /// The offsets of `index` in `walk`, which is a field of these parameters.
+    /// The same way to one of their fields.
     #[inline(always)]
-    pub(super) fn offsets<const K: usize, const N: usize>(
-        &self,
-        walk: &Walk<K, N>,
-        index: u32,
-    ) -> [i64; K] {
+    pub(super) fn field<F: Copy>(self, pick: impl FnOnce(&'a P) -> &'a F) -> Arguments<'a, F> {
+        let fields = pick(self.fields);
+        Arguments {
+            fields,
+            #[cfg(target_arch = "nvptx64")]
+            argument: (self.argument).map(|argument| {
+                argument
+                    + (core::ptr::from_ref(fields).addr() - core::ptr::from_ref(self.fields).addr())
+                        as u32
+            }),
+        }
+    }
+
+    /// The eight aligned bytes that lie so many bytes into them.
+    ///
+    /// # Safety
+    /// They must lie inside.
+    #[inline(always)]
+    pub(super) unsafe fn read(&self, at: usize) -> u64 {
+        debug_assert!(at.is_multiple_of(8) && at < size_of::<P>());
         #[cfg(target_arch = "nvptx64")]
         if let Some(argument) = self.argument {
-            let field = core::ptr::from_ref(walk).addr() - core::ptr::from_ref(self.fields).addr();
-            return walk.offsets_by(index, |at| {
-                // SAFETY: a walk reads only its own terms.
-                unsafe { crate::arch::load_argument(argument + (field + at) as u32) }
-            });
+            // SAFETY: the bytes lie in the argument.
+            return unsafe { crate::arch::load_argument(argument + at as u32) };
         }
-        walk.offsets(index)
+        // SAFETY: they lie in the parameters, which are plain data.
+        unsafe {
+            core::ptr::from_ref(self.fields)
+                .byte_add(at)
+                .cast::<u64>()
+                .read_unaligned()
+        }
+    }
+
+    /// The offsets of `index` in the walk that `pick` picks.
+    #[inline(always)]
+    pub(super) fn offsets<const K: usize, const N: usize>(
+        self,
+        pick: impl FnOnce(&'a P) -> &'a Walk<K, N>,
+        index: u32,
+    ) -> [i64; K] {
+        let walk = self.field(pick);
+        // SAFETY: a walk reads only its own terms.
+        walk.offsets_by(index, |at| unsafe { walk.read(at) })
     }
 }
 

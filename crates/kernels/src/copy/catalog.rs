@@ -9,7 +9,7 @@ use core::fmt;
 
 use restride_layout::Cache;
 
-use super::params::{MATRIX_SLOTS, PATTERNS, Stores};
+use super::params::{Features, MATRIX_SLOTS, MATRIX_WORDS, PATTERNS, Stores};
 
 /// The constant with this name.
 #[cfg(target_arch = "nvptx64")]
@@ -43,6 +43,8 @@ pub enum Family {
     Shuffle,
     /// Each block gathers rows of words, with little setup.
     Matrix,
+    /// The matrix body with conversions and indices.
+    Map,
 }
 
 impl Family {
@@ -54,6 +56,7 @@ impl Family {
             Self::Tile => "tile",
             Self::Shuffle => "shuffle",
             Self::Matrix => "matrix",
+            Self::Map => "map",
         }
     }
 
@@ -128,6 +131,8 @@ pub struct Kernel {
     pub slots: u32,
     /// The number of a shuffle's pattern, or a matrix's [`Stores`].
     pub variant: u32,
+    /// What a map does.
+    pub features: Features,
 }
 
 impl Kernel {
@@ -141,6 +146,7 @@ impl Kernel {
             load: Width::of(word),
             slots: 1,
             variant: 0,
+            features: Features(0),
         })
     }
 
@@ -155,6 +161,7 @@ impl Kernel {
             load: Width::of(load),
             slots: (pattern.bytes() / load) as u32,
             variant: number as u32,
+            features: Features(0),
         }
     }
 
@@ -167,10 +174,54 @@ impl Kernel {
             load: Width::of(word),
             slots,
             variant: stores as u32,
+            features: Features(0),
         })
     }
 
-    /// Every kernel.
+    /// The map kernel for words of these bytes in the destination and the source.
+    pub fn map([word, load]: [usize; 2], stores: Stores, features: Features) -> Self {
+        let packing = 16
+            / if features.has(Features::LOADS_CELLS) {
+                word.max(load)
+            } else {
+                word
+            };
+        Self {
+            family: Family::Map,
+            word: Width::of(word),
+            store: Width::of(packing * word),
+            load: Width::of(load),
+            slots: (MATRIX_WORDS / packing).min(MATRIX_SLOTS) as u32,
+            variant: stores as u32,
+            features,
+        }
+    }
+
+    /// The kernel with this name.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn named(name: &str) -> Option<Self> {
+        let mut numbers = name
+            .split('_')
+            .skip(1)
+            .filter_map(|number| number.parse::<u32>().ok());
+        let [word, store, load, slots, variant, features] =
+            [0; 6].map(|_| numbers.next().unwrap_or(1));
+        let [word, store, load] = [word, store, load].map(|bytes| Width(bytes.trailing_zeros()));
+        let map = Self {
+            family: Family::Map,
+            word,
+            store,
+            load,
+            slots,
+            variant,
+            features: Features(features),
+        };
+        Self::all()
+            .chain([map])
+            .find(|kernel| kernel.to_string() == name)
+    }
+
+    /// Every kernel but the maps, of which each pair of types has a few.
     pub fn all() -> impl Iterator<Item = Self> {
         let widths = || [1, 2, 4, 8, 16].into_iter();
         let of = move |family| {
@@ -200,6 +251,7 @@ impl Kernel {
             ("CONSTANT_CACHE", cache as u32),
             ("CONSTANT_LOAD", self.load.0),
             ("CONSTANT_SLOTS", self.slots),
+            ("CONSTANT_FEATURES", self.features.0),
             ("CONSTANT_VARIANT", self.variant),
         ]
         .into_iter()
@@ -216,6 +268,7 @@ impl Kernel {
             load: Width(constant!("CONSTANT_LOAD")),
             slots: constant!("CONSTANT_SLOTS"),
             variant: constant!("CONSTANT_VARIANT"),
+            features: Features(constant!("CONSTANT_FEATURES")),
         }
     }
 }
@@ -227,6 +280,14 @@ impl fmt::Display for Kernel {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
             Family::Matrix => write!(f, "_{}_{}", self.slots, self.variant),
+            Family::Map => {
+                let (store, load) = (self.store.bytes(), self.load.bytes());
+                write!(
+                    f,
+                    "_{store}_{load}_{}_{}_{}",
+                    self.slots, self.variant, self.features.0
+                )
+            }
             Family::Direct | Family::Deep => Ok(()),
         }
     }

@@ -23,7 +23,7 @@ pub(super) unsafe fn copy<const RANK: usize, const SLOTS: usize>(
         ($($slot:literal $($later:literal)*)?) => {$(
             let index = first + $slot * params.threads;
             if ($slot == 0 || $slot < params.slots.min(SLOTS as u32)) && index < params.words.count() {
-                let [to, from] = params.offsets(&params.words, index);
+                let [to, from] = params.offsets(|it| &it.words, index);
                 if $slot == 0 {
                     arch::wait_for_earlier_kernels();
                 }

@@ -1,8 +1,8 @@
 //! Binds each family to its parameters and its body, on a GPU and in the simulator.
 
 use super::params::{
-    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, MatrixParams, ShuffleParams, Task,
-    TileParams,
+    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, MapParams, MatrixParams, ShuffleParams,
+    Task, TileParams,
 };
 use super::{Arguments, Family, Kernel, Operands, direct, matrix, shuffle, tile};
 use crate::arch;
@@ -12,7 +12,10 @@ use crate::arch;
 /// # Safety
 /// `table` must be a batch's table, and `tasks` this kernel's part of it.
 #[inline(always)]
-unsafe fn task<'a, P>(table: *const u64, tasks: *const Task) -> (Operands, Arguments<'a, P>, u32) {
+unsafe fn task<'a, P: Copy>(
+    table: *const u64,
+    tasks: *const Task,
+) -> (Operands, Arguments<'a, P>, u32) {
     // An earlier kernel may be writing the table.
     arch::wait_for_earlier_kernels();
     // SAFETY: each block has a task, which names parameters of its kernel's type.
@@ -103,4 +106,5 @@ entries! {
     Tile, tile, TileParams, tile::copy, batch;
     Shuffle, shuffle, ShuffleParams, shuffle::copy;
     Matrix, matrix, MatrixParams, matrix::copy;
+    Map, map, MapParams, matrix::map;
 }

@@ -1,7 +1,9 @@
 //! The two sides of a copy, as a kernel accesses them.
 
 use restride_layout::Cache;
+use restride_layout::convert::Number;
 
+use super::registers::{joined, window};
 use crate::arch::{self, Word};
 use crate::hint::{self, Policy, Priority};
 
@@ -44,6 +46,41 @@ impl Operands {
     pub(super) unsafe fn load<const BYTES: usize>(&self, address: u64) -> Word {
         // SAFETY: source words are readable, and the caller vouches that this is one.
         unsafe { arch::load_global::<BYTES>(address, hint::PLAIN.policy(self.read)) }
+    }
+
+    /// Loads up to 16 bytes one by one.
+    ///
+    /// # Safety
+    /// They must be readable.
+    #[inline(always)]
+    pub(super) unsafe fn load_bytes(&self, address: u64, count: u32) -> Word {
+        let (mut word, mut left) = ([0; 4], 1u32 << count);
+        // Counting by shifts keeps the loop from being unrolled.
+        while left != 1 {
+            left >>= 1;
+            // SAFETY: this is one of the bytes, from the last down.
+            let [byte, ..] = unsafe { self.load::<1>(address + u64::from(left.ilog2())) };
+            word = window([0, 0, 0, byte << 24], word, 15, 1);
+        }
+        word
+    }
+
+    /// Loads a number that may not be aligned.
+    ///
+    /// # Safety
+    /// It must be readable.
+    #[inline(always)]
+    pub(super) unsafe fn load_number(&self, address: u64, number: Number) -> u64 {
+        // SAFETY: each way reads just the number, and the wide ones are aligned.
+        let word = unsafe {
+            match (number.bytes(), address as u32 & (number.bytes() - 1)) {
+                (4, 0) => self.load::<4>(address),
+                (8, 0) => self.load::<8>(address),
+                (2, 0) => self.load::<2>(address),
+                (count, _) => self.load_bytes(address, count),
+            }
+        };
+        joined(word[0], word[1])
     }
 
     /// # Safety

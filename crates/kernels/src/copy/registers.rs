@@ -53,11 +53,21 @@ pub(super) fn joined(low: u32, high: u32) -> u64 {
 
 /// Puts `word` in place `index` of `packed`, whose later places are clear.
 #[inline(always)]
-pub(super) fn pack<const WORD: usize>(packed: &mut Word, index: usize, word: Word) {
+pub(super) fn pack<const WORD: usize>(packed: &mut [u32], index: usize, word: Word) {
     let at = index * WORD;
     for part in 0..WORD.div_ceil(4) {
         packed[at / 4 + part] += word[part] << (at % 4 * 8);
     }
+}
+
+/// The word in place `index` of `packed`.
+#[inline(always)]
+pub(super) fn unpack<const WORD: usize>(packed: &[u32], index: usize) -> Word {
+    let (at, mut word) = (index * WORD, [0; 4]);
+    for part in 0..WORD.div_ceil(4) {
+        word[part] = packed[at / 4 + part] >> (at % 4 * 8) & u32::MAX >> (32 - 8 * WORD.min(4));
+    }
+    word
 }
 
 /// The 16 bytes that start `skip` bytes into two chunks. `skip` is under 16, and a multiple of `grain`.

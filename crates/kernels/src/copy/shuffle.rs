@@ -97,7 +97,7 @@ pub(super) unsafe fn copy(
     if index >= params.boxes.count() {
         return;
     }
-    let [to, from] = params.offsets(&params.boxes, index);
+    let [to, from] = params.offsets(|it| &it.boxes, index);
     let (to, from) = (
         to.wrapping_add(params.shifts[0]),
         from.wrapping_add(params.shifts[1]),

@@ -199,6 +199,13 @@ pub(crate) unsafe fn fetch_chunk(shared: u32, address: u64, _: u64) {
     with_block(|block| block.thread().in_flight.push((shared, chunk)));
 }
 
+pub(crate) struct Processor;
+restride_layout::standard_arithmetic!(Processor);
+
+pub(crate) fn add_product(base: u64, a: i32, b: i32) -> u64 {
+    base.wrapping_add_signed(i64::from(a) * i64::from(b))
+}
+
 pub(crate) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
     let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
     u32::from_le_bytes([0, 4, 8, 12].map(|nibble| bytes[(selector >> nibble & 15) as usize]))

@@ -63,7 +63,8 @@ impl Function {
             (Family::Tile, true) => embedded!("batch_tile"),
             (Family::Shuffle, false) => embedded!("shuffle"),
             (Family::Matrix, false) => embedded!("matrix"),
-            (Family::Shuffle | Family::Matrix, true) => return None,
+            (Family::Map, false) => embedded!("map"),
+            (Family::Shuffle | Family::Matrix | Family::Map, true) => return None,
         };
         let head = |name: &str| format!(".entry {name}(");
         let named = text.replacen(&head(entry), &head(&self.name()), 1);

@@ -63,11 +63,11 @@ impl Foreign<'_> {
     pub fn run<R>(&self, work: impl FnOnce(&Stream) -> Result<R>) -> Result<R> {
         let own = self.stream();
         if self.host == Host::Works {
-            self.given.map_or(Ok(()), Stream::synchronize)?;
+            self.given.map_or(Ok(()), Stream::wait)?;
             for stream in self.streams {
                 // A capture holds no work for the host to come after (rule 5).
                 if !stream.is_capturing()? {
-                    stream.synchronize()?;
+                    stream.wait()?;
                 }
             }
             return work(own);

@@ -61,7 +61,7 @@ impl Guard<'_> {
             #[cfg(feature = "cuda")]
             Self::Tracked(tracker) => tracker.wait_on_host(_access),
             #[cfg(feature = "cuda")]
-            Self::Queued(handle, _) => handle.lend().synchronize(),
+            Self::Queued(handle, _) => handle.lend().wait(),
             _ => Ok(()),
         }
     }

@@ -23,7 +23,7 @@ impl Guard<'_> {
     fn end(self, stream: &Stream, access: Access) -> Result<()> {
         match self {
             Self::Caller => Ok(()),
-            Self::Borrowed(_) => stream.synchronize(),
+            Self::Borrowed(_) => stream.wait(),
             Self::Queued(handle, then) => then.end(stream, &handle.lend()),
             Self::Tracked(tracker) => tracker.end(stream, access),
         }

@@ -59,7 +59,7 @@ impl Work {
         self.mark()?;
         match self {
             Self::Before(event, _) => wait_for_event(event),
-            Self::On(stream) => stream.synchronize(),
+            Self::On(stream) => stream.wait(),
             Self::Captured(..) => Ok(()),
             Self::Anywhere(gpu) => drain(gpu),
         }
@@ -94,8 +94,14 @@ pub(crate) fn wait_for_event(event: &Event) -> Result<()> {
 }
 
 impl Stream {
-    /// Waits until all queued work is done.
+    /// Waits until all queued work is done. Fails if a kernel has met an index that is out of range.
     pub fn synchronize(&self) -> Result<()> {
+        self.wait()
+            .and_then(|()| crate::gpu::driver::faults::check())
+    }
+
+    /// The wait alone, which leaves such a report for a caller that can pass it on.
+    pub(crate) fn wait(&self) -> Result<()> {
         match self.capture() {
             Ok(Capture::Active(_)) => Err(Error::Capturing("cannot wait for queued work")),
             Ok(Capture::Blocked) => drain(self.gpu()),
@@ -106,7 +112,7 @@ impl Stream {
 
     /// Waits until all queued work is done, unless the work is being captured (rule 5).
     pub(super) fn finish(&self) -> Result<()> {
-        match self.synchronize() {
+        match self.wait() {
             Err(Error::Capturing(_)) => Ok(()),
             result => result,
         }
@@ -141,12 +147,12 @@ impl Stream {
             (own, others) if own == others => other.wait_for(self),
             // Captured work is not queued. Whoever replays the graph orders it (rule 5).
             (Capture::Active(_), _) => Ok(()),
-            _ => self.synchronize(),
+            _ => self.wait(),
         };
         if self == other {
             return Ok(());
         }
-        by_event().or_else(|_| self.synchronize())
+        by_event().or_else(|_| self.wait())
     }
 
     /// Fails unless work on it would be queued now. `what` says what a capture forbids.

@@ -21,7 +21,7 @@ pub(crate) use setting::{Batching, GpuSize, Route, Setting};
 pub(crate) use table::{Group, Table};
 pub(crate) use words::Words;
 
-use crate::problem::Canonical;
+use crate::problem::{Canonical, Map};
 use crate::{Error, Result};
 use cost::{Cost, Log};
 
@@ -94,6 +94,23 @@ impl Launch {
                 bytes: copy.bytes(),
                 rank: copy.axes.len(),
             })
+    }
+
+    /// Plans a map, by a given recipe and way to cut rows or by the cheapest, unless one launch cannot do it. It is
+    /// `in_place` if its source is its destination.
+    pub(crate) fn of_map(
+        map: &Map,
+        setting: Setting,
+        in_place: bool,
+        recipe: Option<(matrix::Recipe, bool)>,
+        log: Log,
+    ) -> Option<Self> {
+        matrix::plan_map(map, setting, in_place, recipe, log)
+    }
+
+    /// Its blocks, their threads and their shared bytes.
+    pub(crate) fn grid(&self) -> [u32; 3] {
+        [self.blocks, self.threads, self.shared_bytes]
     }
 
     /// Plans `words` by a given method, if that can do it.

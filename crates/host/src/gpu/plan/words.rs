@@ -23,6 +23,10 @@ pub(super) const MOST_SHARED: usize = 48 << 10;
 #[derive(Clone)]
 pub(crate) struct Words {
     pub(crate) word: usize,
+    /// The bytes of a word in the source, which differ in a conversion.
+    pub(super) load: usize,
+    /// What else a map has.
+    pub(super) map: Option<Box<super::matrix::Mapping>>,
     pub(crate) axes: Axes<Axis>,
     pub(crate) setting: Setting,
     /// The source's first byte and end, from its first word.
@@ -47,23 +51,35 @@ impl Words {
             strides as usize | copy.unit | setting.phases[DST] | setting.phases[SRC],
             CHUNK as usize,
         );
+        let (mut axes, step) = (Axes::new(), word as isize);
+        if copy.unit > word || copy.axes.is_empty() {
+            // Extents of 2 and more multiply to under 2^63, so there is room.
+            axes.push(Axis::new(copy.unit / word, step, step));
+        }
+        axes.extend(copy.axes.iter().copied());
+        Self::of([word; 2], axes, copy.span(SRC, |_| true), setting)
+    }
+
+    /// From the bytes of a word on each side, and at least one axis.
+    #[inline]
+    pub(super) fn of(
+        [word, load]: [usize; 2],
+        axes: Axes<Axis>,
+        src_span: Range<isize>,
+        setting: Setting,
+    ) -> Self {
         let mut words = Self {
             word,
-            axes: Axes::new(),
+            load,
+            map: None,
+            bytes: axes.iter().fold(word, |bytes, axis| bytes * axis.extent),
+            axes,
             setting,
-            src_span: copy.span(SRC, |_| true),
-            bytes: copy.bytes(),
+            src_span,
             repeat: Axis::ONE,
             by_source: Axes::new(),
             whole: [Runs::of(word, [].into_iter()); 2],
         };
-        if copy.unit > word || copy.axes.is_empty() {
-            // Extents of 2 and more multiply to under 2^63, so there is room.
-            words
-                .axes
-                .push(Axis::new(copy.unit / word, word as isize, word as isize));
-        }
-        words.axes.extend(copy.axes.iter().copied());
         words.survey();
         words
     }
@@ -93,7 +109,7 @@ impl Words {
                 dst.map(|(axis, &extent)| (axis.dst() as usize, extent)),
             ),
             Runs::of(
-                self.word,
+                self.load,
                 src.map(|at| (self.axes[at].src().unsigned_abs(), extents[at])),
             ),
         ]

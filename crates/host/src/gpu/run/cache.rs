@@ -6,7 +6,7 @@ use quick_cache::{Equivalent, sync::Cache};
 
 use crate::Result;
 use crate::gpu::plan::{Launch, Setting};
-use crate::problem::{Canonical, Key};
+use crate::problem::{Canonical, Key, Map};
 
 /// Each is under 2 KiB.
 const KEPT: usize = 1024;
@@ -29,4 +29,16 @@ pub(crate) fn find(copy: &Canonical, setting: Setting) -> Result<Arc<Launch>> {
     let launch = Arc::new(Launch::new(copy, setting)?);
     CACHE.insert((copy.to_key(), setting), launch.clone());
     Ok(launch)
+}
+
+/// The same for a map, unless one launch cannot do it.
+pub(crate) fn find_map(map: &Map, setting: Setting, in_place: bool) -> Option<Arc<Launch>> {
+    type Maps = Cache<(Map, Setting, bool), Option<Arc<Launch>>>;
+    static CACHE: LazyLock<Maps> = LazyLock::new(|| Cache::new(KEPT));
+    let key = (map.clone(), setting, in_place);
+    CACHE.get(&key).unwrap_or_else(|| {
+        let launch = Launch::of_map(map, setting, in_place, None, None).map(Arc::new);
+        CACHE.insert(key, launch.clone());
+        launch
+    })
 }

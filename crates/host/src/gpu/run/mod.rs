@@ -1,10 +1,11 @@
 //! Queues a canonical copy between two addresses.
 
 mod cache;
+pub(crate) mod map;
 pub(crate) mod peer;
 pub(crate) mod staged;
 
-pub(crate) use cache::find;
+pub(crate) use cache::{find, find_map};
 
 use super::driver::{Entered, Function, Stream};
 use super::plan::{Group, Launch, Route, Setting};
@@ -48,7 +49,7 @@ pub(crate) unsafe fn copy(
         launch.params.as_ptr().cast_mut().cast(),
     ];
     let (kernel, batched) = (launch.kernel, false);
-    let grid = [launch.blocks, launch.threads, launch.shared_bytes];
+    let grid = launch.grid();
     // SAFETY: the launch was planned for this copy at this alignment, and the memory stays valid.
     unsafe {
         Function {

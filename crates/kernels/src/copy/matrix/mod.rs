@@ -1,8 +1,8 @@
 //! Moves a tile of a matrix for each block, with little setup and at any alignment.
 //!
 //! A tile is a range of rows by a range of positions, so it divides no axis and needs no
-//! box. Threads load words one by one. Neighbouring lanes take neighbouring rows, which lie
-//! together in the source, and the L1 cache serves what they leave of each line.
+//! box. Threads load words one by one. Neighbouring lanes take whichever of rows and cells
+//! lie together in the source, and the L1 cache serves what they leave of each line.
 //!
 //! ```text
 //!            positions -->
@@ -10,18 +10,28 @@
 //!  lane 1  [ cell | cell | cell ]     or leaves it in shared memory, from which lanes then
 //!  lane 2  [ cell | cell | cell ]     store along the rows.
 //! ```
+//!
+//! The map kernel is the same body with more [`Features`]: it converts each word between its
+//! load and its cell, and adds what indices say to the tables.
 
+mod factors;
+mod indices;
 mod load;
 mod store;
 
-use super::params::{MatrixParams, ROW_ENTRY, Stores};
+use super::params::{Features, MapParams, MatrixParams, ROW_ENTRY, Stores};
 use super::registers::{halves, joined, share};
 use super::{Arguments, Kernel, Operands, Width};
 use crate::arch;
 
+/// The destination offset of a position that is not written.
+const SKIPPED: u32 = 1 << 31;
+
 /// Where this block's tile lies.
 struct Tile<'a> {
     params: Arguments<'a, MatrixParams>,
+    /// `None` in the plain kernel.
+    map: Option<Arguments<'a, MapParams>>,
     operands: Operands,
     kernel: Kernel,
     /// The words in a cell, as a width.
@@ -39,6 +49,11 @@ impl Tile<'_> {
         self.kernel.variant == stores as u32
     }
 
+    #[inline(always)]
+    fn has(&self, features: u32) -> bool {
+        self.map.is_some() && self.kernel.features.has(features)
+    }
+
     /// Lists the addresses of the rows, and the offsets of the positions from those.
     ///
     /// Both run on to whole cells and to the tile's full height by repeating their last
@@ -51,42 +66,71 @@ impl Tile<'_> {
         let (params, shared) = (self.params, arch::shared_base());
         let mut origin = [0; 2];
         if params.far != 0 {
-            origin = params.offsets(&params.positions, self.first_position);
+            origin = params.offsets(|it| &it.positions, self.first_position);
         }
-        for position in share(arch::block_size(), self.packing.times(self.cells)) {
-            let index = self.first_position + position.min(self.positions - 1);
-            let offsets = params.offsets(&params.positions, index);
-            let entry = |side: usize| [offsets[side].wrapping_sub(origin[side]) as u32, 0, 0, 0];
+        // The positions from one load to the next.
+        let each = if self.has(Features::LOADS_CELLS) {
+            self.packing
+        } else {
+            Width(0)
+        };
+        for entry in share(
+            arch::block_size(),
+            each.count_in(self.packing.times(self.cells)),
+        ) {
+            let index = self.first_position + each.times(entry).min(self.positions - 1);
+            let mut offsets = params.offsets(|it| &it.positions, index);
+            // SAFETY: the position is the copy's.
+            let is_kept = !self.has(Features::INDEXES_POSITIONS)
+                || unsafe { self.look_up(index, &mut offsets) };
+            let offset = |side: usize| offsets[side].wrapping_sub(origin[side]) as u32;
             // SAFETY: each table has an entry for each position, and each position one thread.
             unsafe {
-                arch::store_shared::<4>(shared + params.src_table + 4 * position, entry(1));
+                arch::store_shared::<4>(
+                    shared + params.src_table + 4 * entry,
+                    [offset(1), 0, 0, 0],
+                );
                 if self.stores(Stores::Words) {
-                    arch::store_shared::<4>(shared + params.dst_table + 4 * position, entry(0));
+                    let offset = if is_kept { offset(0) } else { SKIPPED };
+                    arch::store_shared::<4>(
+                        shared + params.dst_table + 4 * entry,
+                        [offset, 0, 0, 0],
+                    );
                 }
             }
         }
         // The last threads do this, so that they work beside the first.
         let row = arch::block_size() - 1 - arch::thread_index();
         if row < params.height {
-            let [to, from] = params.offsets(&params.rows, self.first_row + row.min(self.rows - 1));
+            let index = self.first_row + row.min(self.rows - 1);
+            let mut offsets = params.offsets(|it| &it.rows, index);
+            // SAFETY: the row is the copy's.
+            let is_kept =
+                !self.has(Features::INDEXES_ROWS) || unsafe { self.look_up(index, &mut offsets) };
             if !self.stores(Stores::Words) {
                 origin[0] = i64::from(self.first_position) * i64::from(self.kernel.word.bytes());
             }
-            let dst = halves(
-                self.operands
-                    .dst
-                    .wrapping_add_signed(to.wrapping_add(origin[0])),
-            );
+            let dst = self
+                .operands
+                .dst
+                .wrapping_add_signed(offsets[0].wrapping_add(origin[0]));
+            let dst = halves(if is_kept { dst } else { 0 });
             let src = halves(
                 self.operands
                     .src
-                    .wrapping_add_signed(from.wrapping_add(origin[1])),
+                    .wrapping_add_signed(offsets[1].wrapping_add(origin[1])),
             );
             // SAFETY: the table has an entry for each row, and each row one thread.
             unsafe {
                 arch::store_shared::<16>(shared + row * ROW_ENTRY, [dst[0], dst[1], src[0], src[1]])
             };
         }
+    }
+
+    /// Whether the row with this destination address is written.
+    #[inline(always)]
+    fn keeps(&self, dst: u64) -> bool {
+        !self.has(Features::INDEXES_ROWS) || dst != 0
     }
 
     /// The destination and source addresses that the tables count from, in one row. For a
@@ -119,6 +163,41 @@ pub(super) unsafe fn copy(
     params: Arguments<MatrixParams>,
     block: u32,
 ) {
+    // SAFETY: the contract is the same.
+    unsafe { run(kernel, operands, params, None, block) }
+}
+
+/// Copies a tile, with the kernel's features.
+///
+/// # Safety
+/// See the contract in the parent module. Factors and indices must be readable too.
+#[inline(always)]
+pub(super) unsafe fn map(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<MapParams>,
+    block: u32,
+) {
+    // SAFETY: the contract is the same.
+    unsafe {
+        run(
+            kernel,
+            operands,
+            params.field(|it| &it.matrix),
+            Some(params),
+            block,
+        )
+    }
+}
+
+#[inline(always)]
+unsafe fn run(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<MatrixParams>,
+    map: Option<Arguments<MapParams>>,
+    block: u32,
+) {
     let slower = params.by_tiles.divide(block);
     let faster = block - slower * params.tiles;
     let (down, across) = if params.rows_first != 0 {
@@ -131,6 +210,7 @@ pub(super) unsafe fn copy(
     let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
     let tile = Tile {
         params,
+        map,
         operands,
         kernel,
         packing,
@@ -144,6 +224,7 @@ pub(super) unsafe fn copy(
     // reads only what the steps before its barrier wrote.
     unsafe {
         tile.list();
+        tile.list_factors();
         arch::sync_block();
         tile.load_cells();
         if !tile.stores(Stores::Cells) {

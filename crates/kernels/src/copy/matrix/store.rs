@@ -1,36 +1,56 @@
 //! The destination side of a matrix: cells to global memory.
 
-use super::Tile;
+use core::ops::Range;
+
+use super::{SKIPPED, Tile};
 use crate::arch::{self, Word};
-use crate::copy::params::{CHUNK, SECTOR};
+use crate::copy::params::{CHUNK, Features, SECTOR};
 use crate::copy::registers::{unroll, window};
-use crate::copy::with_width;
+use crate::copy::{Width, with_width};
 
 impl Tile<'_> {
-    /// Stores the bytes `from..to` of a chunk. Either end may lie outside it.
+    /// Stores those bytes of a cell of this `width` that are `wanted`. Either end of them may lie outside it.
     ///
     /// # Safety
     /// The address must be aligned, and those bytes must be whole words that this thread owns.
     #[inline(always)]
-    pub(super) unsafe fn store_chunk(&self, address: u64, chunk: Word, from: i32, to: i32) {
-        if from <= 0 && to >= CHUNK as i32 {
-            // SAFETY: the thread owns all of it.
-            return unsafe { self.operands.store::<16>(address, chunk) };
+    pub(super) unsafe fn store_part(
+        &self,
+        address: u64,
+        cell: Word,
+        width: Width,
+        wanted: Range<i32>,
+    ) {
+        // SAFETY: the thread owns all that is stored.
+        unsafe {
+            match wanted.start <= 0 && wanted.end >= width.bytes() as i32 {
+                true => with_width!(width, |CELL| self.operands.store::<CELL>(address, cell)),
+                false => self.store_singly(
+                    address,
+                    cell,
+                    self.kernel.word,
+                    wanted.start..wanted.end.min(width.bytes() as i32),
+                ),
+            }
         }
-        let (word, mut rest) = (self.kernel.word.bytes(), chunk);
+    }
+
+    /// The same in parts of this `width`, one by one.
+    #[inline(always)]
+    unsafe fn store_singly(&self, address: u64, mut rest: Word, width: Width, wanted: Range<i32>) {
         let mut at = 0;
         // Lanes go through this in step, so their stores of one sector are one request.
         while at != CHUNK {
-            if (from..to).contains(&(at as i32)) {
-                // SAFETY: the thread owns this word.
+            if wanted.contains(&(at as i32)) {
+                // SAFETY: the thread owns this part.
                 unsafe {
-                    with_width!(self.kernel.word, |WORD| self
+                    with_width!(width, |PART| self
                         .operands
-                        .store::<WORD>(address + u64::from(at), rest))
+                        .store::<PART>(address + u64::from(at), rest))
                 };
             }
-            rest = window(rest, [0; 4], word % CHUNK, word);
-            at += word;
+            rest = window(rest, [0; 4], width.bytes() % CHUNK, width.bytes());
+            at += width.bytes();
         }
     }
 
@@ -82,7 +102,7 @@ impl Tile<'_> {
             } as i32;
             let mut at = start - ((dst as u32).wrapping_add(start as u32) % SECTOR) as i32
                 + (lane * CHUNK) as i32;
-            while at < end {
+            while at < end && self.keeps(dst) {
                 // A chunk spans two cells. One that it lacks holds none of the bytes that it stores.
                 let cell = |byte: i32| {
                     self.cells_of(row) + ((byte.max(0) as u32 / CHUNK).min(self.cells - 1)) * CHUNK
@@ -92,11 +112,11 @@ impl Tile<'_> {
                     let first = arch::load_shared::<16>(cell(at));
                     let second = arch::load_shared::<16>(cell(at + CHUNK as i32 - 1));
                     let chunk = window(first, second, at as u32 % CHUNK, word.bytes());
-                    self.store_chunk(
+                    self.store_part(
                         dst.wrapping_add_signed(at.into()),
                         chunk,
-                        start - at,
-                        end - at,
+                        Width::of(CHUNK as usize),
+                        start - at..end - at,
                     );
                 }
                 at += (params.width * CHUNK) as i32;
@@ -119,20 +139,24 @@ impl Tile<'_> {
             let [offset, ..] = unsafe {
                 arch::load_shared::<4>(arch::shared_base() + params.dst_table + 4 * position)
             };
-            let mut first = first_row;
+            let is_skipped = self.has(Features::INDEXES_POSITIONS) && offset == SKIPPED;
+            let mut first = if is_skipped { self.rows } else { first_row };
             while first < self.rows {
                 let row = |at: usize| first + at as u32 * params.depth;
                 let mut held = [(0, [0; 4]); TOGETHER];
                 // SAFETY: the rows and the position are the tile's, and each word has one thread.
                 unsafe {
-                    with_width!(word, |WORD| {
-                        unroll!(at < TOGETHER => {
-                            let row = row(at).min(self.rows - 1);
-                            held[at] = (self.row(row)[0], arch::load_shared::<WORD>(self.cells_of(row) + position * WORD as u32));
-                        });
-                        unroll!(at < TOGETHER => if row(at) < self.rows {
-                            self.operands.store::<WORD>(held[at].0.wrapping_add_signed((offset as i32).into()), held[at].1);
-                        });
+                    unroll!(at < TOGETHER => {
+                        let row = row(at).min(self.rows - 1);
+                        let shared = self.cells_of(row) + word.times(position);
+                        held[at] = (self.row(row)[0], with_width!(word, |WORD| arch::load_shared::<WORD>(shared)));
+                    });
+                    unroll!(at < TOGETHER => if row(at) < self.rows && self.keeps(held[at].0) {
+                        let address = held[at].0.wrapping_add_signed((offset as i32).into());
+                        match self.has(Features::UNALIGNED) {
+                            true => self.store_singly(address, held[at].1, Width(0), 0..word.bytes() as i32),
+                            false => with_width!(word, |WORD| self.operands.store::<WORD>(address, held[at].1)),
+                        }
                     });
                 }
                 first = row(TOGETHER);

@@ -39,8 +39,12 @@ pub struct MatrixParams {
     pub rows_first: u32,
     /// The rows in a tile.
     pub height: u32,
-    /// Divides by `height`.
-    pub by_height: Divisor,
+    /// Whether neighbouring threads load neighbouring cells of a row, rather than neighbouring rows.
+    pub along: u32,
+    /// How many do: `lanes` or `height`.
+    pub side: u32,
+    /// Divides by `side`.
+    pub by_side: Divisor,
     /// The threads that load each row.
     pub lanes: u32,
     /// The positions from one tile to the next.

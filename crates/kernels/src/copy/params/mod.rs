@@ -6,6 +6,7 @@
 mod batch;
 mod direct;
 mod divisor;
+mod map;
 mod matrix;
 mod shuffle;
 mod tile;
@@ -14,6 +15,7 @@ mod walk;
 pub use batch::*;
 pub use direct::*;
 pub use divisor::{Digit, Divisor};
+pub use map::*;
 pub use matrix::*;
 pub use shuffle::*;
 pub use tile::*;

@@ -27,7 +27,7 @@ pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile, span:
 
     for row in share(params.threads, params.src_rows.count()) {
         let at = params.along.src_row.of(row);
-        let [src, shared] = params.offsets(&params.src_rows, row);
+        let [src, shared] = params.offsets(|it| &it.src_rows, row);
         let (wrap_src, wrap_shared) = tile.wrap(params, at);
         let start =
             (tile.src).wrapping_add_signed(src.wrapping_add(wrap_src).wrapping_add(low.into()));

@@ -106,7 +106,7 @@ impl Tile {
     /// at the tile's index `at` on it.
     #[inline(always)]
     fn wrap(&self, params: Arguments<TileParams>, at: u32) -> (i64, u32) {
-        let [src] = params.offsets(&params.wraps, (self.along.start as u32).wrapping_add(at));
+        let [src] = params.offsets(|it| &it.wraps, (self.along.start as u32).wrapping_add(at));
         (src, src as u32 % CHUNK)
     }
 }
@@ -123,7 +123,7 @@ pub(super) unsafe fn copy(
     block: u32,
 ) {
     let Operands { dst, src, .. } = operands;
-    let [to, from] = params.offsets(&params.tiles, block);
+    let [to, from] = params.offsets(|it| &it.tiles, block);
     let first = src.wrapping_add_signed(from);
     let tile = Tile {
         word: kernel.word,

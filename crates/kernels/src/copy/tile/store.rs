@@ -57,7 +57,7 @@ impl Row {
 #[inline(always)]
 pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile) {
     for row in share(params.threads, params.dst_rows.count()) {
-        let [dst, shared] = params.offsets(&params.dst_rows, row);
+        let [dst, shared] = params.offsets(|it| &it.dst_rows, row);
         let address = tile.dst.wrapping_add_signed(dst);
         let round_up = |position: u32, mask: u32| {
             let at = (address as u32).wrapping_add(tile.word.times(position));
@@ -107,7 +107,7 @@ pub(super) unsafe fn list_rows(params: Arguments<TileParams>, tile: &Tile) {
 pub(super) unsafe fn list_positions(params: Arguments<TileParams>, tile: &Tile) {
     let count = tile.packing.bytes();
     for position in share(params.threads, params.table_len) {
-        let [dst, shared] = params.offsets(&params.positions, position);
+        let [dst, shared] = params.offsets(|it| &it.positions, position);
         let (_, phase) = tile.wrap(params, params.by_inner.divide(position));
         let entry = [(shared as u32).wrapping_add(phase), dst as u32, 0, 0];
         let slot = slot(params, position, tile.packing);

@@ -8,8 +8,12 @@ use crate::gpu::plan::weights::*;
 use crate::gpu::plan::words::{L2_LINE, SECTOR, power_dividing};
 use crate::problem::{Axis, DST, SRC};
 
-/// For each number of rows in a warp that has been counted: the lines and the passes of one load.
-pub(super) type Loads = Vec<(usize, [f32; 2])>;
+/// How a warp's lanes lie: so many neighbours go along a row if it is true, or else across rows, and
+/// the words from one cell to the next.
+type Warp = (usize, bool, usize);
+
+/// For each kind of warp that has been counted: the lines and the passes of one load.
+pub(super) type Loads = Vec<(Warp, [f32; 2])>;
 
 /// The source offsets of so many indices, `step` apart.
 fn offsets(axes: &[Axis], count: usize, step: usize) -> [isize; 32] {
@@ -29,15 +33,24 @@ fn offsets(axes: &[Axis], count: usize, step: usize) -> [isize; 32] {
 
 impl Split<'_> {
     /// The cache lines that a warp's first load touches, and the most words of it in one bank.
-    fn count_load(&self, rows: usize) -> [f32; 2] {
-        let (word, lanes) = (self.words.word, 32usize.div_ceil(rows));
+    fn count_load(&self, (side, is_along, packing): Warp) -> [f32; 2] {
+        let order = |faster, slower| {
+            if is_along {
+                (slower, faster)
+            } else {
+                (faster, slower)
+            }
+        };
+        let (rows, lanes) = order(side, 32usize.div_ceil(side));
         let [down, along] = [
             offsets(&self.rows, rows, 1),
-            offsets(self.positions, lanes, CHUNK as usize / word),
+            offsets(self.positions, lanes, packing),
         ];
         let first = self.words.setting.phases[SRC] as isize;
-        let mut cells: [isize; 32] =
-            std::array::from_fn(|lane| (first + down[lane % rows] + along[lane / rows]) >> 2);
+        let mut cells: [isize; 32] = std::array::from_fn(|lane| {
+            let (row, cell) = order(lane % side, lane / side);
+            (first + down[row] + along[cell]) >> 2
+        });
         cells.sort_unstable();
         let (mut lines, mut banks) = (0, [0u8; 32]);
         for (at, cell) in cells
@@ -57,7 +70,11 @@ impl Split<'_> {
             Runs::fill(self.positions, counts[0]),
             Runs::fill(&self.rows, counts[1]),
         ];
-        let runs = Runs::sorted(self.words.word, side, filled.clone().into_iter().flatten());
+        let runs = Runs::sorted(
+            [self.words.word, self.words.load][side],
+            side,
+            filled.clone().into_iter().flatten(),
+        );
         let mut starts = self.words.setting.phases[side];
         for (axes, step) in filled.into_iter().zip(steps) {
             for (at, (axis, extent)) in axes.enumerate() {
@@ -85,13 +102,17 @@ impl Shape {
         let (height, reach, blocks) = (self.height as f32, self.reach as f32, self.blocks() as f32);
         let (across, processors) = (self.tiles[0] as f32, gpu.processors as f32);
         let is = |stores| when(self.stores == stores);
-        let in_warp = self.height.min(32);
-        if known.iter().all(|known| known.0 != in_warp) {
-            known.push((in_warp, split.count_load(in_warp)));
+        let (packing, side) = (
+            self.packing(),
+            if self.along { self.lanes } else { self.height },
+        );
+        let warp = (side.min(32), self.along, packing);
+        if known.iter().all(|known| known.0 != warp) {
+            known.push((warp, split.count_load(warp)));
         }
         let [lines, passes] = known
             .iter()
-            .find(|known| known.0 == in_warp)
+            .find(|known| known.0 == warp)
             .map_or([0.0; 2], |known| known.1);
 
         // Tiles that are not whole read less.
@@ -103,9 +124,10 @@ impl Shape {
         // What one store instruction writes, and how many of those there are.
         let width = self.width.min(32) as f32;
         let (lanes, each) = match self.stores {
+            Stores::Cells if self.along => (self.lanes.min(32) as f32, packing as f32),
             Stores::Cells => (
                 (32.0 / height).clamp(1.0, self.lanes as f32),
-                CHUNK as f32 / word,
+                packing as f32,
             ),
             Stores::Chunks => (width, CHUNK as f32 / word),
             Stores::Words => (width, 1.0),
@@ -153,7 +175,7 @@ impl Shape {
         // These are for one thread.
         let slots = self.kernel.slots as usize;
         let rounds = self.cells.div_ceil(self.lanes * slots) as f32;
-        let loads = rounds * slots as f32 * CHUNK as f32 / word;
+        let loads = rounds * (slots * self.loads_in_cell()) as f32;
         let steps = self.height.div_ceil(self.threads() / self.width) as f32;
         let chunks = is(Stores::Chunks)
             * steps
@@ -162,12 +184,15 @@ impl Shape {
             is(Stores::Words) * (steps / 4.0).ceil() * 4.0 * self.reach.div_ceil(self.width) as f32;
         let terms =
             [split.positions.len(), split.rows.len()].map(|rank| rank.saturating_sub(2) as f32);
-        let entries = (reach / threads).ceil();
+        // An entry of factors takes two walks and two loads.
+        let listed =
+            (self.cells * self.loads_in_cell() + 3 * self.factors.iter().product::<usize>()) as f32;
+        let entries = (listed / threads).ceil();
         let edge_words = when(edges > 0.0) * chunks * CHUNK as f32 / word;
         let edge_share = (edges / (rows * across)).min(1.0);
 
         let all = (blocks / processors).ceil() * processors * threads;
-        let resident = (gpu.shared_bytes as usize / (self.tables()[3] + 1024))
+        let resident = (gpu.shared_bytes as usize / (self.shared_bytes() + 1024))
             .min(gpu.threads as usize / threads as usize);
         let demand = Demand {
             memory: &[
@@ -189,16 +214,16 @@ impl Shape {
             ],
             issue: &[
                 (MATRIX_THREAD, all),
-                (MATRIX_ENTRY, all / threads * (reach + height).max(64.0)),
+                (MATRIX_ENTRY, all / threads * (listed + height).max(64.0)),
                 (
                     MATRIX_TERM,
-                    all / threads * (reach.max(32.0) * terms[0] + height.max(32.0) * terms[1]),
+                    all / threads * (listed.max(32.0) * terms[0] + height.max(32.0) * terms[1]),
                 ),
                 (MATRIX_LOAD, all * loads),
                 (MATRIX_LOADED_LINE, all * loads * lines),
                 (
                     MATRIX_LOAD_PASS,
-                    all * loads * (passes - word / 4.0).max(0.0),
+                    all * loads * (passes - words.load as f32 / 4.0).max(0.0),
                 ),
                 (MATRIX_CHUNK, all * chunks),
                 (MATRIX_SINGLE, all * singles),
@@ -219,7 +244,14 @@ impl Shape {
             blocks,
             resident: resident.clamp(1, 32) as f32,
             footprint,
-            requests: [sent, fetched],
+            // The link is asked for each load's lines, whatever L1 has.
+            requests: [
+                sent,
+                [
+                    fetched[0],
+                    fetched[1].max(blocks * threads * loads * lines / 32.0),
+                ],
+            ],
         };
         demand.cost(words.setting, log)
     }

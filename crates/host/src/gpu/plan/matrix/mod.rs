@@ -4,20 +4,23 @@
 //! tile, which [`demand`] prices. [`search`] looks for the cheapest.
 
 mod demand;
+mod map;
 mod search;
 
 use restride_kernels::copy::Kernel;
 pub use restride_kernels::copy::params::Stores;
 use restride_kernels::copy::params::{
-    CHUNK, Divisor, MatrixParams, POSITION_RANK, ROW_ENTRY, Walk,
+    CHUNK, Divisor, Features, MatrixParams, POSITION_RANK, ROW_ENTRY, Walk,
 };
+use smallvec::SmallVec;
 
+pub(super) use map::{Mapping, plan_map};
 pub(super) use search::choose;
 
 use super::cost::Log;
 use super::words::{L2_LINE, MOST_SHARED, SECTOR, power_dividing};
 use super::{Launch, Summary, Words, boxed};
-use crate::problem::{Axis, AxisList, DST, Run, SRC, Shifts};
+use crate::problem::{Axis, AxisList, DST, Run, SRC};
 
 /// The free choices that lead to a matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +39,8 @@ pub struct Recipe {
     pub stores: Stores,
     /// Whether seams between tiles move to sector boundaries.
     pub halo: bool,
+    /// Whether neighbouring threads load along a row, rather than across rows.
+    pub along: bool,
     /// Whether neighbouring blocks take neighbouring rows, rather than positions.
     pub rows_first: bool,
 }
@@ -46,6 +51,8 @@ struct Split<'a> {
     positions: &'a [Axis],
     /// In the source's order, with those that it repeats along first.
     rows: AxisList,
+    /// The place of each of those among the words' axes.
+    order: SmallVec<[u8; 16]>,
     /// The numbers of positions and of rows.
     counts: [usize; 2],
     /// Whether a row is one stretch of the destination.
@@ -61,18 +68,19 @@ impl<'a> Split<'a> {
         let (positions, rows) = words
             .axes
             .split_at_checked(axes)
-            .filter(|_| (1..=POSITION_RANK).contains(&axes))?;
-        let mut rows = AxisList::from_slice(rows);
+            .filter(|_| axes <= POSITION_RANK)?;
+        let mut order = SmallVec::from_iter((axes as u8..).take(rows.len()));
         // A long broadcast would crowd out the rows that share sectors.
-        rows.sort_by_key(|axis| match axis.src() {
-            0 if axis.extent > 8 => L2_LINE,
-            stride => stride.unsigned_abs(),
+        order.sort_by_key(|&at| match words.axes[usize::from(at)] {
+            axis if axis.src() == 0 && axis.extent > 8 => L2_LINE,
+            axis => axis.src().unsigned_abs(),
         });
+        let rows = AxisList::from_iter(order.iter().map(|&at| words.axes[usize::from(at)]));
         let counts = [positions, &rows].map(|axes| axes.iter().map(|axis| axis.extent).product());
         let starts = rows.iter().fold(words.setting.phases[DST], |bits, axis| {
             bits | axis.dst() as usize
         });
-        let mut run = Run::new(words.word, 2 * SECTOR);
+        let mut run = Run::new(words.load, 2 * SECTOR);
         (positions
             .iter()
             .filter(|axis| axis.src().unsigned_abs() < SECTOR))
@@ -88,26 +96,45 @@ impl<'a> Split<'a> {
             words,
             positions,
             counts,
-            gapless: positions[0].dst() == words.word as isize
+            gapless: positions
+                .first()
+                .is_none_or(|first| first.dst() == words.word as isize)
                 && positions
                     .windows(2)
                     .all(|pair| pair[0].runs_into(&pair[1], DST)),
             dst_align: power_dividing(starts, L2_LINE),
             together: near.map(|axis| axis.extent).product(),
             rows,
+            order,
         })
+    }
+
+    /// The walks over its positions and its rows, where `term` gives the axis at each place.
+    fn walks<const P: usize, const R: usize>(
+        &self,
+        term: impl Fn(usize) -> (usize, [i64; 2]),
+    ) -> Option<(Walk<2, P>, Walk<2, R>)> {
+        let rows = self.order.iter().map(|&at| term(at.into()));
+        Walk::new((0..self.positions.len()).map(&term)).zip(Walk::new(rows))
     }
 
     /// The most bytes between two of so many positions in a row, on either side.
     fn spread(&self, mut count: usize) -> usize {
-        let mut spreads: Shifts = [0; 2];
-        for axis in self.positions {
+        let mut spreads = [0usize; 2];
+        for (at, axis) in self.positions.iter().enumerate() {
             let steps = (count - 1).min(axis.extent - 1);
-            let strides = axis.strides.map(isize::abs);
-            Axis { strides, ..*axis }.advance(steps as isize, &mut spreads);
+            for side in [DST, SRC] {
+                let pool = self
+                    .words
+                    .map
+                    .as_ref()
+                    .and_then(|map| map.pool_bytes(at, side));
+                let reach = pool.unwrap_or(steps * axis.strides[side].unsigned_abs());
+                spreads[side] = spreads[side].saturating_add(reach);
+            }
             count = (count - 1).div_ceil(axis.extent) + 1;
         }
-        spreads[DST].max(spreads[SRC]) as usize
+        spreads[DST].max(spreads[SRC])
     }
 }
 
@@ -117,6 +144,9 @@ struct Shape {
     kernel: Kernel,
     stores: Stores,
     rows_first: bool,
+    along: bool,
+    /// The entries of its table of factors, by cell, word and row.
+    factors: [usize; 3],
     height: usize,
     lanes: usize,
     step: usize,
@@ -132,10 +162,13 @@ impl Shape {
     /// `None` if the kernel cannot do the recipe.
     fn new(split: &Split, recipe: &Recipe) -> Option<Self> {
         let ([positions, rows], word) = (split.counts, split.words.word);
-        let kernel = Kernel::matrix(word, recipe.slots as u32, recipe.stores)?;
-        let (packing, sector) = (CHUNK as usize / word, SECTOR / word);
+        let kernel = match &split.words.map {
+            Some(map) => map.kernel(split, recipe)?,
+            None => Kernel::matrix(word, recipe.slots as u32, recipe.stores)?,
+        };
+        let (packing, sector) = (kernel.store.bytes() as usize / word, SECTOR / word);
         match recipe.stores {
-            Stores::Cells if !split.gapless || split.dst_align < CHUNK as usize => return None,
+            Stores::Cells if !split.gapless || split.dst_align < packing * word => return None,
             Stores::Chunks if !split.gapless => return None,
             _ => {}
         }
@@ -146,7 +179,7 @@ impl Shape {
             _ => height,
         };
         let mut height = even(recipe.height).min(rows).min(recipe.threads);
-        let each = recipe.slots * recipe.rounds;
+        let each = kernel.slots as usize * recipe.rounds;
         let most = (recipe.threads / height * each * packing).max(sector);
         let halo = sector
             * usize::from(
@@ -181,6 +214,8 @@ impl Shape {
             kernel,
             stores: recipe.stores,
             rows_first: recipe.rows_first,
+            along: recipe.along && height > 1,
+            factors: split.factor_counts(kernel, cells, height),
             height,
             lanes,
             step,
@@ -189,7 +224,7 @@ impl Shape {
             tiles: [across, rows.div_ceil(height)],
             width: pieces.div_ceil(pieces.div_ceil(height * lanes)),
         };
-        let fits = shape.threads() <= 1024 && shape.tables()[3] <= MOST_SHARED;
+        let fits = shape.threads() <= 1024 && shape.shared_bytes() <= MOST_SHARED;
         (fits && shape.blocks() < Divisor::LIMIT as usize && split.spread(reach) < 1 << 31)
             .then_some(shape)
     }
@@ -202,6 +237,25 @@ impl Shape {
         self.tiles[0] * self.tiles[1]
     }
 
+    /// The words in a cell.
+    fn packing(&self) -> usize {
+        (self.kernel.store.bytes() / self.kernel.word.bytes()) as usize
+    }
+
+    fn loads_in_cell(&self) -> usize {
+        if self.kernel.features.has(Features::LOADS_CELLS) {
+            1
+        } else {
+            self.packing()
+        }
+    }
+
+    /// Its shared bytes, with the table of factors after all else.
+    fn shared_bytes(&self) -> usize {
+        let entry = 2 * self.kernel.features.conversion().factor().bytes() as usize;
+        self.tables()[3] + entry * self.factors.iter().product::<usize>()
+    }
+
     /// Rows an odd number of chunks apart lie in different banks.
     fn pitch(&self) -> usize {
         (self.cells | 1) * CHUNK as usize
@@ -209,7 +263,7 @@ impl Shape {
 
     /// The shared offsets of the two tables of positions and of the cells, and their end.
     fn tables(&self) -> [usize; 4] {
-        let entries = self.cells * (CHUNK / self.kernel.word.bytes()) as usize;
+        let entries = self.cells * self.loads_in_cell();
         let table = (4 * entries).next_multiple_of(CHUNK as usize);
         let src = self.height * ROW_ENTRY as usize;
         let cells = src + table * if self.stores == Stores::Words { 2 } else { 1 };
@@ -222,40 +276,65 @@ impl Shape {
     }
 }
 
+impl Shape {
+    /// `term` gives the walks' term for the axis at each place.
+    fn params(
+        &self,
+        split: &Split,
+        term: impl Fn(usize) -> (usize, [i64; 2]),
+    ) -> Option<MatrixParams> {
+        let [src_table, dst_table, cells, _] = self.tables().map(|offset| offset as u32);
+        let tiles = self.tiles[usize::from(self.rows_first)] as u32;
+        let side = if self.along { self.lanes } else { self.height } as u32;
+        let (positions, rows) = split.walks(term)?;
+        Some(MatrixParams {
+            by_tiles: Divisor::new(tiles),
+            tiles,
+            rows_first: self.rows_first.into(),
+            height: self.height as u32,
+            along: self.along.into(),
+            side,
+            by_side: Divisor::new(side),
+            lanes: self.lanes as u32,
+            step: self.step as u32,
+            reach: self.reach as u32,
+            src_table,
+            dst_table,
+            cells,
+            pitch: self.pitch() as u32,
+            width: self.width as u32,
+            by_width: Divisor::new(self.width as u32),
+            depth: (self.threads() / self.width) as u32,
+            far: (split.spread(split.counts[0]) >= 1 << 31).into(),
+            one: 1,
+            positions,
+            rows,
+        })
+    }
+
+    fn launch(&self, split: &Split, params: &impl bytemuck::Pod, log: Log) -> Launch {
+        Launch {
+            kernel: self.kernel,
+            blocks: self.blocks() as u32,
+            threads: self.threads() as u32,
+            shared_bytes: self.shared_bytes() as u32,
+            params: boxed(params),
+            setting: split.words.setting,
+            summary: Summary::Matrix([self.height, self.reach], self.stores),
+            cost: self.cost(split, &mut Vec::new(), log),
+        }
+    }
+}
+
 pub(super) fn plan_by(words: &Words, recipe: Recipe, log: Log) -> Option<Launch> {
     let split = Split::new(words, recipe.axes)?;
     let shape = Shape::new(&split, &recipe)?;
-    let [src_table, dst_table, cells, shared_bytes] = shape.tables().map(|offset| offset as u32);
-    let tiles = shape.tiles[usize::from(recipe.rows_first)] as u32;
-    let params = MatrixParams {
-        by_tiles: Divisor::new(tiles),
-        tiles,
-        rows_first: recipe.rows_first.into(),
-        height: shape.height as u32,
-        by_height: Divisor::new(shape.height as u32),
-        lanes: shape.lanes as u32,
-        step: shape.step as u32,
-        reach: shape.reach as u32,
-        src_table,
-        dst_table,
-        cells,
-        pitch: shape.pitch() as u32,
-        width: shape.width as u32,
-        by_width: Divisor::new(shape.width as u32),
-        depth: (shape.threads() / shape.width) as u32,
-        far: (split.spread(split.counts[0]) >= 1 << 31).into(),
-        one: 1,
-        positions: Walk::new(split.positions.iter().map(Axis::term))?,
-        rows: Walk::new(split.rows.iter().map(Axis::term))?,
-    };
-    Some(Launch {
-        kernel: shape.kernel,
-        blocks: shape.blocks() as u32,
-        threads: shape.threads() as u32,
-        shared_bytes,
-        params: boxed(&params),
-        setting: words.setting,
-        summary: Summary::Matrix([shape.height, shape.reach], recipe.stores),
-        cost: shape.cost(&split, &mut Vec::new(), log),
+    Some(match &words.map {
+        Some(map) => shape.launch(&split, &map.params(&split, &shape)?, log),
+        None => shape.launch(
+            &split,
+            &shape.params(&split, |at| words.axes[at].term())?,
+            log,
+        ),
     })
 }

@@ -36,10 +36,19 @@ impl Search<'_> {
     }
 
     fn vary_rows(&mut self) {
-        let heights = [1, 4, 16, 32, 64]
-            .map(|height| [Stores::Cells, Stores::Chunks, Stores::Words].map(|it| (height, it)));
-        self.vary(heights.as_flattened(), |recipe, way| {
-            (recipe.height, recipe.stores) = way
+        let warps = [
+            (4, false),
+            (16, false),
+            (32, false),
+            (64, false),
+            (1, true),
+            (8, true),
+        ];
+        let ways = warps.map(|(height, along)| {
+            [Stores::Cells, Stores::Chunks, Stores::Words].map(|it| (height, along, it))
+        });
+        self.vary(ways.as_flattened(), |recipe, way| {
+            (recipe.height, recipe.along, recipe.stores) = way
         });
     }
 
@@ -70,31 +79,36 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         slots: share.next_power_of_two().min(words.word).min(4),
         rounds: 1,
         stores: Stores::Words,
-        halo: words.is_cold(),
+        halo: words.is_cold() && !words.map.as_ref().is_some_and(|map| map.in_place),
+        along: false,
         rows_first: true,
+    };
+    let begin = |axes: usize| {
+        let (split, loads, seen) = (Split::new(words, axes)?, Loads::new(), Vec::new());
+        let mut search = Search {
+            split,
+            loads,
+            seen,
+            best: (start(axes), f32::INFINITY),
+        };
+        search.vary_rows();
+        search.best.1.is_finite().then_some(search)
     };
     let (mut bytes, mut searches) = (words.word, Vec::new());
     for (axes, axis) in (1..).zip(&words.axes) {
         bytes *= axis.extent;
-        let is_short = bytes < SECTOR && axes < words.axes.len();
-        if let Some(split) = (!is_short).then(|| Split::new(words, axes)).flatten() {
-            let (loads, seen) = (Loads::new(), Vec::new());
-            let mut search = Search {
-                split,
-                loads,
-                seen,
-                best: (start(axes), f32::INFINITY),
-            };
-            search.vary_rows();
-            searches.push(search);
+        if bytes >= SECTOR || axes == words.axes.len() {
+            searches.extend(begin(axes));
         }
         if searches.len() == MOST_SPLITS || (bytes >= LONG_ROW && !searches.is_empty()) {
             break;
         }
     }
-    let mut search = searches
+    // Positions that lie too far apart for the tables leave only short rows.
+    let best = searches
         .into_iter()
-        .min_by(|a, b| a.best.1.total_cmp(&b.best.1))?;
+        .min_by(|a, b| a.best.1.total_cmp(&b.best.1));
+    let mut search = best.or_else(|| (0..words.axes.len().min(6)).rev().find_map(begin))?;
     search.refine();
-    search.best.1.is_finite().then_some(search.best)
+    Some(search.best)
 }

@@ -117,7 +117,7 @@ impl Staging {
         let event = Event::reuse(pinned.used.take(), stream);
         match event {
             Ok(event) => pinned.used = Some(event),
-            Err(_) => stream.synchronize()?,
+            Err(_) => stream.wait()?,
         }
         Ok(())
     }

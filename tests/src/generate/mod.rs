@@ -1,11 +1,15 @@
 //! Seeded random copies.
 
+mod operations;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use restride::tuning::{
     Arrangement, MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
 };
+
+pub use operations::{Steps, awkward_operation, realistic_operation};
 
 use crate::{Case, Side};
 
@@ -29,7 +33,48 @@ pub fn realistic(seed: u64, bytes: usize) -> Case {
         .choose(rng)
         .unwrap_or(&1);
     let shape = shape(rng, bytes / itemsize);
-    let share = 1.0 / shape.len().max(2) as f64;
+    lay_out_realistically(rng, bare(seed, itemsize, shape))
+}
+
+fn bare(seed: u64, itemsize: usize, shape: Vec<usize>) -> Case {
+    Case {
+        name: format!("seed-{seed}"),
+        itemsize,
+        shape,
+        ..Case::default()
+    }
+}
+
+/// One side of `case` with random strides, after `lead` grains.
+fn lay_out(
+    rng: &mut Rng,
+    case: &Case,
+    side: &Side,
+    [lead, grain]: [usize; 2],
+    odds: &Odds,
+) -> Side {
+    let (shape, size) = (case.shape_of(side), case.size(side));
+    let Side {
+        strides,
+        offset,
+        len,
+        ..
+    } = Side::tight(
+        &shape,
+        strides(rng, &shape, size, grain, odds),
+        size,
+        lead * grain,
+    );
+    Side {
+        strides,
+        offset,
+        len,
+        ..*side
+    }
+}
+
+fn lay_out_realistically(rng: &mut Rng, mut case: Case) -> Case {
+    let share = 1.0 / case.shape.len().max(2) as f64;
     let src = Odds {
         permute: 0.85,
         flip: 0.5 * share,
@@ -44,26 +89,15 @@ pub fn realistic(seed: u64, bytes: usize) -> Case {
         pad: 0.3 * share,
         broadcast: 0.0,
     };
-    let [src, dst] = [src, dst].map(|odds| {
+    [case.src, case.dst] = [(src, &case.src), (dst, &case.dst)].map(|(odds, side)| {
         let lead = if rng.random_bool(0.3) {
             rng.random_range(1..16)
         } else {
             0
         };
-        Side::tight(
-            &shape,
-            strides(rng, &shape, itemsize, itemsize, &odds),
-            itemsize,
-            lead * itemsize,
-        )
+        lay_out(rng, &case, side, [lead, case.size(side)], &odds)
     });
-    Case {
-        name: format!("seed-{seed}"),
-        itemsize,
-        shape,
-        src,
-        dst,
-    }
+    case
 }
 
 /// A copy of at most about `bytes` bytes that is strided and flipped on both
@@ -81,9 +115,14 @@ pub fn awkward(seed: u64, bytes: usize) -> Case {
     if rng.random_bool(0.1) {
         shape.insert(rng.random_range(0..=shape.len()), 1);
     }
-    // Half are aligned to their elements, or nearly all would move as bytes.
-    let grain = if rng.random_bool(0.75) { itemsize } else { 1 };
-    let [src, dst] = [0.1, 0.0].map(|broadcast| {
+    lay_out_awkwardly(rng, bare(seed, itemsize, shape))
+}
+
+fn lay_out_awkwardly(rng: &mut Rng, mut case: Case) -> Case {
+    // Most are aligned to their elements, or nearly all would move as bytes.
+    let is_aligned = rng.random_bool(0.75);
+    let grain = |size: usize| if is_aligned { size } else { 1 };
+    [case.src, case.dst] = [(0.1, &case.src), (0.0, &case.dst)].map(|(broadcast, side)| {
         let wild = rng.random_range(0.0..0.4);
         let odds = Odds {
             permute: 0.6,
@@ -97,28 +136,28 @@ pub fn awkward(seed: u64, bytes: usize) -> Case {
         } else {
             0
         };
-        Side::tight(
-            &shape,
-            strides(rng, &shape, itemsize, grain, &odds),
-            itemsize,
-            lead * grain,
-        )
+        lay_out(rng, &case, side, [lead, grain(case.size(side))], &odds)
     });
-    let mut case = Case {
-        name: format!("seed-{seed}"),
-        itemsize,
-        shape,
-        src,
-        dst,
-    };
     if rng.random_bool(0.05) {
+        let size = case.size(&case.src);
         // Sliding windows: a source whose elements repeat and overlap.
         let strides = case
             .shape
             .iter()
-            .map(|_| rng.random_range(-9..10i32) as isize * grain as isize)
+            .map(|_| rng.random_range(-9..10i32) as isize * grain(size) as isize)
             .collect();
-        case.src = Side::tight(&case.shape, strides, itemsize, 0);
+        let Side {
+            strides,
+            offset,
+            len,
+            ..
+        } = Side::tight(&case.shape_of(&case.src), strides, size, 0);
+        case.src = Side {
+            strides,
+            offset,
+            len,
+            ..case.src
+        };
     }
     case.dst.len += rng.random_range(0..40);
     case
@@ -131,21 +170,9 @@ pub fn method(rng: &mut Rng) -> Method {
         return Method::Direct(threads, rng.random_range(1..=4));
     }
     if rng.random() {
-        return Method::Matrix(MatrixRecipe {
-            axes: rng.random_range(1..=3),
-            height: rng.random_range(1..40),
-            threads: threads as usize,
-            slots: 1 << rng.random_range(0..3),
-            rounds: rng.random_range(1..=3),
-            stores: [
-                MatrixStores::Cells,
-                MatrixStores::Chunks,
-                MatrixStores::Words,
-            ][rng.random_range(0..3)],
-            halo: rng.random(),
-            rows_first: rng.random(),
-        });
+        return Method::Matrix(matrix(rng, threads));
     }
+
     Method::Tile(Recipe {
         src_run: 1 << rng.random_range(2..11),
         bytes: rng.random_range(256..512) << rng.random_range(0..7),
@@ -164,6 +191,25 @@ pub fn method(rng: &mut Rng) -> Method {
         .unwrap_or(&Traversal::Source),
         threads,
     })
+}
+
+/// Any recipe for the matrix kernel, with about so many threads.
+pub fn matrix(rng: &mut Rng, threads: u32) -> MatrixRecipe {
+    MatrixRecipe {
+        axes: rng.random_range(1..=3),
+        height: rng.random_range(1..40),
+        threads: threads as usize,
+        slots: 1 << rng.random_range(0..3),
+        rounds: rng.random_range(1..=3),
+        stores: [
+            MatrixStores::Cells,
+            MatrixStores::Chunks,
+            MatrixStores::Words,
+        ][rng.random_range(0..3)],
+        halo: rng.random(),
+        along: rng.random(),
+        rows_first: rng.random(),
+    }
 }
 
 /// A copy that the shuffle with this number can often do, with a way to run it.
@@ -205,7 +251,6 @@ pub fn shuffled(seed: u64, number: usize) -> (Case, Method) {
         };
         Side::tight(&shape, strides, pattern.word, lead)
     });
-    let (name, itemsize, shape) = (format!("seed-{seed}"), pattern.word, shape.into());
     let lanes = [0; 2].map(|_| rng.random_range(1..10));
     let recipe = ShuffleRecipe {
         pattern: number,
@@ -214,11 +259,9 @@ pub fn shuffled(seed: u64, number: usize) -> (Case, Method) {
     };
     (
         Case {
-            name,
-            itemsize,
-            shape,
             src,
             dst,
+            ..bare(seed, pattern.word, shape.into())
         },
         Method::Shuffle(recipe),
     )

@@ -1,0 +1,103 @@
+//! Reads indices on the host, and checks them.
+
+use super::Operands;
+use crate::error::{make_room, no_room};
+use crate::problem::{DST, DST_INDEX, Slices};
+use crate::{DType, Error, Layout, Options, Result, ViewMut};
+
+impl Operands<'_> {
+    /// The slices that one side's indices name. This waits for indices on a GPU.
+    pub(super) fn slices_of(&self, side: usize, options: &Options) -> Result<Option<Vec<i64>>> {
+        let Some(indices) = self.sides[DST_INDEX + side] else {
+            return Ok(None);
+        };
+        let (count, extent) = (
+            indices.raw.layout.len(),
+            self.ends()[side].raw.layout.shape()[self.rules.axes[side]],
+        );
+        let mut slices: Vec<i64> =
+            bytemuck::try_zeroed_vec(count).map_err(|()| no_room(count.saturating_mul(8)))?;
+        // Narrow indices arrive in the lower halves.
+        let (dtype, size) = (indices.raw.dtype, indices.raw.dtype.size());
+        let halves = ViewMut::from_bytes(
+            bytemuck::cast_slice_mut(&mut slices),
+            Layout::byte_strided(&[count], &[8], size)?,
+            dtype,
+        )?;
+        crate::copy::copy(
+            halves.side(),
+            indices,
+            &options.for_memory(indices.raw.memory),
+        )?;
+        for (position, slice) in slices.iter_mut().enumerate() {
+            let value = if dtype == DType::I32 {
+                (*slice as i32).into()
+            } else {
+                *slice
+            };
+            *slice = match value {
+                ..0 if self.rules.skips_negative => -1,
+                ..0 if value.unsigned_abs() <= extent as u64 => value + extent as i64,
+                0.. if value < extent as i64 => value,
+                _ => {
+                    return Err(Error::Index {
+                        side: ["destination", "source"][side],
+                        position,
+                        value,
+                        extent,
+                        earlier: false,
+                    });
+                }
+            };
+        }
+        Ok(Some(slices))
+    }
+
+    /// Those of both sides. A place that one side skips is skipped on both.
+    pub(super) fn slices(&self, options: &Options) -> Result<Slices> {
+        let mut slices = [self.slices_of(0, options)?, self.slices_of(1, options)?];
+        if let [Some(dst), Some(src)] = &mut slices {
+            (dst.iter_mut()
+                .zip(src)
+                .filter(|(dst, src)| **dst < 0 || **src < 0))
+            .for_each(|(dst, src)| (*dst, *src) = (-1, -1));
+        }
+        slices[DST]
+            .as_deref()
+            .map_or(Ok(()), check_distinct)
+            .map(|()| slices)
+    }
+}
+
+/// Fails if a slice is named twice.
+pub(super) fn check_distinct(slices: &[i64]) -> Result<()> {
+    let (kept, mut marks) = (
+        slices.iter().copied().filter(|&slice| slice >= 0),
+        Vec::<u64>::new(),
+    );
+    let words = slices
+        .iter()
+        .max()
+        .map_or(0, |&most| most.max(0) as usize / 64 + 1);
+    // A bit for each slice is quickest, unless the indices are few and far between.
+    let repeated = if words <= 4 * slices.len() {
+        make_room(&mut marks, words).map(|()| marks.resize(words, 0))?;
+        kept.into_iter().find(|&slice| {
+            let (word, bit) = (&mut marks[slice as usize / 64], 1 << (slice % 64));
+            std::mem::replace(word, *word | bit) & bit != 0
+        })
+    } else {
+        make_room(&mut marks, slices.len())
+            .map(|()| marks.extend(kept.map(|slice| slice as u64)))?;
+        marks.sort_unstable();
+        marks
+            .windows(2)
+            .find(|pair| pair[0] == pair[1])
+            .map(|pair| pair[0] as i64)
+    };
+    let mut places = (0..slices.len()).filter(|&place| repeated == Some(slices[place]));
+    match repeated.and_then(|_| places.next().zip(places.next())) {
+        Some((first, second)) => Err(Error::RepeatedIndex(first, second)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,227 @@
+//! Validates an operation, and lowers it to a map.
+
+use restride_layout::Axes;
+use restride_layout::convert::{Conversion, Number};
+
+use super::Operands;
+use crate::problem::{
+    Axis, DST, DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, Problem, SCALE, SRC, Shifts,
+    broadcast,
+};
+use crate::view::{Raw, check_dtype};
+use crate::{DType, Error, Layout, LayoutError, Result};
+
+/// What a valid operation comes to.
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
+pub(crate) enum Lowered {
+    /// It writes nothing.
+    Empty,
+    /// It is `copy_from`, whose own validation is still to come.
+    Copy,
+    /// With the shifts from index zero.
+    Map(Map, Shifts<4>),
+}
+
+fn unexpected(expected: impl ToString, found: impl ToString) -> Error {
+    Error::Operand {
+        expected: expected.to_string(),
+        found: found.to_string(),
+    }
+}
+
+/// The type of a scale or of indices, if it is one number that `suits`.
+fn number_of(raw: &Raw, expected: &str, suits: impl Fn(Number) -> bool) -> Result<Number> {
+    match raw.dtype.number() {
+        Some((number, false)) if raw.dtype.lanes() == 1 && !raw.dtype.swapped && suits(number) => {
+            Ok(number)
+        }
+        _ => Err(unexpected(expected, raw.dtype)),
+    }
+}
+
+impl Operands<'_> {
+    /// What becomes of each number, and how many of those an element has.
+    fn elements(&self) -> Result<(Elements, usize)> {
+        let ([dst, src], rescales) = (
+            self.ends().map(|side| side.raw.dtype),
+            self.rules.factors.is_some(),
+        );
+        if !self.rules.converts || (dst == src && !rescales) {
+            return check_dtype(dst, src).map(|()| (Elements::Bits(dst.size()), 1));
+        }
+        let refused = |why| Error::Conversion(dst, src, why);
+        let ((to, is_complex), (from, was_complex)) = (dst.number().zip(src.number())).ok_or_else(|| {
+            refused("only bool, integers, float16 to float64, bfloat16, e4m3fn, e5m2 and complex numbers convert")
+        })?;
+        if dst.lanes() != src.lanes() {
+            return Err(refused("they have different numbers of lanes"));
+        }
+        if was_complex && !is_complex {
+            return Err(refused("the imaginary part would be lost"));
+        }
+        if was_complex
+            && (self.sides[OFFSET].is_some() || self.rules.factors.is_some_and(|it| it[1] != 0.0))
+        {
+            return Err(refused("complex numbers take a scale, but no offset"));
+        }
+        let factor = |at: usize| {
+            self.sides[at].map_or(Ok(Number::F64), |side| {
+                number_of(
+                    side.raw,
+                    "a scale and an offset of real numbers in this machine's byte order",
+                    |_| true,
+                )
+            })
+        };
+        let conversion = Conversion {
+            numbers: [to, from],
+            swapped: [dst.swapped, src.swapped],
+            rescales,
+            to_complex: is_complex && !was_complex,
+        };
+        Ok((
+            Elements::Converted(conversion, [factor(SCALE)?, factor(OFFSET)?]),
+            dst.lanes() << usize::from(was_complex),
+        ))
+    }
+
+    /// The shape that all but the indexed sides have, or broadcast to.
+    pub(super) fn shape(&self) -> Axes<usize> {
+        let mut shape = Axes::from_iter(self.ends()[DST].raw.layout.shape().iter().copied());
+        if let Some(indices) = self.sides[DST_INDEX] {
+            shape[self.rules.axes[DST]] = indices.raw.layout.len();
+        }
+        shape
+    }
+
+    /// Each side's lookup, once the indices are known to suit the shapes.
+    fn lookups(&self, axis: usize) -> Result<[Option<Lookup>; 2]> {
+        let (layouts, mut lookups) = (self.ends().map(|side| &side.raw.layout), [None; 2]);
+        let rank = layouts[DST].rank();
+        for (side, indices) in self
+            .from(DST_INDEX)
+            .map(|(at, indices)| (at - DST_INDEX, indices.raw))
+        {
+            if self.rules.axes[side] != axis {
+                return Err(unexpected(
+                    format_args!("both sides' indices on axis {axis}"),
+                    format_args!("axis {}", self.rules.axes[side]),
+                ));
+            }
+            if axis >= rank {
+                return Err(LayoutError::AxisOutOfRange { axis, rank }.into());
+            }
+            if layouts[side].rank() != rank {
+                return Err(unexpected(
+                    format_args!("an indexed source of rank {rank}, as the destination has"),
+                    layouts[side],
+                ));
+            }
+            let suits = |number| [Number::I32, Number::U32, Number::I64].contains(&number);
+            let number = number_of(indices, "indices of type int32, uint32 or int64", suits)?;
+            let &[stride] = indices.layout.byte_strides() else {
+                return Err(unexpected("indices with one axis", &indices.layout));
+            };
+            if indices.layout.len() != self.shape()[axis] {
+                return Err(unexpected(
+                    format_args!("{} indices for axis {axis}", self.shape()[axis]),
+                    indices.layout.len(),
+                ));
+            }
+            lookups[side] = Some(Lookup {
+                number,
+                stride,
+                slices: layouts[side].shape()[axis],
+            });
+        }
+        Ok(lookups)
+    }
+
+    /// The layout of an operand over [`Operands::shape`], but with all its slices if it is indexed.
+    pub(super) fn spread(&self, at: usize, shape: &[usize]) -> Result<Layout> {
+        let Some(side) = self.sides[at] else {
+            return Ok(Layout::c(&[], 8)?.broadcast_to(shape)?);
+        };
+        let mut shape = Axes::from_iter(shape.iter().copied());
+        if at <= SRC && self.sides[DST_INDEX + at].is_some() {
+            shape[self.rules.axes[at]] = side.raw.layout.shape()[self.rules.axes[at]];
+        }
+        broadcast(&side.raw.layout, &shape)
+    }
+
+    pub(crate) fn lower(&self) -> Result<Lowered> {
+        let (elements, parts) = self.elements()?;
+        let dtypes = [DType::bytes(1); 4];
+        if let Some((_, side)) = self
+            .from(DST)
+            .find(|(_, side)| side.raw.memory.needs_gpu() && !cfg!(feature = "cuda"))
+        {
+            return Err(Error::NoCuda(side.raw.memory));
+        }
+        let lowered = |problem: Option<Problem<4>>, indexed| match problem
+            .map(|it| Map::new(it, elements, parts, indexed))
+        {
+            Some((map, shifts)) => Lowered::Map(map, shifts),
+            None => Lowered::Empty,
+        };
+        let Some((axis, _)) = self.indexed() else {
+            if let Elements::Bits(_) = elements {
+                return Ok(Lowered::Copy);
+            }
+            let number = Layout::c(&[], 8)?;
+            let layouts = [DST, SRC, SCALE, OFFSET]
+                .map(|at| self.sides[at].map_or(&number, |side| &side.raw.layout));
+            return Ok(lowered(Problem::new(layouts, dtypes)?, None));
+        };
+        let (lookups, shape) = (self.lookups(axis)?, self.shape());
+        let layouts = [
+            self.spread(DST, &shape)?,
+            self.spread(SRC, &shape)?,
+            self.spread(SCALE, &shape)?,
+            self.spread(OFFSET, &shape)?,
+        ];
+        // With no slices, every index is skipped or out of range.
+        if layouts.iter().any(Layout::is_empty) {
+            return Ok(Lowered::Empty);
+        }
+        let strides = layouts.each_ref().map(|it| {
+            if it.shape()[axis] > 1 {
+                it.byte_strides()[axis]
+            } else {
+                0
+            }
+        });
+        let slices = layouts
+            .each_ref()
+            .map(|it| it.index_axis(axis, 0).expect("the axis is not empty"));
+        let (axis, skips_negative) = (
+            Axis {
+                extent: shape[axis],
+                strides,
+            },
+            self.rules.skips_negative,
+        );
+        Ok(lowered(
+            Problem::new(slices.each_ref(), dtypes)?,
+            Some(Indexed {
+                axis,
+                lookups,
+                skips_negative,
+            }),
+        ))
+    }
+
+    /// The first element of each operand of a map with these shifts. Those of plain numbers lie in `self`.
+    pub(super) fn addresses(&self, shifts: Shifts<4>) -> [*mut u8; 6] {
+        std::array::from_fn(|at| match (self.sides[at], &self.rules.factors) {
+            (Some(side), _) => side
+                .raw
+                .first()
+                .wrapping_offset(shifts.get(at).copied().unwrap_or(0)),
+            (None, Some(numbers)) if at < DST_INDEX => {
+                std::ptr::from_ref(&numbers[at - SCALE]).cast_mut().cast()
+            }
+            _ => std::ptr::null_mut(),
+        })
+    }
+}

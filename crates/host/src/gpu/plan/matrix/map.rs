@@ -1,0 +1,276 @@
+//! What a map adds to a matrix: its conversion, its factors and its indices.
+
+use bytemuck::Zeroable;
+use restride_kernels::copy::Kernel;
+use restride_kernels::copy::params::{CHUNK, Digit, Features, MapParams};
+
+use super::{Recipe, Shape, Split, Stores};
+use crate::gpu::plan::cost::Log;
+use crate::gpu::plan::words::power_dividing;
+use crate::gpu::plan::{Launch, Setting, Words};
+use crate::problem::{Axis, AxisList, DST, Elements, Indexed, Map, OFFSET, SCALE, SRC};
+
+/// The planner takes indexed slices to lie this much further apart than they do, and so to be strangers.
+const APART: isize = 1 << 20;
+/// An axis that takes a row past this many words is cut, if it can be, so that rows share their tables.
+const LONG_ROW: usize = 4096;
+
+#[derive(Clone)]
+pub(in crate::gpu::plan) struct Mapping {
+    features: Features,
+    /// The words' axes with their true strides, and those of the factors.
+    axes: AxisList<4>,
+    /// The indexed axis, with its place among them.
+    indexed: Option<(usize, Indexed)>,
+    /// Whether the source is the destination, so that no block may read another's words.
+    pub(super) in_place: bool,
+}
+
+impl Mapping {
+    /// The bytes that indices can reach on one side, if the axis at this place has any there.
+    pub(super) fn pool_bytes(&self, at: usize, side: usize) -> Option<usize> {
+        let (_, indexed) = self.indexed.filter(|indexed| indexed.0 == at)?;
+        indexed.lookups[side]
+            .map(|lookup| lookup.slices * indexed.axis.strides[side].unsigned_abs())
+    }
+
+    fn varies(&self, at: usize) -> bool {
+        self.axes[at].strides[SCALE..] != [0; 2]
+    }
+
+    /// `None` if no map kernel can do the recipe.
+    pub(super) fn kernel(&self, split: &Split, recipe: &Recipe) -> Option<Kernel> {
+        let (words, count) = (split.words, split.positions.len());
+        let place = self.indexed.map(|indexed| indexed.0);
+        let mut features = (self
+            .features
+            .with(Features::INDEXES_ROWS, place.is_some_and(|at| at >= count)))
+        .with(
+            Features::INDEXES_POSITIONS,
+            place.is_some_and(|at| at < count),
+        );
+        let by_words = features.has(Features::INDEXES_POSITIONS | Features::UNALIGNED);
+        if (by_words && recipe.stores != Stores::Words) || (self.in_place && recipe.halo) {
+            return None;
+        }
+        let divides =
+            |packing: usize| count <= 1 || split.positions[0].extent.is_multiple_of(packing);
+        let packing = CHUNK as usize / words.word.max(words.load);
+        let starts = words.axes[1..]
+            .iter()
+            .fold(words.setting.phases[SRC], |bits, axis| {
+                bits | axis.src() as usize
+            });
+        let loads_cells = recipe.stores == Stores::Cells
+            && count > 0
+            && features.has(Features::CONVERTS)
+            && packing * words.word.min(words.load) >= 4
+            && words.axes[0].src() == words.load as isize
+            && divides(packing)
+            && starts.is_multiple_of(packing * words.load);
+        features = features.with(Features::LOADS_CELLS, loads_cells);
+        let packing = if loads_cells {
+            packing
+        } else {
+            CHUNK as usize / words.word
+        };
+        let per_word =
+            (0..count).any(|at| self.varies(at)) && (self.varies(0) || !divides(packing));
+        Some(Kernel::map(
+            [words.word, words.load],
+            recipe.stores,
+            features.with(Features::FACTOR_PER_WORD, per_word),
+        ))
+    }
+
+    /// All but what changes from call to call: addresses, and the values of inline factors.
+    pub(super) fn params(&self, split: &Split, shape: &Shape) -> Option<MapParams> {
+        let mut params = MapParams::zeroed();
+        params.matrix = shape.params(split, |at| {
+            let stride = |side: usize| {
+                self.pool_bytes(at, side)
+                    .map_or(self.axes[at].strides[side] as i64, |_| 0)
+            };
+            (self.axes[at].extent, [DST, SRC].map(stride))
+        })?;
+        (params.factor_positions, params.factor_rows) = split.walks(|at| {
+            (
+                self.axes[at].extent,
+                [SCALE, OFFSET].map(|it| self.axes[at].strides[it] as i64),
+            )
+        })?;
+        (params.factor_table, params.factor_entries) = (shape.tables()[3] as u32, 1);
+        for (at, count) in shape
+            .factors
+            .into_iter()
+            .map(|count| count as u32)
+            .enumerate()
+        {
+            params.factor_digits[at] = Digit::new(params.factor_entries, count);
+            params.factor_steps[at] = params.factor_entries * u32::from(count > 1);
+            params.factor_entries *= count;
+        }
+        if let Some((at, indexed)) = self.indexed {
+            let rows = split.order.iter().map(|&it| usize::from(it));
+            let group: Vec<_> = if at < split.positions.len() {
+                (0..at).collect()
+            } else {
+                rows.take_while(|&it| it != at).collect()
+            };
+            let below: usize = group.iter().map(|&it| self.axes[it].extent).product();
+            params.place = Digit::new(below as u32, indexed.axis.extent as u32);
+            for (side, lookup) in [DST, SRC]
+                .into_iter()
+                .filter_map(|side| Some((side, indexed.lookups[side]?)))
+            {
+                let own = &mut params.lookups[side];
+                (own.stride, own.slice_stride) =
+                    (lookup.stride as i64, indexed.axis.strides[side] as i64);
+                (own.slices, own.number) = (lookup.slices as u64, lookup.number.0);
+                own.skips_negative = indexed.skips_negative.into();
+            }
+        }
+        Some(params)
+    }
+
+    fn into_words(self, widths: [usize; 2], setting: Setting) -> Words {
+        let planned = self.axes.iter().enumerate().map(|(at, axis)| {
+            let stride = |side: usize| match self.pool_bytes(at, side) {
+                Some(_) => axis.strides[side].abs() + APART,
+                None => axis.strides[side],
+            };
+            Axis::new(axis.extent, stride(DST), stride(SRC))
+        });
+        let mut words = Words::of(widths, planned.collect(), 0..0, setting);
+        words.map = Some(Box::new(self));
+        words
+    }
+
+    /// The same with its first long axis as two, if some fair number divides that.
+    fn with_rows(&self) -> Option<Self> {
+        let mut below = 1;
+        let at = self.axes.iter().position(|axis| {
+            below *= axis.extent;
+            below > 2 * LONG_ROW
+        })?;
+        let (axis, mut cut) = (self.axes[at], self.clone());
+        let below = below / axis.extent;
+        let fair = (LONG_ROW / 8 / below).max(2)..=LONG_ROW / below;
+        let even = fair.rev().filter(|&part| axis.extent.is_multiple_of(part));
+        let part = even.max_by_key(|part| (power_dividing(part * below, 128), *part))?;
+        if let Some((place, _)) = &mut cut.indexed {
+            *place += usize::from(Some(*place).filter(|&place| place != at)? > at);
+        }
+        cut.axes[at].extent = part;
+        let strides = axis.strides.map(|stride| stride * part as isize);
+        cut.axes.insert(
+            at + 1,
+            Axis {
+                extent: axis.extent / part,
+                strides,
+            },
+        );
+        Some(cut)
+    }
+}
+
+impl Split<'_> {
+    /// The entries that a tile's table of factors has by cell, by word and by row.
+    pub(super) fn factor_counts(&self, kernel: Kernel, cells: usize, height: usize) -> [usize; 3] {
+        let Some(map) = self
+            .words
+            .map
+            .as_ref()
+            .filter(|_| kernel.features.conversion().rescales)
+        else {
+            return [0; 3];
+        };
+        let (count, packing) = (
+            self.positions.len(),
+            (kernel.store.bytes() / kernel.word.bytes()) as usize,
+        );
+        [
+            ((0..count).any(|at| map.varies(at)), cells),
+            (kernel.features.has(Features::FACTOR_PER_WORD), packing),
+            ((count..map.axes.len()).any(|at| map.varies(at)), height),
+        ]
+        .map(|(varies, count)| if varies { count } else { 1 })
+    }
+}
+
+/// Plans `map` by a given recipe, or the cheapest. `None` if one launch cannot do it.
+pub(in crate::gpu::plan) fn plan_map(
+    map: &Map,
+    setting: Setting,
+    in_place: bool,
+    recipe: Option<(Recipe, bool)>,
+    log: Log,
+) -> Option<Launch> {
+    let starts = [DST, SRC].map(|side| {
+        (map.all_axes()).fold(setting.phases[side], |bits, it| {
+            bits | it.strides[side] as usize
+        })
+    });
+    let (mut axes, mut widths, mut features) =
+        (map.axes.clone(), map.elements.bytes(), Features::default());
+    match map.elements {
+        Elements::Bits(bytes) => {
+            let word = power_dividing(starts[DST] | starts[SRC] | bytes, CHUNK as usize);
+            axes.insert(
+                0,
+                Axis {
+                    extent: bytes / word,
+                    strides: [word as isize, word as isize, 0, 0],
+                },
+            );
+            axes.retain(|axis| axis.extent > 1);
+            widths = [word; 2];
+        }
+        Elements::Converted(conversion, _) => {
+            let unaligned = |features: Features, side: usize| {
+                features.with(
+                    Features::UNALIGNED << side,
+                    !starts[side].is_multiple_of(widths[side]),
+                )
+            };
+            features = [DST, SRC]
+                .into_iter()
+                .fold(Features::converting(conversion), unaligned);
+        }
+    }
+    let indexed = map.indexed.map(|indexed| {
+        // An axis of one index may have any stride.
+        let stride = if indexed.axis.extent == 1 {
+            usize::MAX
+        } else {
+            indexed.axis.dst().unsigned_abs()
+        };
+        let at = axes.partition_point(|axis| (axis.dst() as usize) < stride);
+        axes.insert(at, indexed.axis);
+        (at, indexed)
+    });
+    if axes.is_empty() {
+        axes.push(Axis {
+            extent: 1,
+            strides: [widths[DST] as isize, widths[SRC] as isize, 0, 0],
+        });
+    }
+    let whole = Mapping {
+        features,
+        axes,
+        indexed,
+        in_place,
+    };
+    if let Some((recipe, cuts)) = recipe {
+        let mapping = if cuts { whole.with_rows()? } else { whole };
+        return super::plan_by(&mapping.into_words(widths, setting), recipe, log);
+    }
+    let ways = [whole.with_rows(), Some(whole)]
+        .into_iter()
+        .flatten()
+        .filter_map(|mapping| {
+            let words = mapping.into_words(widths, setting);
+            super::plan_by(&words, super::choose(&words)?.0, None)
+        });
+    ways.min_by(|a, b| a.cost.total.total_cmp(&b.cost.total))
+}

@@ -1,0 +1,132 @@
+//! Parameters of the map kernel: a matrix that also converts, rescales and looks up indices.
+
+use bytemuck::{Pod, Zeroable};
+use restride_layout::convert::{Conversion, Number};
+
+use super::{Digit, MatrixParams, Walk};
+
+/// The most bytes of a scale or an offset that ride in the parameters.
+pub const INLINE_BYTES: usize = 64;
+
+/// What a map kernel does, as the bits of one constant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Features(pub u32);
+
+impl Features {
+    /// It has a conversion, in the lower bits.
+    pub const CONVERTS: u32 = 1 << 14;
+    /// One load fetches a whole cell.
+    pub const LOADS_CELLS: u32 = 1 << 15;
+    /// The scale or the offset changes within a cell.
+    pub const FACTOR_PER_WORD: u32 = 1 << 16;
+    /// The destination's words are not aligned, nor are the source's with the next bit.
+    pub const UNALIGNED: u32 = 1 << 17;
+    /// The indexed axis is among the rows.
+    pub const INDEXES_ROWS: u32 = 1 << 19;
+    /// It is among the positions.
+    pub const INDEXES_POSITIONS: u32 = 1 << 20;
+
+    /// Those of a conversion.
+    pub fn converting(conversion: Conversion) -> Self {
+        let flags = [
+            conversion.swapped[0],
+            conversion.swapped[1],
+            conversion.rescales,
+            conversion.to_complex,
+        ];
+        let flags = flags
+            .into_iter()
+            .rev()
+            .fold(0, |bits, flag| bits << 1 | u32::from(flag));
+        Self(conversion.numbers[0].0 | conversion.numbers[1].0 << 5 | flags << 10 | Self::CONVERTS)
+    }
+
+    /// Adds a feature if it is `wanted`.
+    #[must_use]
+    pub fn with(self, feature: u32, wanted: bool) -> Self {
+        Self(self.0 | (feature * u32::from(wanted)))
+    }
+
+    /// Whether it has any of these.
+    #[inline(always)]
+    pub fn has(self, features: u32) -> bool {
+        self.0 & features != 0
+    }
+
+    /// Its conversion. Without one, this is no use but to say that it does not rescale.
+    #[inline(always)]
+    pub fn conversion(self) -> Conversion {
+        Conversion {
+            numbers: [Number(self.0 & 31), Number(self.0 >> 5 & 31)],
+            swapped: [self.has(1 << 10), self.has(1 << 11)],
+            rescales: self.has(1 << 12),
+            to_complex: self.has(1 << 13),
+        }
+    }
+}
+
+/// A scale or an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Factor {
+    /// The address of its first element, or that element's offset in `inline`.
+    pub address: u64,
+    /// Its [`Number`].
+    pub number: u32,
+    /// Whether it lies in `inline`.
+    pub is_inline: u32,
+}
+
+/// The indices of one side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Lookup {
+    /// The address of the first, or zero if the side has none.
+    pub address: u64,
+    /// The bytes from one to the next.
+    pub stride: i64,
+    /// The side's own stride along the axis.
+    pub slice_stride: i64,
+    /// Its extent there.
+    pub slices: u64,
+    /// Their [`Number`].
+    pub number: u32,
+    /// Whether a negative one skips its slice, rather than counting from the end.
+    pub skips_negative: u32,
+}
+
+/// Parameters of the map kernel.
+///
+/// A tile's scales and offsets are loaded once, into a table in shared memory. It has an entry
+/// for each row, cell or word only as far as they differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct MapParams {
+    /// The copy itself. An indexed side's walks do not move along the indexed axis.
+    pub matrix: MatrixParams,
+    /// The shared offset of the table of factors.
+    pub factor_table: u32,
+    /// Its entries.
+    pub factor_entries: u32,
+    /// The entries from one cell to the next, one word of a cell to the next, and one row to the next.
+    pub factor_steps: [u32; 3],
+    /// An entry's cell, word and row.
+    pub factor_digits: [Digit; 3],
+    /// The scale and the offset.
+    pub factors: [Factor; 2],
+    /// Their values, if they are few and on the host.
+    pub inline: [[u8; INLINE_BYTES]; 2],
+    /// Position to their offsets.
+    pub factor_positions: Walk<2, 6>,
+    /// Row to their offsets.
+    pub factor_rows: Walk<2, 6>,
+    /// Where an index that is out of range is reported: as its place with the side above
+    /// that, the extent, and its value in the upper half.
+    pub faults: u64,
+    /// Row or position to its place on the indexed axis.
+    pub place: Digit,
+    /// Unused.
+    pub padding: u32,
+    /// The destination's indices and the source's.
+    pub lookups: [Lookup; 2],
+}
