@@ -71,3 +71,8 @@ pub fn fill_bytes(dst: &mut ViewMut, value: &[u8], options: Options) -> Result<(
 pub fn confirm_memory(description: &mut Description) -> Result<()> {
     description.confirm_memory()
 }
+
+/// Fails, once, if a kernel has met an index that is out of range.
+pub fn check_indices() -> Result<()> {
+    crate::gpu::driver::faults::check()
+}

@@ -104,6 +104,11 @@ impl Claims {
         self.has_stream
     }
 
+    /// Whether the call is made again and again.
+    pub(crate) fn lasts(&self) -> bool {
+        self.lasts
+    }
+
     /// Sees that adding a pair cannot run out of memory.
     #[inline]
     pub(crate) fn make_room(&mut self) -> PyResult<()> {

@@ -8,9 +8,9 @@ use restride::{DType, Error, Memory, Order, Place};
 use crate::arguments;
 use crate::array::Array;
 use crate::claims::on_current_stream;
-use crate::copy::copyto;
+use crate::copy::{cast, copy};
 use crate::element::Element;
-use crate::error::Result;
+use crate::error::{Raise, Result};
 use crate::exit::Call;
 use crate::frameworks::{Framework, Producer, cupy, jax, numpy, torch};
 
@@ -75,31 +75,49 @@ pub(crate) fn copied<'py>(
         py,
         allocate(py, old.elements.shape(), old.element.clone(), order, memory)?,
     )?;
-    copyto(&new, array, None).map(|()| new)
+    copy(&new, array).map(|()| new)
 }
 
 /// A C-ordered copy of `x`, in the same framework, on the same device and from that
-/// framework's allocator. PyTorch's gradients flow through it.
+/// framework's allocator. It is cast to any `dtype`. PyTorch's gradients flow through it.
 #[pyfunction]
-#[pyo3(signature = (x, /))]
-pub(crate) fn contiguous<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-    let _call = Call::begin()?;
-    if let Ok(array) = x.cast::<Array>() {
-        return Ok(copied(array, Order::C, array.get().elements.memory())?.into_any());
-    }
-    let copy = |dst: &Bound<PyAny>, src: &Bound<PyAny>| copyto(dst, src, None);
+#[pyo3(signature = (x, /, dtype=None))]
+pub(crate) fn contiguous<'py>(
+    x: &Bound<'py, PyAny>,
+    dtype: Option<&Bound<'py, PyAny>>,
+) -> Result<Bound<'py, PyAny>> {
+    let (py, _call) = (x.py(), Call::begin()?);
+    let element = || dtype.map(arguments::element).transpose();
+    let for_numpy = || Ok::<_, Raise>(element()?.map(|it| it.descr(py)).transpose()?);
+    let for_torch = || dtype.map(torch::dtype).transpose();
     let dense = match Producer::of(x)?.framework {
-        Framework::Torch => return torch::contiguous(x, copy),
-        Framework::WrappedTorch => return torch::contiguous(&torch::unwrap(x)?, copy),
-        Framework::Jax => return Ok(jax::contiguous(x)?),
+        _ if let Ok(array) = x.cast::<Array>().map(Bound::get) => {
+            let (old, element) = (
+                &array.elements,
+                element()?.unwrap_or_else(|| array.element.clone()),
+            );
+            Bound::new(
+                py,
+                allocate(py, old.shape(), element, Order::C, old.memory())?,
+            )?
+            .into_any()
+        }
+        Framework::Torch => return torch::contiguous(x, for_torch()?, cast),
+        Framework::WrappedTorch => {
+            return torch::contiguous(&torch::unwrap(x)?, for_torch()?, cast);
+        }
+        Framework::Jax => return Ok(jax::contiguous(x, for_numpy()?)?),
         // A subclass may have more than its elements, such as a mask.
-        Framework::NumPy if !numpy::is_exact(x)? => return Ok(x.call_method1("copy", ("C",))?),
-        Framework::NumPy => numpy::empty_like(x)?,
-        Framework::CuPy => cupy::empty_like(x)?,
+        Framework::NumPy if !numpy::is_exact(x)? => match for_numpy()? {
+            Some(dtype) => x.call_method1("astype", (dtype, "C"))?,
+            None => return Ok(x.call_method1("copy", ("C",))?),
+        },
+        Framework::NumPy => numpy::empty_like(x, for_numpy()?)?,
+        Framework::CuPy => cupy::empty_like(x, for_numpy()?)?,
         Framework::Other => Err(PyTypeError::new_err(format!(
             "cannot allocate in the framework of {}; use `restride.from_dlpack(x).copy()`",
             x.get_type().name()?
         )))?,
     };
-    copy(&dense, x).map(|()| dense)
+    cast(&dense, x).map(|()| dense)
 }

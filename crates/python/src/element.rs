@@ -136,6 +136,22 @@ impl Element {
         self.record.is_none()
     }
 
+    /// The library's type for it, unless it has fields or no DLPack code.
+    pub(crate) fn number(&self) -> Option<DType> {
+        match self.record.as_ref().map(|record| &record.fields[..]) {
+            None => Some(self.dtype),
+            Some([field]) if field.reversed > 1 => {
+                let native = field
+                    .kind
+                    .parse::<DType>()
+                    .ok()
+                    .filter(|_| field.kind != "float128")?;
+                (native.size() == self.dtype.size()).then(|| native.swapped())
+            }
+            Some(_) => None,
+        }
+    }
+
     pub(crate) fn name(&self) -> String {
         self.record
             .as_ref()

@@ -53,8 +53,11 @@ impl From<Error> for Raise {
                 LayoutError::IndexOutOfRange { .. }
                 | LayoutError::TooManyIndices { .. }
                 | LayoutError::RepeatedEllipsis { .. },
-            ) => PyIndexError::new_err(text),
-            Error::DType { .. } | Error::UnknownDType(_) => PyTypeError::new_err(text),
+            )
+            | Error::Index { .. } => PyIndexError::new_err(text),
+            Error::DType { .. } | Error::UnknownDType(_) | Error::Conversion(..) => {
+                PyTypeError::new_err(text)
+            }
             Error::DLPack(_) => PyBufferError::new_err(text),
             Error::OutOfMemory { .. } => PyMemoryError::new_err(text),
             Error::Cuda { .. } | Error::Capturing(_) | Error::NoDriver(_) | Error::Forked => {

@@ -67,7 +67,13 @@ impl Drop for Exit {
     fn drop(&mut self) {
         // `multiprocessing` clears the handlers in a child, and runs none.
         if *self.0.get_mut() {
-            Python::try_attach(|py| py.detach(close));
+            Python::try_attach(|py| {
+                py.detach(close);
+                // No later call can report it.
+                if let Err(error) = restride::bindings::check_indices() {
+                    PyErr::from(crate::error::Raise::from(error)).write_unraisable(py, None);
+                }
+            });
         }
     }
 }

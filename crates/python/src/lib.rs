@@ -2,11 +2,12 @@
 //! copy involves. All layout, copy and ordering logic is the library's.
 //!
 //! A module imports only from those before it in this list: `error`, `exit`, `kept`, `element`,
-//! `scalar`, `arguments`, `frameworks`, `array`, `import`, `claims`, `operands`, `pairs`, `copy`, `create`,
+//! `scalar`, `casting`, `arguments`, `frameworks`, `array`, `import`, `claims`, `operands`, `steps`, `pairs`, `copy`, `create`,
 //! `export`, `methods`.
 
 mod arguments;
 mod array;
+mod casting;
 mod claims;
 mod copy;
 mod create;
@@ -21,6 +22,7 @@ mod methods;
 mod operands;
 mod pairs;
 mod scalar;
+mod steps;
 
 #[pyo3::pymodule]
 mod _native {
@@ -29,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::array::Array;
     #[pymodule_export]
-    use crate::copy::{Batch, copyto, copyto_many};
+    use crate::copy::{Batch, copyto, copyto_many, rescale, synchronize};
     #[pymodule_export]
     use crate::create::{contiguous, empty};
     #[pymodule_export]

@@ -9,7 +9,7 @@ use restride::dlpack::dlpark::versioned::Dlpack;
 use restride::{DType, Error, Memory, Order, SharedArray};
 
 use crate::array::Array;
-use crate::copy::copyto;
+use crate::copy::copy;
 use crate::create::copied;
 use crate::error::Result;
 use crate::exit::Call;
@@ -156,7 +156,7 @@ impl Array {
         }
         let mut bytes = self.with(py, self.elements.flatten()?.with_dtype(DType::U8)?);
         bytes.element = DType::U8.into();
-        copyto(Bound::new(py, bytes)?.as_any(), state, None)
+        copy(Bound::new(py, bytes)?.as_any(), state)
     }
 
     fn __len__(&self) -> PyResult<usize> {
@@ -223,11 +223,7 @@ impl Array {
 
     fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> Result<()> {
         let py = key.py();
-        copyto(
-            Bound::new(py, self.__getitem__(py, key)?)?.as_any(),
-            value,
-            None,
-        )
+        copy(Bound::new(py, self.__getitem__(py, key)?)?.as_any(), value)
     }
 
     /// A view whose axis `k` is the old axis `axes[k]`. With no axes, all are reversed.
@@ -349,7 +345,7 @@ impl Array {
                 "`fill` takes a scalar; assign an array with `a[...] = x`",
             ))?;
         }
-        copyto(this, value, None)
+        copy(this, value)
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

@@ -1,17 +1,18 @@
 //! Turns a destination and a source of any kind into views for the library.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyRange, PyString, PyTuple};
 use restride::{DType, Index, SharedArray, View, ViewMut, bindings};
 
 use crate::array::Array;
+use crate::casting::Casting;
 use crate::claims::{Claims, Worker};
 use crate::element::{Element, Part};
 use crate::error::{Result, too_many};
 use crate::frameworks::found::Found;
 use crate::frameworks::{Framework, Producer, cupy, numpy, torch};
-use crate::import::import;
+use crate::import::{import, import_for_batch};
 use crate::scalar;
 
 /// One side of a pair, of a plain type.
@@ -181,7 +182,39 @@ impl Operands {
         self.claims.add_array(py, array, writes)
     }
 
-    /// Adds any pair, and returns its views: several, if fields must be copied one by one.
+    /// Adds a scale, an offset or indices.
+    ///
+    /// # Safety
+    /// The view must not outlive the operands.
+    pub(crate) unsafe fn further<'v>(&mut self, object: &Bound<PyAny>) -> Result<View<'v>> {
+        let Some(mut side) = Side::of(object)? else {
+            let array = import(&if self.claims.lasts() {
+                import_for_batch(object)?
+            } else {
+                object.clone()
+            })?;
+            let array = match array
+                .element
+                .number()
+                .filter(|&dtype| dtype == array.element.dtype)
+            {
+                Some(_) => Bound::new(object.py(), array)?,
+                None => Err(PyTypeError::new_err(format!(
+                    "expected scales, offsets and indices in this machine's byte order, found {}",
+                    array.element.name()
+                )))?,
+            };
+            // SAFETY: the contract is the same.
+            return unsafe { self.further(&array) };
+        };
+        self.add(&mut side, object, false, true)?;
+        self.keep(object.clone().unbind())?;
+        // SAFETY: the operands keep the object.
+        Ok(unsafe { side.view() }?)
+    }
+
+    /// Adds any pair, and returns its views: several, if fields must be copied one by one. Numbers are
+    /// left as they are if the pair `rescales`.
     ///
     /// # Safety
     /// They must not outlive the operands.
@@ -189,10 +222,24 @@ impl Operands {
         &mut self,
         to: Array,
         src: &Bound<PyAny>,
+        casting: Casting,
+        rescales: bool,
     ) -> Result<Vec<(ViewMut<'v>, View<'v>)>> {
         let py = src.py();
         self.add_array(py, &to, true)?;
-        let from = source(src, &to.element)?;
+        let from = match source(src, &to.element) {
+            // Numbers that the destination's type cannot hold are cast from their own.
+            _ if rescales && (is_python_number(src) || is_list(src)) => {
+                import(&numpy::asarray(src)?)
+            }
+            Err(_)
+                if casting == Casting::Unsafe
+                    && (is_python_number(src) || is_list(src) || numpy::is_scalar(src)?) =>
+            {
+                import(&numpy::asarray(src)?)
+            }
+            from => from,
+        }?;
         self.add_array(py, &from, false)?;
         // SAFETY: a view borrows only its array's storage or origin, which `keep` holds
         // until the operands go. The first of each two is a destination.
@@ -204,9 +251,17 @@ impl Operands {
             let src = bytes_of(&from.elements, part.src, part, part.reversed > 1)?;
             views(&dst, &from.with(py, src))
         };
-        let pairs = match to.element.is_plain() && from.element.is_plain() {
-            true => views(&to, &from).map(|pair| vec![pair]),
-            false => (to.element.parts(&from.element)?.into_iter().map(part_views)).collect(),
+        let typed = |array: &Array, dtype| {
+            array
+                .elements
+                .with_dtype(dtype)
+                .map(|it| array.with(py, it))
+        };
+        let pairs = match to.element.number().zip(from.element.number()) {
+            Some((dst, src)) => {
+                views(&typed(&to, dst)?, &typed(&from, src)?).map(|pair| vec![pair])
+            }
+            None => (to.element.parts(&from.element)?.into_iter().map(part_views)).collect(),
         };
         for array in [to, from] {
             let keeper = match &array.origin {
@@ -268,7 +323,13 @@ pub(crate) fn number(value: &Bound<PyAny>, element: &Element) -> PyResult<Option
     }))
 }
 
-fn is_python_number(value: &Bound<PyAny>) -> bool {
+pub(crate) fn is_list(value: &Bound<PyAny>) -> bool {
+    value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+        || value.is_instance_of::<PyRange>()
+}
+
+pub(crate) fn is_python_number(value: &Bound<PyAny>) -> bool {
     value.is_instance_of::<PyFloat>()
         || value.is_instance_of::<PyInt>()
         || value.is_instance_of::<PyComplex>()
@@ -281,11 +342,8 @@ fn source(value: &Bound<PyAny>, element: &Element) -> Result<Array> {
         let elements = bytes.into_shared().with_dtype(element.dtype)?.squeeze();
         return Ok(Array::owning(elements, element.clone()));
     }
-    let is_list = value.is_instance_of::<PyList>()
-        || value.is_instance_of::<PyTuple>()
-        || value.is_instance_of::<PyRange>();
     let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
-    if is_list
+    if is_list(value)
         || (!element.is_plain() && (is_text || is_python_number(value) || numpy::is_scalar(value)?))
     {
         return import(&numpy::convert(value, element)?);

@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use restride::bindings::{FEW_PAIRS, push_moved};
-use restride::{Batch, Error, Memory};
+use restride::{Batch, Error, Memory, View, ViewMut};
 
 use crate::claims::Claims;
 use crate::error::{Result, too_many};
@@ -12,6 +12,7 @@ use crate::frameworks::torch::Pattern;
 use crate::frameworks::{Framework, Producer};
 use crate::import::{import, import_for_batch};
 use crate::operands::Operands;
+use crate::steps::{Asked, Steps};
 
 /// The items of a sequence.
 pub(crate) fn listed<'py>(sequence: &Bound<'py, PyAny>) -> Result<Vec<Bound<'py, PyAny>>> {
@@ -36,6 +37,7 @@ pub(crate) fn listed<'py>(sequence: &Bound<'py, PyAny>) -> Result<Vec<Bound<'py,
 /// A batch with its operands. It borrows from them, so it comes first and is dropped first.
 pub(crate) struct Pairs {
     pub(crate) batch: Batch<'static>,
+    steps: Steps,
     pub(crate) operands: Operands,
     /// The index of the caller's pair behind each of the batch's.
     pub(crate) indices: Vec<u32>,
@@ -46,6 +48,7 @@ impl Pairs {
     pub(crate) fn new(
         dsts: &[Bound<PyAny>],
         srcs: &[Bound<PyAny>],
+        asked: &Asked,
         lasts: bool,
         has_stream: bool,
     ) -> Result<Self> {
@@ -55,12 +58,15 @@ impl Pairs {
                 "there are {dsts} destinations but {srcs} sources"
             )))?;
         }
+        let mut operands = Operands::new(match lasts {
+            true => Claims::lasting(dsts.len() > FEW_PAIRS),
+            false => Claims::new(dsts.len() > FEW_PAIRS, has_stream),
+        });
         let mut pairs = Self {
             batch: Batch::new(),
-            operands: Operands::new(match lasts {
-                true => Claims::lasting(dsts.len() > FEW_PAIRS),
-                false => Claims::new(dsts.len() > FEW_PAIRS, has_stream),
-            }),
+            // SAFETY: they and the batch go before the operands.
+            steps: unsafe { Steps::new(asked, &mut operands) }?,
+            operands,
             indices: Vec::new(),
         };
         let mut last = None;
@@ -110,10 +116,12 @@ impl Pairs {
             } => Ok(Pattern::of(object, exchange, to.dtype())?.map(|pattern| (pattern, memory))),
             _ => Ok::<_, PyErr>(None),
         };
-        *last = pattern(dst, to.memory())?
-            .zip(pattern(src, from.memory())?)
-            .map(Into::into);
-        Ok(self.batch.push(to, &from).map_err(cause)?)
+        if to.dtype() == from.dtype() && self.steps.is_bare() {
+            *last = pattern(dst, to.memory())?
+                .zip(pattern(src, from.memory())?)
+                .map(Into::into);
+        }
+        self.push(to.rank(), to, &from)
     }
 
     /// Adds a pair that will run many times, and so must stay what the caller's objects show.
@@ -125,13 +133,25 @@ impl Pairs {
         let (to, from) = unsafe { (to.view_mut()?, from.view()?) };
         self.operands.keep(dst.clone().unbind())?;
         self.operands.keep(src.clone().unbind())?;
-        Ok(self.batch.push(to, &from).map_err(cause)?)
+        self.push(to.rank(), to, &from)
+    }
+
+    /// `rank` is that of the caller's destination.
+    #[inline]
+    fn push(&mut self, rank: usize, dst: ViewMut<'static>, src: &View<'static>) -> Result<()> {
+        let axis = self.steps.admit(&dst, src, rank)?;
+        Ok(self
+            .steps
+            .push(&mut self.batch, dst, src, axis)
+            .map_err(cause)?)
     }
 
     fn add_imported(&mut self, dst: &Bound<PyAny>, src: &Bound<PyAny>) -> Result<()> {
+        let to = import(dst)?;
+        let rank = to.elements.rank();
         // SAFETY: the views go into the batch, which goes before the operands.
-        for (to, from) in unsafe { self.operands.import(import(dst)?, src) }? {
-            self.batch.push(to, &from).map_err(cause)?;
+        for (to, from) in unsafe { self.operands.import(to, src, self.steps.casting, false) }? {
+            self.push(rank, to, &from)?;
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ def test_a_bad_batch_writes_nothing():
     for dsts, srcs, error, words in [
         (list(dst), [*src[:2], src[2, :3]], ValueError, "pair 2"),
         (list(dst), [src[0], "text", src[2]], TypeError, "pair 1"),
-        (list(dst), [*src[:2], src[2].astype("f4")], TypeError, "pair 2"),
+        (list(dst), [*src[:2], src[2].astype("c8")], TypeError, "pair 2"),
         ([dst[0], dst[1], dst[0, ::-1]], list(src), ValueError, "pairs 0 and 2"),
         (list(dst), [src[0], dst[2], src[2]], ValueError, "pairs 1 and 2"),
         (list(dst), list(src[:2]), ValueError, "3 destinations"),

@@ -95,7 +95,7 @@ def read_only():
     ("dst", "src", "error", "words"),
     [
         (read_only(), np.ones(3), ValueError, "read-only"),
-        (np.zeros(3), np.ones(3, "f4"), TypeError, "float64, found float32"),
+        (np.zeros(3), np.ones(3, "c8"), TypeError, "complex64 to float64"),
         (np.zeros(3), np.ones(4), ValueError, "4"),
         (np.zeros(3), "text", TypeError, "__dlpack__"),
         (

@@ -1,6 +1,17 @@
 """Copies between any two strided layouts, for every framework that speaks DLPack."""
 
-from ._native import Array, Batch, contiguous, copyto, copyto_many, device_count, empty, from_dlpack
+from ._native import (
+    Array,
+    Batch,
+    contiguous,
+    copyto,
+    copyto_many,
+    device_count,
+    empty,
+    from_dlpack,
+    rescale,
+    synchronize,
+)
 
 __all__ = [
     "Array",
@@ -11,4 +22,6 @@ __all__ = [
     "device_count",
     "empty",
     "from_dlpack",
+    "rescale",
+    "synchronize",
 ]

@@ -11,9 +11,10 @@ class Contiguous(torch.autograd.Function):  # type: ignore[misc]
     """A copy, whose derivative is the identity."""
 
     @staticmethod
-    def forward(_context: Any, tensor: Any) -> Any:
-        return contiguous(tensor)
+    def forward(context: Any, tensor: Any, dtype: Any) -> Any:
+        context.is_complex = tensor.is_complex()
+        return contiguous(tensor, dtype)
 
     @staticmethod
-    def backward(_context: Any, gradient: Any) -> Any:
-        return gradient
+    def backward(context: Any, gradient: Any) -> Any:
+        return gradient if context.is_complex else gradient.real, None

@@ -11,6 +11,8 @@ __all__ = [
     "device_count",
     "empty",
     "from_dlpack",
+    "rescale",
+    "synchronize",
 ]
 
 # An object with DLPack, an array interface or a buffer.
@@ -20,13 +22,45 @@ _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 _Key: TypeAlias = _Index | tuple[_Index, ...]
 _Ints: TypeAlias = int | Sequence[int]
 _Order: TypeAlias = Literal["C", "F"] | Sequence[int]
+_Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
+def synchronize(device: int = 0, *, stream: object = None) -> None: ...
 def device_count() -> int: ...
-def copyto(dst: _Tensor, src: _Tensor, *, stream: object = None) -> None: ...
-def copyto_many(
-    dsts: Sequence[_Tensor], srcs: Sequence[_Tensor], *, stream: object = None
+def copyto(
+    dst: _Tensor,
+    src: _Tensor,
+    *,
+    casting: _Casting = "safe",
+    axis: int = 0,
+    dst_index: _Tensor = None,
+    src_index: _Tensor = None,
+    skip_negative: bool = False,
+    stream: object = None,
 ) -> None: ...
-def contiguous(x: _T, /) -> _T: ...
+def rescale(
+    dst: _Tensor,
+    src: _Tensor,
+    scale: _Tensor,
+    offset: _Tensor = 0,
+    *,
+    axis: int = 0,
+    dst_index: _Tensor = None,
+    src_index: _Tensor = None,
+    skip_negative: bool = False,
+    stream: object = None,
+) -> None: ...
+def copyto_many(
+    dsts: Sequence[_Tensor],
+    srcs: Sequence[_Tensor],
+    *,
+    casting: _Casting = "safe",
+    axis: int = 0,
+    dst_index: _Tensor = None,
+    src_index: _Tensor = None,
+    skip_negative: bool = False,
+    stream: object = None,
+) -> None: ...
+def contiguous(x: _T, /, dtype: object = None) -> _T: ...
 def from_dlpack(x: _Tensor, /) -> Array: ...
 def empty(
     shape: _Ints, dtype: object = None, *, device: object = None, order: _Order | None = None
@@ -34,7 +68,17 @@ def empty(
 
 @final
 class Batch:
-    def __new__(cls, dsts: Sequence[_Tensor], srcs: Sequence[_Tensor]) -> Batch: ...
+    def __new__(
+        cls,
+        dsts: Sequence[_Tensor],
+        srcs: Sequence[_Tensor],
+        *,
+        casting: _Casting = "safe",
+        axis: int = 0,
+        dst_index: _Tensor = None,
+        src_index: _Tensor = None,
+        skip_negative: bool = False,
+    ) -> Batch: ...
     def run(self, *, stream: object = None) -> None: ...
 
 @final

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use restride::Memory;
 use restride::bindings::locate;
 
-use super::found::{Found, Named, attribute, axes, imported, within};
+use super::found::{Found, Named, attribute, axes, imported, shape_and_type, within};
 use crate::element::Element;
 use crate::error::Result;
 
@@ -55,14 +55,14 @@ pub(crate) fn current_stream(py: Python, device: Option<u32>) -> PyResult<Option
     )))
 }
 
-/// A C-ordered array of the same shape and type, on the same GPU.
-pub(crate) fn empty_like<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+/// A C-ordered array of the same shape, on the same GPU.
+pub(crate) fn empty_like<'py>(
+    array: &Bound<'py, PyAny>,
+    dtype: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
     let py = array.py();
     let device = array.getattr(intern!(py, "device"))?;
-    let (shape, dtype) = (
-        array.getattr(intern!(py, "shape"))?,
-        array.getattr(intern!(py, "dtype"))?,
-    );
+    let (shape, dtype) = shape_and_type(array, dtype)?;
     let empty = attribute!(py, "cupy", "ndarray")?;
     within(&device, || empty.call1((shape, dtype)))
 }

@@ -157,3 +157,13 @@ pub(super) fn within<R>(manager: &Bound<PyAny>, body: impl FnOnce() -> PyResult<
     )?;
     result
 }
+
+/// The arguments for a new array that is like this one, but for any other `dtype`.
+pub(super) fn shape_and_type<'py>(
+    array: &Bound<'py, PyAny>,
+    dtype: Option<Bound<'py, PyAny>>,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let own = |name| array.getattr(name);
+    let dtype = dtype.map_or_else(|| own(pyo3::intern!(array.py(), "dtype")), Ok)?;
+    Ok((own(pyo3::intern!(array.py(), "shape"))?, dtype))
+}

@@ -2,12 +2,11 @@
 
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{Memory, SharedArray};
 
-use super::found::{Axes, Found, attribute};
+use super::found::{Axes, Found, attribute, shape_and_type};
 use crate::element::Element;
 use crate::error::Result;
 
@@ -36,12 +35,17 @@ pub(crate) fn asarray<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Py
     attribute!(object.py(), "numpy", "asarray")?.call1((object,))
 }
 
-pub(crate) fn empty_like<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let py = array.py();
-    let (shape, dtype) = (
-        array.getattr(intern!(py, "shape"))?,
-        array.getattr(intern!(py, "dtype"))?,
-    );
+/// A list of indices as an array. NumPy would take an empty one for floats.
+pub(crate) fn indices<'py>(list: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let dtype = list.is_empty()?.then_some("int64");
+    attribute!(list.py(), "numpy", "asarray")?.call1((list, dtype))
+}
+
+pub(crate) fn empty_like<'py>(
+    array: &Bound<'py, PyAny>,
+    dtype: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, (shape, dtype)) = (array.py(), shape_and_type(array, dtype)?);
     attribute!(py, "numpy", "empty")?.call1((shape, dtype))
 }
 

@@ -502,9 +502,22 @@ fn is_eager(tensor: &Bound<PyAny>) -> PyResult<bool> {
         && !is_set(intern!(py, "is_quantized"))?)
 }
 
+/// Its name for the type that a `dtype` argument names.
+pub(crate) fn dtype<'py>(dtype: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    if dtype.is_instance(attribute!(dtype.py(), "torch", "dtype")?)? {
+        return Ok(dtype.clone());
+    }
+    let name = crate::arguments::element(dtype)?.name();
+    let found = dtype.py().import("torch")?.getattr_opt(&name)?;
+    Ok(found.ok_or_else(|| {
+        pyo3::exceptions::PyTypeError::new_err(format!("PyTorch has no type {name}"))
+    })?)
+}
+
 /// A C-ordered copy of `tensor`, which `copy` fills unless PyTorch must see it.
 pub(crate) fn contiguous<'py>(
     tensor: &Bound<'py, PyAny>,
+    dtype: Option<Bound<'py, PyAny>>,
     copy: impl FnOnce(&Bound<PyAny>, &Bound<PyAny>) -> Result<()>,
 ) -> Result<Bound<'py, PyAny>> {
     let py = tensor.py();
@@ -513,15 +526,24 @@ pub(crate) fn contiguous<'py>(
         attribute!(py, "torch", "contiguous_format")?,
     )]
     .into_py_dict(py)?;
-    if !is_eager(tensor)?
+    let is_seen = !is_eager(tensor)?;
+    if is_seen
         || method!("Tensor", "is_neg", tensor)?.is_truthy()?
         || method!("Tensor", "is_conj", tensor)?.is_truthy()?
     {
-        return Ok(tensor.call_method(intern!(py, "clone"), (), Some(&format))?);
+        let plain = tensor.call_method(intern!(py, "clone"), (), Some(&format))?;
+        return match dtype {
+            Some(dtype) if is_seen => Ok(plain.call_method1("to", (dtype,))?),
+            Some(_) => contiguous(&plain, dtype, copy),
+            None => Ok(plain),
+        };
     }
     if requires_grad(tensor)? && is_recording(py)? {
         let function = attribute!(py, "restride._autograd", "Contiguous")?;
-        return Ok(function.call_method1("apply", (tensor,))?);
+        return Ok(function.call_method1("apply", (tensor, dtype))?);
+    }
+    if let Some(dtype) = dtype {
+        format.set_item(intern!(py, "dtype"), dtype)?;
     }
     let dense = attribute!(py, "torch", "empty_like")?.call((tensor,), Some(&format))?;
     copy(&dense, tensor).map(|()| dense)
