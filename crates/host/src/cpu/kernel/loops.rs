@@ -56,11 +56,15 @@ impl<'a> Offsets<'a> {
         offsets
     }
 
-    /// Whether the last step was slid back along some loop, and so overlaps an earlier one.
+    /// Whether the loop that moved last slid back. Between two steps that overlap, the later
+    /// one included, there is always such a step.
     #[inline(always)]
     pub(in crate::cpu) fn has_slid(&self) -> bool {
-        let slid = |(it, index): (&Loop, &usize)| it.step > 1 && !index.is_multiple_of(it.step);
-        self.at > self.first.axis.extent || self.rest.iter().zip(&self.indices).any(slid)
+        if self.at > self.first.step {
+            return self.at > self.first.axis.extent;
+        }
+        let moved = self.rest.iter().zip(&self.indices).find(|it| *it.1 > 0);
+        moved.is_some_and(|(it, index)| it.step > 1 && !index.is_multiple_of(it.step))
     }
 
     /// Steps the other loops, unless all are done.

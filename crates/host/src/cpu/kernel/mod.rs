@@ -2,10 +2,11 @@
 //!
 //! A *kernel* moves one small box of units, and a [`Stage`] is a kernel with loops around it.
 
+mod fill;
 pub(super) mod loops;
-pub(super) mod prefetch;
 mod rows;
 mod shuffle;
+pub(super) mod traffic;
 mod transpose;
 mod units;
 
@@ -13,10 +14,11 @@ pub(super) use units::run_tiny;
 
 use super::vector::{Isa, Vector, Vectorised};
 use crate::problem::{Addresses, Canonical, Part, Shifts};
+use fill::Fill;
 use loops::{Loop, Offsets};
-use prefetch::Prefetcher;
 use rows::Row;
 use shuffle::Shuffle;
+use traffic::{Drain, Traffic};
 use transpose::Transpose;
 use units::Units;
 
@@ -36,6 +38,7 @@ pub(super) struct StageOptions {
 
 enum Kernel {
     Row(Row),
+    Fill(Fill),
     Units(Units),
     Transpose(Transpose),
     Shuffle(Shuffle),
@@ -59,9 +62,10 @@ impl Stage {
         let mut stage = if copy.unit > units::LARGEST {
             Row::plan(copy, options)
         } else {
-            let transpose = Transpose::plan(copy, options);
-            let cost = (transpose.as_ref()).map_or(Units::cost(copy, options), |stage| stage.cost);
-            (Shuffle::plan(copy, options, cost).or(transpose))
+            let plain = [Fill::plan(copy), Transpose::plan(copy, options)];
+            let plain = (plain.into_iter().flatten()).min_by(|a, b| a.cost.total_cmp(&b.cost));
+            let cost = (plain.as_ref()).map_or(Units::cost(copy, options), |stage| stage.cost);
+            (Shuffle::plan(copy, options, cost).or(plain))
                 .unwrap_or_else(|| Units::plan(copy, options))
         };
         stage.shifts = [0, 1].map(|side| stage.shifts[side] + part.shifts[side]);
@@ -83,10 +87,26 @@ impl Stage {
         match self.kernel {
             Kernel::Row(Row { streams: true, .. }) => "streamed rows",
             Kernel::Row(_) => "rows",
+            Kernel::Fill(_) => "fills",
             Kernel::Units(_) => "single units",
             Kernel::Transpose(_) => "transposes in registers",
             Kernel::Shuffle(_) => "byte shuffles",
         }
+    }
+
+    /// The same moves as a [`Drain`], if they are streamed rows.
+    pub(super) fn to_drain(&self) -> Option<Drain> {
+        let Kernel::Row(Row {
+            bytes,
+            streams: true,
+            ..
+        }) = self.kernel
+        else {
+            return None;
+        };
+        let shifted = |row: Shifts| [0, 1].map(|side| row[side] + self.shifts[side]);
+        let rows = Offsets::new(&self.loops).map(shifted).collect();
+        Some(Drain { bytes, rows })
     }
 
     /// Copies between the addresses of index zero.
@@ -94,17 +114,18 @@ impl Stage {
     /// # Safety
     /// The copy and its options must be valid there, and `isa` the one that it was planned for.
     #[inline]
-    pub(super) unsafe fn run(&self, isa: Isa, at: Addresses, prefetcher: &mut Prefetcher) {
+    pub(super) unsafe fn run(&self, isa: Isa, at: Addresses, traffic: &mut Traffic) {
         let nest = Nest {
             loops: &self.loops,
             at: at.shifted(self.shifts),
-            prefetcher,
+            traffic,
         };
         // SAFETY: the kernel and its loops cover just the copy, and were planned for `isa`.
         unsafe {
             match &self.kernel {
                 Kernel::Row(kernel) => isa.run((nest, kernel)),
-                Kernel::Shuffle(kernel) => isa.run((nest, kernel)),
+                Kernel::Fill(kernel) => kernel.dispatch(isa, nest),
+                Kernel::Shuffle(kernel) => kernel.dispatch(isa, nest),
                 Kernel::Transpose(kernel) => kernel.dispatch(isa, nest),
                 Kernel::Units(kernel) => kernel.dispatch(isa, nest),
             }
@@ -116,39 +137,24 @@ impl Stage {
 trait Body {
     /// # Safety
     /// The box must be valid at these addresses, and the processor must have `V`.
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher);
-
-    /// Whether it streams, in loops whose last step may overlap the one before. Streamed
-    /// bytes must not be touched again before a fence.
-    #[inline(always)]
-    fn streams_in_steps(&self) -> bool {
-        false
-    }
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, traffic: &mut Traffic);
 }
 
 /// The places of a box. With its kernel, it is a [`Vectorised`].
 struct Nest<'a, 'b> {
     loops: &'a [Loop],
     at: Addresses,
-    prefetcher: &'a mut Prefetcher<'b>,
+    traffic: &'a mut Traffic<'b>,
 }
 
 impl<B: Body> Vectorised for (Nest<'_, '_>, &B) {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
         let (nest, kernel) = self;
-        // A copy of its own can stay in registers.
-        let mut prefetcher = std::mem::replace(nest.prefetcher, Prefetcher::none());
-        let mut offsets = Offsets::new(nest.loops);
-        while let Some(shifts) = offsets.next() {
-            if kernel.streams_in_steps() && offsets.has_slid() {
-                // SAFETY: the caller vouches for `V`.
-                unsafe { V::fence() };
-            }
+        for shifts in Offsets::new(nest.loops) {
             let Addresses { dst, src } = nest.at.shifted(shifts);
             // SAFETY: the loops give the places of boxes, which the caller vouches for.
-            unsafe { kernel.copy::<V>(dst, src, &mut prefetcher) };
+            unsafe { kernel.copy::<V>(dst, src, nest.traffic) };
         }
-        *nest.prefetcher = prefetcher;
     }
 }

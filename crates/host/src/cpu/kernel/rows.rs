@@ -1,15 +1,15 @@
 //! Copies long units.
 
 use super::loops::Loop;
-use super::prefetch::Prefetcher;
+use super::traffic::Traffic;
 use super::{Body, Kernel, Stage, StageOptions};
-use crate::cpu::thresholds::LEAST_STREAMED;
+use crate::cpu::thresholds::{LEAST_STREAMED, READ_AHEAD};
 use crate::cpu::vector::{CACHE_LINE, Vector, memcpy_takes_any_alignment};
-use crate::problem::Canonical;
+use crate::problem::{Addresses, Canonical};
 
 /// A unit of more than a line.
 pub(super) struct Row {
-    bytes: usize,
+    pub(super) bytes: usize,
     pub(super) streams: bool,
     /// The address bits in which the two sides must agree for `memcpy`.
     alike: usize,
@@ -49,28 +49,57 @@ unsafe fn short(dst: *mut u8, src: *const u8, bytes: usize) {
     sizes!(32 16 8 4 2 1);
 }
 
+/// Copies a row's partial lines. Returns its first whole line, and how many it has.
+///
+/// # Safety
+/// The row must be valid, and have a line's worth of `bytes`.
+#[inline(always)]
+pub(super) unsafe fn copy_ends(row: Addresses, bytes: usize) -> (Addresses, usize) {
+    let head = row.dst.addr().wrapping_neg() % CACHE_LINE;
+    let (lines, tail) = ((bytes - head) / CACHE_LINE, (bytes - head) % CACHE_LINE);
+    if head + tail > 0 {
+        // SAFETY: both ends lie inside the row.
+        unsafe {
+            short(row.dst, row.src, head);
+            short(row.dst.add(bytes - tail), row.src.add(bytes - tail), tail);
+        }
+    }
+    (row.shifted([head as isize; 2]), lines)
+}
+
+/// Stores a line past the caches, and returns the next.
+///
+/// # Safety
+/// The line must be valid and its destination aligned, and the processor must have `V`.
+#[inline(always)]
+pub(super) unsafe fn stream_line<V: Vector>(line: Addresses) -> Addresses {
+    for at in (0..CACHE_LINE / V::BYTES).map(|part| part * V::BYTES) {
+        // SAFETY: the vector is an aligned part of the line.
+        unsafe { V::load(line.src.add(at)).stream(line.dst.add(at)) };
+    }
+    line.shifted([CACHE_LINE as isize; 2])
+}
+
 impl Body for Row {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, traffic: &mut Traffic) {
         let bytes = self.bytes;
         debug_assert!(bytes >= CACHE_LINE);
         // SAFETY: every access lies inside the row, and streams are aligned.
         unsafe {
-            let mut at = dst.addr().wrapping_neg() % CACHE_LINE;
             if self.streams {
-                short(dst, src, at);
-                while at + CACHE_LINE <= bytes {
-                    for part in (at..at + CACHE_LINE).step_by(V::BYTES) {
-                        V::load(src.add(part)).stream(dst.add(part));
+                let (mut line, lines) = copy_ends(Addresses { dst, src }, bytes);
+                for left in (0..lines).rev() {
+                    if left * CACHE_LINE > READ_AHEAD {
+                        V::prefetch(line.src.add(READ_AHEAD));
                     }
-                    prefetcher.tick::<V>(CACHE_LINE);
-                    at += CACHE_LINE;
+                    line = stream_line::<V>(line);
+                    traffic.tick::<V>(CACHE_LINE);
                 }
-                return short(dst.add(at), src.add(at), bytes - at);
+                return;
             }
             // The system's copy can fill lines without reading them first.
-            if bytes >= 1024 && (dst.addr() ^ src.addr()) & self.alike == 0 {
-                prefetcher.tick::<V>(bytes);
+            if bytes >= 1024 && traffic.is_idle() && (dst.addr() ^ src.addr()) & self.alike == 0 {
                 return dst.copy_from_nonoverlapping(src, bytes);
             }
             let line = |at: usize| {
@@ -78,14 +107,21 @@ impl Body for Row {
                     .copy_from_nonoverlapping(src.add(at), CACHE_LINE)
             };
             line(0);
-            at = if at == 0 { CACHE_LINE } else { at };
-            while at + CACHE_LINE < bytes {
-                line(at);
-                prefetcher.tick::<V>(CACHE_LINE);
-                at += CACHE_LINE;
+            let mut at = CACHE_LINE - dst.addr() % CACHE_LINE;
+            while at + 4 * CACHE_LINE < bytes {
+                (0..4).for_each(|part| line(at + part * CACHE_LINE));
+                traffic.tick::<V>(4 * CACHE_LINE);
+                at += 4 * CACHE_LINE;
+            }
+            let rest = bytes - at;
+            for _ in 0..3 {
+                if at + CACHE_LINE < bytes {
+                    line(at);
+                    at += CACHE_LINE;
+                }
             }
             line(bytes - CACHE_LINE);
-            prefetcher.tick::<V>(2 * CACHE_LINE);
+            traffic.tick::<V>(rest + CACHE_LINE);
         }
     }
 }

@@ -2,10 +2,12 @@
 //!
 //! That serves flips, steps, broadcasts and short axes, at any unit size.
 
+use std::ops::RangeInclusive;
+
 use super::loops;
-use super::prefetch::Prefetcher;
-use super::{Body, Kernel, Stage, StageOptions};
-use crate::cpu::vector::{CACHE_LINE, LANE, Mask, Picker, Vector};
+use super::traffic::Traffic;
+use super::{Body, Kernel, Nest, Stage, StageOptions};
+use crate::cpu::vector::{CACHE_LINE, Isa, LANE, Mask, Picker, Picking, Vector};
 use crate::problem::{Canonical, DST, Run};
 
 /// The vectors in a box, at most. Their masks must stay in the nearest cache.
@@ -14,10 +16,75 @@ const MOST_VECTORS: usize = 16;
 /// The source of a byte that is no part of the destination.
 const GAP: isize = isize::MIN;
 
-/// One window of the source.
+/// A window of the source for each part of a vector.
+#[derive(Clone, Copy)]
 struct Pick {
-    from: isize,
+    from: [isize; 2],
     wanted: u64,
+}
+
+impl Pick {
+    fn nothing(from: [isize; 2]) -> (Self, Mask) {
+        (Self { from, wanted: 0 }, Mask([Mask::NONE; CACHE_LINE]))
+    }
+
+    /// Adds to `picks` the fewest windows that hold the `sources` of a vector's bytes, from
+    /// its byte `first` on. They begin in `starts`. `None` if that takes over `most`.
+    fn cover(
+        picks: &mut Vec<(Self, Mask)>,
+        (first, sources): (usize, &[isize]),
+        window: usize,
+        starts: &RangeInclusive<isize>,
+        most: usize,
+    ) -> Option<()> {
+        let (mut count, mut reached) = (0, GAP + 1);
+        while let Some(lowest) = sources.iter().copied().filter(|&src| src >= reached).min() {
+            let from = lowest.min(*starts.end());
+            reached = from + window as isize;
+            if count == most || !starts.contains(&from) || lowest >= reached {
+                return None;
+            }
+            picks.resize(picks.len().max(count + 1), Self::nothing([from; 2]));
+            let (pick, mask) = &mut picks[count];
+            pick.from[first / window] = from;
+            for (at, src) in (first..).zip(sources) {
+                if (lowest..reached).contains(src) {
+                    mask.0[at] = (src - from) as u8;
+                    pick.wanted |= 1 << at;
+                }
+            }
+            count += 1;
+        }
+        Some(())
+    }
+
+    /// The picks of a vector, each of whose parts has windows of its own.
+    fn apart(
+        sources: &[isize],
+        window: usize,
+        starts: &RangeInclusive<isize>,
+        most: usize,
+    ) -> Option<Vec<(Self, Mask)>> {
+        let mut picks = Vec::new();
+        for part in (0..).step_by(window).zip(sources.chunks(window)) {
+            Self::cover(&mut picks, part, window, starts, most)?;
+        }
+        Some(picks)
+    }
+
+    /// The picks of a vector of two parts and no gaps, whose second windows follow the first.
+    fn joined(
+        sources: &[isize],
+        window: usize,
+        starts: RangeInclusive<isize>,
+        most: usize,
+    ) -> Option<Vec<(Self, Mask)>> {
+        let in_first = |(at, src): (usize, &isize)| src - (at / window * window) as isize;
+        let sources = Vec::from_iter(sources.iter().enumerate().map(in_first));
+        let (mut picks, starts) = (Vec::new(), *starts.start()..=starts.end() - window as isize);
+        Self::cover(&mut picks, (0, &sources), window, &starts, most)?;
+        Some(picks)
+    }
 }
 
 /// A box that is contiguous in the destination, but for small gaps.
@@ -29,20 +96,24 @@ pub(super) struct Shuffle {
     each: usize,
     /// Whether there are gaps, which stores must skip.
     gaps: bool,
-    /// Whether aligned boxes are stored past the caches.
-    streams: bool,
+    /// Whether its vectors are single lanes.
+    narrow: bool,
+    /// Whether each pick's second window follows its first, in all vectors but the first and last.
+    joined: bool,
 }
 
 impl Shuffle {
     /// A kernel that costs less than `limit`, if there is one.
     pub(super) fn plan(copy: &Canonical, options: StageOptions, limit: f32) -> Option<Stage> {
-        let (unit, (width, pick_cost)) = (copy.unit, options.isa.picker());
-        let cost = |picks: usize| (1.0 + pick_cost * picks as f32) / width as f32;
+        let (run, _) = Run::of_dst(copy.unit, 1, copy.axes.iter().copied());
+        let picking = options.isa.picking(run.min(options.work / 32));
+        let (unit, Picking { width, window, .. }) = (copy.unit, picking);
+        let cost = |picks: usize| (1.0 + picking.cycles * picks as f32) / width as f32;
         // A box takes in gaps only if its gapless run is shorter than a vector.
         let joined = |gap: usize| Run::of_dst(unit, gap + 1, copy.axes.iter().copied());
         let (contiguous, spacing) = match joined(0) {
             // Axes that interleave in the destination make no run.
-            (run, _) if run < width && options.isa.masks_stores() && copy.dst_rises() => {
+            (run, _) if run < width && picking.masks_stores && copy.dst_rises() => {
                 (joined(LANE).1, copy.axes.first()?.dst() as usize)
             }
             (_, count) => (count, unit),
@@ -68,7 +139,7 @@ impl Shuffle {
         let (low, high) = units.iter().fold((0, 0), |(low, high), &[_, src]| {
             (src.min(low), src.max(high))
         });
-        let last_window = high + unit as isize - width as isize;
+        let last_window = high + unit as isize - window as isize;
         if bytes < width || (last_window < low && !options.overread) {
             return None;
         }
@@ -84,57 +155,45 @@ impl Shuffle {
                 *source = src;
             }
         }
-        let mut vectors = Vec::new();
-        for start in (0..bytes)
-            .step_by(width)
-            .map(|start| start.min(bytes - width))
-        {
-            let sources = &sources[start..start + width];
-            let (mut windows, mut reached) = (Vec::new(), GAP + 1);
-            while let Some(lowest) = sources.iter().copied().filter(|&src| src >= reached).min() {
-                // Windows stay between the box's first and last bytes.
-                let from = if options.overread {
-                    lowest
-                } else {
-                    lowest.min(last_window)
-                };
-                debug_assert!(options.overread || (low..=last_window).contains(&from));
-                let (mut mask, mut wanted) = (Mask([Mask::NONE; CACHE_LINE]), 0);
-                for (at, &src) in sources.iter().enumerate() {
-                    let inside = lowest <= src && src < from + width as isize;
-                    mask.0[at] = if inside {
-                        (src - from) as u8
-                    } else {
-                        Mask::NONE
-                    };
-                    wanted |= u64::from(inside) << at;
-                }
-                reached = from + width as isize;
-                windows.push((from, wanted, mask));
-                if cost(windows.len()) * overlap >= limit {
-                    return None;
-                }
-            }
-            vectors.push(windows);
-        }
+        // Windows stay between the box's first and last bytes.
+        let starts = low..=if options.overread {
+            isize::MAX
+        } else {
+            last_window
+        };
+        let most = (1..=window)
+            .take_while(|&picks| cost(picks) * overlap < limit)
+            .last()?;
+        let vector = |at: usize| &sources[(at * width).min(bytes - width)..][..width];
+        let count = bytes.div_ceil(width);
+        let apart = |at| Pick::apart(vector(at), window, &starts, most);
+        let mut vectors = (0..count).map(apart).collect::<Option<Vec<_>>>()?;
         let each = vectors.iter().map(Vec::len).max()?;
-        let mut shuffle = Self {
+        // One load serves two windows that follow each other. At the box's ends they would stick out.
+        let mut joined = false;
+        if window < width && count > 2 {
+            let inner =
+                (1..count - 1).map(|at| Pick::joined(vector(at), window, low..=last_window, each));
+            if let Some(inner) = inner.collect::<Option<Vec<_>>>() {
+                vectors.splice(1..count - 1, inner);
+                joined = true;
+            }
+        }
+        let padded = vectors.into_iter().flat_map(|mut picks| {
+            // A pick that names no byte still reads its windows.
+            picks.resize(each, Pick::nothing(picks[0].0.from));
+            picks
+        });
+        let (picks, masks) = padded.unzip();
+        let shuffle = Self {
             bytes,
-            picks: Vec::new(),
-            masks: Vec::new(),
+            picks,
+            masks,
             each,
             gaps: written < bytes,
-            streams: options.stream && written == bytes && bytes.is_multiple_of(CACHE_LINE),
+            narrow: width == LANE,
+            joined,
         };
-        for mut windows in vectors {
-            windows.resize(each, (windows[0].0, 0, Mask([Mask::NONE; CACHE_LINE])));
-            shuffle.picks.extend(
-                windows
-                    .iter()
-                    .map(|&(from, wanted, _)| Pick { from, wanted }),
-            );
-            shuffle.masks.extend(windows.iter().map(|window| window.2));
-        }
         Some(Stage::of(
             Kernel::Shuffle(shuffle),
             loops,
@@ -142,61 +201,123 @@ impl Shuffle {
         ))
     }
 
-    #[inline(always)]
-    unsafe fn vectors<P: Picker, const GAPS: bool>(
-        &self,
-        each: usize,
-        dst: *mut u8,
-        src: *const u8,
-    ) {
-        let (mut pick, mut mask) = (self.picks.as_ptr(), self.masks.as_ptr());
-        debug_assert!(self.bytes >= P::BYTES && self.picks.len() == self.masks.len());
-        debug_assert_eq!(self.picks.len(), each * self.bytes.div_ceil(P::BYTES));
-        let streams = self.streams && dst.addr().is_multiple_of(CACHE_LINE);
-        for start in (0..self.bytes).step_by(P::BYTES) {
-            // SAFETY: each vector has `each` picks, whose windows the caller
-            // vouches for, and lies inside the box. Streams are aligned.
-            unsafe {
-                let mut vector = P::pick(src.offset((*pick).from), &*mask, (*pick).wanted);
-                let mut all = (*pick).wanted;
-                for at in 1..each {
-                    let Pick { from, wanted } = *pick.add(at);
-                    all |= wanted;
-                    vector = vector.or(P::pick(src.offset(from), &*mask.add(at), wanted));
-                }
-                let to = dst.add(start.min(self.bytes - P::BYTES));
-                if GAPS {
-                    vector.store_some(to, all)
-                } else if streams {
-                    vector.stream(to)
-                } else {
-                    vector.store(to)
-                }
-                (pick, mask) = (pick.add(each), mask.add(each));
+    /// # Safety
+    /// As for [`Stage::run`].
+    pub(super) unsafe fn dispatch(&self, isa: Isa, nest: Nest) {
+        // SAFETY: the nest's places are valid, and each arm has the box's own count, or none.
+        unsafe {
+            match self.each {
+                _ if self.gaps => isa.run((nest, &Vectors::<0, true>(self))),
+                1 => isa.run((nest, &Vectors::<1, false>(self))),
+                2 => isa.run((nest, &Vectors::<2, false>(self))),
+                3 => isa.run((nest, &Vectors::<3, false>(self))),
+                4 => isa.run((nest, &Vectors::<4, false>(self))),
+                _ => isa.run((nest, &Vectors::<0, false>(self))),
             }
         }
     }
 }
 
-impl Body for Shuffle {
+/// A shuffle with `EACH` picks to a vector, or with any number if that is 0.
+struct Vectors<'a, const EACH: usize, const GAPS: bool>(&'a Shuffle);
+
+impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
-        // SAFETY: the box is valid here, and `each` is its own. The usual counts get their own loops.
+    unsafe fn cover<P: Picker>(&self, dst: *mut u8, src: *const u8) {
+        let Shuffle {
+            bytes,
+            ref picks,
+            ref masks,
+            each,
+            ..
+        } = *self.0;
+        debug_assert!(bytes >= P::BYTES && picks.len() == masks.len());
+        debug_assert_eq!(picks.len(), each * bytes.div_ceil(P::BYTES));
+        let each = if EACH == 0 { each } else { EACH };
+        let (mut picks, mut masks) = (picks.as_ptr(), masks.as_ptr());
+        // SAFETY: each vector has `each` picks, whose windows the caller
+        // vouches for, and lies inside the box.
         unsafe {
-            match self.each {
-                each if self.gaps => self.vectors::<V::Picker, true>(each, dst, src),
-                1 => self.vectors::<V::Picker, false>(1, dst, src),
-                2 => self.vectors::<V::Picker, false>(2, dst, src),
-                3 => self.vectors::<V::Picker, false>(3, dst, src),
-                4 => self.vectors::<V::Picker, false>(4, dst, src),
-                each => self.vectors::<V::Picker, false>(each, dst, src),
+            let (mut to, last) = (dst, dst.add(bytes - P::BYTES));
+            let mut vector = Self::vector::<P, false>(src, picks, masks, each);
+            // Each vector is picked before the one before it is stored. A load waits for an
+            // earlier store to the same place in another page, and the two sides often lie alike.
+            macro_rules! advance {
+                ($joined:literal) => {
+                    (picks, masks) = (picks.add(each), masks.add(each));
+                    let next = Self::vector::<P, $joined>(src, picks, masks, each);
+                    Self::store(std::mem::replace(&mut vector, next), to);
+                    to = to.add(P::BYTES);
+                };
             }
+            while self.0.joined && to.add(P::BYTES) < last {
+                advance!(true);
+            }
+            while to < last {
+                advance!(false);
+            }
+            Self::store(vector, last);
         }
-        prefetcher.tick::<V>(self.bytes);
+    }
+
+    /// A vector, with a bit for each byte that its picks name.
+    #[inline(always)]
+    unsafe fn vector<P: Picker, const JOINED: bool>(
+        src: *const u8,
+        picks: *const Pick,
+        masks: *const Mask,
+        each: usize,
+    ) -> (P, u64) {
+        // SAFETY: the caller vouches for `each` picks and their windows, which are joined if it says so.
+        unsafe {
+            let (mut vector, mut all) = Self::pick::<P, JOINED>(src, &*picks, &*masks);
+            for at in 1..each {
+                let (more, wanted) = Self::pick::<P, JOINED>(src, &*picks.add(at), &*masks.add(at));
+                (vector, all) = (vector.or(more), all | wanted);
+            }
+            (vector, all)
+        }
     }
 
     #[inline(always)]
-    fn streams_in_steps(&self) -> bool {
-        self.streams
+    unsafe fn pick<P: Picker, const JOINED: bool>(
+        src: *const u8,
+        pick: &Pick,
+        mask: &Mask,
+    ) -> (P, u64) {
+        // SAFETY: the caller vouches for the windows.
+        let vector = unsafe {
+            let from = [src.offset(pick.from[0]), src.offset(pick.from[1])];
+            match JOINED {
+                true => P::pick_joined(from[0], mask, pick.wanted),
+                false => P::pick(from, mask, pick.wanted),
+            }
+        };
+        (vector, pick.wanted)
+    }
+
+    #[inline(always)]
+    unsafe fn store<P: Picker>((vector, wanted): (P, u64), to: *mut u8) {
+        // SAFETY: the caller vouches for the wanted bytes, which are all of them unless there are gaps.
+        unsafe {
+            match GAPS {
+                true => vector.store_some(to, wanted),
+                false => vector.store(to),
+            }
+        }
+    }
+}
+
+impl<const EACH: usize, const GAPS: bool> Body for Vectors<'_, EACH, GAPS> {
+    #[inline(always)]
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, traffic: &mut Traffic) {
+        // SAFETY: the box is valid here, and was planned for a vector of this width.
+        unsafe {
+            match self.0.narrow {
+                true => self.cover::<<V::Lane as Vector>::Picker>(dst, src),
+                false => self.cover::<V::Picker>(dst, src),
+            }
+            traffic.tick::<V>(self.0.bytes);
+        }
     }
 }

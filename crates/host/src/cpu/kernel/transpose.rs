@@ -4,13 +4,16 @@
 //! are contiguous in the destination. Either may stand for several axes.
 
 use super::loops::{self, Loop};
-use super::prefetch::Prefetcher;
+use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{Isa, LANE, Vector};
 use crate::problem::{Axis, Canonical, SRC};
 
 /// A side takes no more axes once it has this many bytes.
 const ENOUGH: usize = 256;
+
+/// The rows whose offsets fit in registers.
+const FEW_ROWS: usize = 8;
 
 pub(super) struct Transpose {
     unit: usize,
@@ -24,7 +27,8 @@ impl Transpose {
     /// `None` unless both sides have a lane's worth of contiguous units, or room for one.
     pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Option<Stage> {
         let unit = copy.unit;
-        if !unit.is_power_of_two() || unit > LANE {
+        // Whole lanes move as quickly one by one, unless a vector joins four.
+        if !unit.is_power_of_two() || unit > LANE || (unit == LANE && !options.isa.fills_lines()) {
             return None;
         }
         // The side with the shorter run takes its next axis, while it is free.
@@ -108,7 +112,7 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
         &self,
         dst: *mut u8,
         src: *const u8,
-        prefetcher: &mut Prefetcher,
+        traffic: &mut Traffic,
     ) {
         let (rows, columns) = (&self.0.rows[..], &self.0.columns[..]);
         let (height, width) = match WIDE {
@@ -118,13 +122,20 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
         debug_assert!(rows.len() >= height && (!WIDE || columns.len() >= width));
         for row in (0..rows.len()).step_by(height) {
             let row = row.min(rows.len() - height);
-            for column in (0..columns.len()).step_by(width) {
-                let column = column.min(columns.len().saturating_sub(width));
+            // Few rows keep their offsets in registers, which the stores would otherwise reload.
+            let mut few = [0; FEW_ROWS];
+            let mut rows = &rows[row..][..height];
+            if height <= FEW_ROWS {
+                few[..height].copy_from_slice(rows);
+                rows = &few;
+            }
+            let (mut column, last) = (0, columns.len().saturating_sub(width));
+            loop {
                 // SAFETY: the squares lie inside the box, and so inside both lists,
                 // but for columns past the last, which may be read and are not stored.
                 unsafe {
                     let (src, dst) = (src.add(column * UNIT), dst.add(row * UNIT));
-                    let from = |at: usize| src.offset(*rows.get_unchecked(row + at));
+                    let from = |at: usize| src.offset(*rows.get_unchecked(at));
                     let to = |at: usize| dst.offset(*columns.get_unchecked(column + at));
                     let mut square = [Self::row::<V, WIDE>(from, 0); SIDE];
                     for (at, vector) in square.iter_mut().enumerate().skip(1) {
@@ -142,14 +153,18 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                         ($($at:literal)*) => {$(
                             match square.get($at) {
                                 Some(vector) if WIDE => vector.store_lanes(|lane| to(lane * SIDE + $at)),
-                                Some(vector) if $at < columns.len() => vector.store(to($at)),
+                                Some(vector) if $at == 0 || last > 0 || $at < columns.len() => vector.store(to($at)),
                                 _ => {}
                             }
                         )*};
                     }
                     store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+                    traffic.tick::<V>(SIDE * V::BYTES);
                 }
-                prefetcher.tick::<V>(SIDE * V::BYTES);
+                if column == last {
+                    break;
+                }
+                column = last.min(column + width);
             }
         }
     }
@@ -169,15 +184,15 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
 
 impl<const UNIT: usize, const SIDE: usize> Body for Squares<'_, UNIT, SIDE> {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, traffic: &mut Traffic) {
         // SAFETY: the box is valid here, and is as high or as wide as the vector.
         unsafe {
             if self.0.rows.len() * UNIT >= V::BYTES {
-                self.cover::<V, false>(dst, src, prefetcher);
+                self.cover::<V, false>(dst, src, traffic);
             } else if self.0.columns.len() * UNIT >= V::BYTES {
-                self.cover::<V, true>(dst, src, prefetcher);
+                self.cover::<V, true>(dst, src, traffic);
             } else {
-                self.cover::<V::Lane, false>(dst, src, prefetcher);
+                self.cover::<V::Lane, false>(dst, src, traffic);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Copies short units one at a time.
 
 use super::loops::{self, even_step};
-use super::prefetch::Prefetcher;
+use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{Isa, Vector};
 use crate::problem::{Addresses, Axis, Canonical, Shifts};
@@ -9,7 +9,7 @@ use crate::problem::{Addresses, Axis, Canonical, Shifts};
 /// The longest unit that this copies.
 pub(super) const LARGEST: usize = 64;
 /// The units and the bytes in a box, at most.
-const MOST: [usize; 2] = [128, 2048];
+const MOST: [usize; 2] = [128, 1024];
 
 /// Calls `$body` with a [`Mover`] for `$bytes`.
 macro_rules! with_mover {
@@ -119,6 +119,8 @@ pub(in crate::cpu) unsafe fn run_tiny(copy: &Canonical, Addresses { dst, src }: 
 pub(super) struct Units {
     /// What each move takes, which may be more than a unit.
     bytes: usize,
+    /// The bytes in the box.
+    written: usize,
     /// The box, if it has one axis.
     axis: Axis,
     /// Its offsets, if it has more.
@@ -157,6 +159,7 @@ impl Units {
         );
         let units = Self {
             bytes: Self::bytes(copy, options),
+            written: inner.iter().fold(copy.unit, |bytes, it| bytes * it.extent),
             axis: inner.first().copied().unwrap_or(Axis::ONE),
             listed: if inner.len() > 1 {
                 loops::list(inner.into_iter())
@@ -179,7 +182,7 @@ impl Units {
 
 impl<const SIZE: usize, const TWICE: bool> Body for (&Units, Mover<SIZE, TWICE>) {
     #[inline(always)]
-    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, prefetcher: &mut Prefetcher) {
+    unsafe fn copy<V: Vector>(&self, dst: *mut u8, src: *const u8, traffic: &mut Traffic) {
         let &(units, mover) = self;
         // SAFETY: these are the box's units.
         unsafe {
@@ -189,7 +192,7 @@ impl<const SIZE: usize, const TWICE: bool> Body for (&Units, Mover<SIZE, TWICE>)
             for &[to, from] in &units.listed {
                 mover.unit(dst.offset(to), src.offset(from));
             }
+            traffic.tick::<V>(units.written);
         }
-        prefetcher.tick::<V>(units.bytes * units.listed.len().max(units.axis.extent));
     }
 }

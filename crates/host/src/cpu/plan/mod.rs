@@ -1,6 +1,5 @@
 //! Plans a copy as [`tile`]s, each of which takes one [`pipeline`] of stages.
 
-mod lines;
 mod pipeline;
 #[cfg(test)]
 mod tests;
@@ -12,10 +11,10 @@ pub(super) use pipeline::Buffer;
 
 use super::kernel::StageOptions;
 use super::kernel::loops::Loop;
+use super::kernel::traffic::Flow;
 use super::thresholds::*;
-use super::vector::{CACHE_LINE, Isa};
+use super::vector::{CACHE_LINE, Isa, LANE};
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
-use lines::Lines;
 use pipeline::{Intermediates, Pipeline};
 use tile::Tile;
 
@@ -45,7 +44,7 @@ pub(crate) struct Schedule {
     pub(super) pipeline: Pipeline,
     /// The loops over tiles.
     pub(super) tiles: Vec<Loop>,
-    pub(super) lines: Lines,
+    pub(super) flow: Flow,
     tile_bytes: usize,
     pub(super) streams: bool,
 }
@@ -65,20 +64,24 @@ impl Schedule {
     /// Plans `copy`, whose kernels will write `work` bytes in all their runs.
     pub(crate) fn new(copy: &Canonical, isa: Isa, stores: Stores, work: usize) -> Self {
         let bytes = copy.bytes();
-        let mut tile = match stores {
-            _ if bytes <= ONE_TILE => Tile::new(copy, usize::MAX / 4, usize::MAX / 4),
-            Stores::Cached if bytes < BEYOND_L2 => Tile::new(copy, SMALL_TILE, SMALL_TILE),
-            _ => Tile::new(copy, SMALL_TILE, LARGE_TILE),
+        let narrow = stores == Stores::Streamed && !isa.fills_lines();
+        let long = if narrow { SHORTER_RUNS } else { [LONG_RUN; 2] };
+        let (least, most) = match stores {
+            _ if bytes <= ONE_TILE => (usize::MAX / 4, usize::MAX / 4),
+            Stores::Cached if bytes < BEYOND_L2 => (SMALL_TILE, SMALL_TILE),
+            _ => (SMALL_TILE, LARGE_TILE),
         };
+        let mut tile = Tile::new(copy, least, most, long);
         tile.even_out();
         if tile.unit < CACHE_LINE {
             tile.add_repeats();
         }
         let [written, read] = [DST, SRC].map(|side| tile.run(side));
         let (gapless, _) = Run::of_dst(tile.unit, 1, tile.axes());
-        let least = LEAST_STREAMED * if tile.writes_whole_lines() { 1 } else { 2 };
-        let streams =
-            stores == Stores::Streamed && isa.streams() && gapless == written && written >= least;
+        // The partial lines at a run's ends are not streamed, and gaps always leave some.
+        let whole = gapless == written && tile.writes_whole_lines();
+        let least = LEAST_STREAMED * if whole { 1 } else { 2 };
+        let streams = stores == Stores::Streamed && isa.streams() && gapless >= least;
         let options = StageOptions {
             isa,
             overread: false,
@@ -92,39 +95,46 @@ impl Schedule {
             let round = |it: &Loop| {
                 it.step > 1 && stride(&it.axis) != 0 && stride(&it.axis) % ROUND_STRIDE == 0
             };
-            let compete =
-                stores == Stores::Streamed || (bytes > ONE_TILE && tile.loops.iter().any(round));
+            let round = bytes > ONE_TILE && tile.loops.iter().any(round);
+            let compete = match stores {
+                // A narrow vector has few rows under way, unless their units are small.
+                _ if narrow => round && tile.unit * WAYS < 2 * LANE,
+                Stores::Streamed => true,
+                Stores::Cached => round,
+            };
             compete && tile.unit < CACHE_LINE && tile.bytes() > 8 * run
         };
         let needed = Intermediates {
             packed: evicts(read, Axis::src),
-            // One long line streams from its shuffle.
-            permuted: (streams
-                && tile.unit < 1024
-                && !(tile.loops.len() == 1 && tile.unit.is_power_of_two() && tile.unit < 16))
+            permuted: (streams && tile.unit < STREAMED_ALONE)
                 || (evicts(written, Axis::dst) && gapless == written && tile.unit < 16),
         };
         let pipeline = Pipeline::new(&tile, needed, options);
 
-        // The processor follows long rows by itself.
-        let far = stores == Stores::Streamed
-            || (bytes >= WORTH_PREFETCHING && tile.unit < SELF_PREFETCHING);
-        let lines = match far && tile.bytes() <= 2 << 20 {
-            true => Lines::new(&tile, streams),
-            false => Lines::default(),
+        // The processor follows long rows by itself, and from its caches it follows long runs too.
+        let far = |run: usize| {
+            let followed = tile.unit >= SELF_PREFETCHING || run >= SMALL_TILE / 2;
+            stores == Stores::Streamed || (bytes >= WORTH_PREFETCHING && !followed)
         };
-        let mut tiles: Vec<_> = tile
-            .loops
-            .iter()
-            .copied()
-            .filter(|it| it.step < it.axis.extent)
-            .collect();
+        // Streamed lines are never read.
+        let wanted = [far(written) && !streams, far(read)];
+        let lines = [DST, SRC].map(|side| match wanted[side] && tile.bytes() <= 2 << 20 {
+            true => tile.lines(side),
+            false => Vec::new(),
+        });
+        let drain = match &pipeline.stages[..] {
+            [.., (_, Buffer::Permuted), (last, _)] => last.to_drain(),
+            _ => None,
+        };
+        let stages = &pipeline.stages[..pipeline.stages.len() - usize::from(drain.is_some())];
+        let work = stages.iter().map(|(stage, _)| stage.bytes).sum();
+        let mut tiles = Vec::from_iter(tile.loops.iter().copied().filter(|it| it.count() > 1));
         tiles.sort_by_key(|it| it.axis.src().unsigned_abs() * it.step);
         Self {
             isa,
+            flow: Flow::new(lines, drain.unwrap_or_default(), work),
             pipeline,
             tiles,
-            lines,
             tile_bytes: tile.bytes(),
             streams,
         }

@@ -8,7 +8,7 @@ use crate::problem::tests::{random_copy, sorted};
 fn tiles_cover_every_unit_and_nothing_else() {
     for seed in 0..300 {
         let copy = random_copy(seed, 20_000);
-        let mut tile = Tile::new(&copy, 256, 2048);
+        let mut tile = Tile::new(&copy, 256, 2048, [LONG_RUN; 2]);
         tile.even_out();
         let (units, mut covered) = (list(Vec::from_iter(tile.axes()).into_iter()), Vec::new());
         for [dst, src] in Offsets::new(&tile.loops) {
@@ -23,11 +23,11 @@ fn tiles_cover_every_unit_and_nothing_else() {
 #[test]
 fn prefetches_name_every_line_of_a_tile() {
     for seed in 0..300 {
-        let tile = Tile::new(&random_copy(seed, 20_000), 256, 2048);
+        let tile = Tile::new(&random_copy(seed, 20_000), 256, 2048, [LONG_RUN; 2]);
         let units = list(Vec::from_iter(tile.axes()).into_iter());
         for side in [DST, SRC] {
             let line = |offset: isize| offset.div_euclid(CACHE_LINE as isize);
-            let named = sorted(tile.lines(side, false).map(line).collect());
+            let named = sorted(tile.lines(side).into_iter().map(line).collect());
             assert!((units.iter()).all(|unit| named.binary_search(&line(unit[side])).is_ok()));
         }
     }

@@ -3,7 +3,7 @@
 use restride_layout::Axes;
 
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
-use crate::cpu::thresholds::{LONG_RUN, NEAR_GAP};
+use crate::cpu::thresholds::NEAR_GAP;
 use crate::cpu::vector::CACHE_LINE;
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
 
@@ -18,8 +18,8 @@ pub(super) struct Tile {
 
 impl Tile {
     /// Grows whichever side has the shorter run, until the box has `least` bytes
-    /// and long runs, or `most` bytes.
-    pub(super) fn new(copy: &Canonical, least: usize, most: usize) -> Self {
+    /// and `long` runs, or `most` bytes.
+    pub(super) fn new(copy: &Canonical, least: usize, most: usize, long: [usize; 2]) -> Self {
         let mut tile = Self {
             unit: copy.unit,
             loops: Axes::new(),
@@ -32,7 +32,13 @@ impl Tile {
         tile.by_source
             .sort_unstable_by_key(|&at| copy.axes[at].src().unsigned_abs());
         // A source that is broadcast is read less often than the destination is written.
-        let long = [LONG_RUN, LONG_RUN / copy.repeats().min(4)];
+        // A tile takes in a few repeats along a slow axis, and all along the fastest.
+        let filled = copy.axes.first().filter(|axis| axis.src() == 0);
+        let repeats = copy
+            .repeats()
+            .min(4)
+            .max(filled.map_or(1, |axis| axis.extent));
+        let long = [long[DST], long[SRC].div_ceil(repeats)];
         loop {
             let (bytes, runs) = (
                 tile.held().max(tile.bytes() / 8),
@@ -150,25 +156,19 @@ impl Tile {
         run.is_multiple_of(CACHE_LINE) && self.loops.iter().all(even)
     }
 
-    /// An offset in each cache line of one side. With `ends`, just the first and last of each run.
-    pub(super) fn lines(&self, side: usize, ends: bool) -> impl Iterator<Item = isize> + use<> {
+    /// An offset in each cache line of one side.
+    pub(super) fn lines(&self, side: usize) -> Vec<isize> {
         let (mut run, mut low, mut rows) = (Run::new(self.unit, CACHE_LINE), 0, Vec::new());
         for (at, stride) in self.side(side) {
             let extent = self.loops[at].step;
-            // Each repeat is a row of its own, with its own ends.
-            let apart = ends && Self::repeats_rows(&self.loops[at].axis);
-            if !apart && run.join(stride.unsigned_abs(), extent) {
+            if run.join(stride.unsigned_abs(), extent) {
                 low += (extent as isize - 1) * stride.min(0);
             } else {
                 rows.push(Loop::whole(Axis::new(extent, stride, 0)));
             }
         }
-        let rows: Vec<_> = Offsets::new(&rows).map(|[row, _]| low + row).collect();
-        let run = run.bytes;
-        let within = (0..run)
-            .step_by(if ends { run } else { CACHE_LINE })
-            .chain([run - 1]);
-        rows.into_iter()
-            .flat_map(move |row| within.clone().map(move |at| row + at as isize))
+        let within = (0..run.bytes).step_by(CACHE_LINE).chain([run.bytes - 1]);
+        let row = |[row, _]: [isize; 2]| within.clone().map(move |at| low + row + at as isize);
+        Offsets::new(&rows).flat_map(row).collect()
     }
 }

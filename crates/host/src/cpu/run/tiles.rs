@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::cpu::kernel::loops::Offsets;
-use crate::cpu::kernel::prefetch::Prefetcher;
+use crate::cpu::kernel::traffic::Traffic;
 use crate::cpu::plan::{Buffer, Schedule};
 use crate::cpu::vector::{CACHE_LINE, Mask, Vector, Vectorised};
 use crate::problem::Addresses;
@@ -18,7 +18,7 @@ impl Schedule {
         match &self.pipeline.stages[..] {
             // SAFETY: the one stage is the whole copy, which is valid here.
             [(stage, _)] if self.tiles.is_empty() && !self.streams => unsafe {
-                stage.run(self.isa, at, &mut Prefetcher::none())
+                stage.run(self.isa, at, &mut Traffic::new(&self.flow))
             },
             // SAFETY: the tiles are the whole copy.
             _ => unsafe { self.run_tiles(at) },
@@ -30,47 +30,61 @@ impl Schedule {
             static BUFFERS: Cell<Vec<Mask>> = const { Cell::new(Vec::new()) };
         }
         // Each buffer has room for a vector past its end, and they differ in their cache sets.
-        let room = if self.pipeline.stages.len() > 1 {
-            self.pipeline.held / CACHE_LINE + 19
-        } else {
-            0
+        let drains = self.flow.drains();
+        let room = match self.pipeline.stages.len() {
+            1 => 0,
+            _ => self.pipeline.held / CACHE_LINE + 19,
         };
+        let needed = room * (2 + usize::from(drains));
         let mut buffers = BUFFERS.try_with(Cell::take).unwrap_or_default();
-        if buffers.len() < 2 * room {
-            buffers = vec![Mask([0; CACHE_LINE]); 2 * room];
+        if buffers.len() < needed {
+            buffers = vec![Mask([0; CACHE_LINE]); needed];
         }
-        let packed = buffers.as_mut_ptr();
+        let start = buffers.as_mut_ptr();
+        let [packed, mut permuted, mut draining] =
+            [0, 1, 2].map(|at| start.wrapping_add(at * room).cast::<u8>());
+        let stages = &self.pipeline.stages[..self.pipeline.stages.len() - usize::from(drains)];
 
-        let work = self.pipeline.stages.iter().map(|stage| stage.0.bytes).sum();
-        let lines = self.lines.for_destination(first.dst);
+        let mut traffic = Traffic::new(&self.flow);
         let mut tiles = Offsets::new(&self.tiles);
-        let place = |shifts| first.shifted(shifts);
-        let mut next = tiles.next().map(place);
-        while let Some(Addresses { dst, mut src }) = next {
-            // Streamed bytes must not be touched again before a fence.
-            if self.streams && tiles.has_slid() {
-                // SAFETY: it touches no memory.
-                unsafe { self.isa.run(Fence) };
+        let mut next = tiles.next();
+        // SAFETY: each tile lies in the copy, and fits every buffer with a vector to spare.
+        // A buffer that drains is left alone until the traffic has run to its end.
+        unsafe {
+            while let Some(shifts) = next {
+                let Addresses { dst, mut src } = first.shifted(shifts);
+                // Streamed bytes must not be touched again before a fence.
+                let overlaps = self.streams && tiles.has_slid();
+                next = tiles.next();
+                if overlaps && !drains {
+                    self.isa.run(Fence);
+                }
+                if let Some(shifts) = next {
+                    traffic.prefetch(first.shifted(shifts));
+                }
+                for (stage, buffer) in stages {
+                    let dst = match buffer {
+                        Buffer::Packed => packed,
+                        Buffer::Permuted => permuted,
+                        _ => dst,
+                    };
+                    stage.run(self.isa, Addresses { dst, src }, &mut traffic);
+                    src = dst;
+                }
+                self.isa.run(&mut traffic);
+                if drains {
+                    if overlaps {
+                        self.isa.run(Fence);
+                    }
+                    let next = first.shifted(next.unwrap_or(shifts)).dst;
+                    traffic.drain(Addresses { dst, src }, next);
+                    (permuted, draining) = (draining, permuted);
+                }
             }
-            next = tiles.next().map(place);
-            let mut prefetcher = match next {
-                Some(next) => Prefetcher::new(lines, next, work),
-                None => Prefetcher::none(),
-            };
-            for (stage, buffer) in &self.pipeline.stages {
-                let dst = match buffer {
-                    Buffer::Packed => packed.cast(),
-                    Buffer::Permuted => packed.wrapping_add(room).cast(),
-                    _ => dst,
-                };
-                // SAFETY: the tile lies in the copy, and fits either buffer with a vector to spare.
-                unsafe { stage.run(self.isa, Addresses { dst, src }, &mut prefetcher) };
-                src = dst;
+            if self.streams {
+                self.isa.run(&mut traffic);
+                self.isa.run(Fence);
             }
-        }
-        if self.streams {
-            // SAFETY: it touches no memory.
-            unsafe { self.isa.run(Fence) };
         }
         // A thread that is ending keeps nothing.
         _ = BUFFERS.try_with(|kept| kept.set(buffers));

@@ -1,5 +1,7 @@
 //! The few vector operations that the kernels are written over.
 
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -12,22 +14,49 @@ pub(super) const LANE: usize = 16;
 pub(super) const CACHE_LINE: usize = 64;
 
 /// A register of bytes. Every method needs the processor to support the type,
-/// and its addresses to be valid.
+/// and its addresses to be valid. The defaults suit a vector of one lane that cannot stream.
 pub(super) trait Vector: Copy {
     const BYTES: usize;
     /// The same instruction set at the width of one lane.
     type Lane: Vector;
-    /// The widest vector that can move any byte to any place.
+    /// The same vector, as one that moves bytes about.
     type Picker: Picker;
 
-    unsafe fn load(from: *const u8) -> Self;
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self {
+        // SAFETY: the bytes at `from` are readable, and need no alignment.
+        unsafe { from.cast::<Self>().read_unaligned() }
+    }
+
     /// Loads each lane from its own address.
-    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self;
-    unsafe fn store(self, to: *mut u8);
+    #[inline(always)]
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+        const { assert!(Self::BYTES == LANE) };
+        // SAFETY: the one lane's bytes are readable.
+        unsafe { Self::load(from(0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        // SAFETY: the bytes at `to` are writable, and need no alignment.
+        unsafe { to.cast::<Self>().write_unaligned(self) }
+    }
+
     /// Stores each lane to its own address.
-    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8);
+    #[inline(always)]
+    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
+        const { assert!(Self::BYTES == LANE) };
+        // SAFETY: the one lane's bytes are writable.
+        unsafe { self.store(to(0)) }
+    }
+
     /// Stores to an aligned address, past the caches.
-    unsafe fn stream(self, to: *mut u8);
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        // SAFETY: the bytes at `to` are writable.
+        unsafe { self.store(to) }
+    }
+
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2];
     /// Asks for a cache line. The address may be anything.
@@ -46,9 +75,21 @@ impl Mask {
 }
 
 pub(super) trait Picker: Vector {
-    /// The bytes of the window at `from` that `mask` names, and zeros elsewhere.
-    /// Other threads may be writing the rest. `wanted` has a bit for each byte named.
-    unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self;
+    /// The bytes of a window that `mask` names, and zeros elsewhere. Other threads may be
+    /// writing the rest. `wanted` has a bit for each byte named. Only a vector whose halves
+    /// pick apart uses the second window.
+    ///
+    /// A window has bytes that are no elements, which may be uninitialised or another
+    /// thread's. Rust code must not read those, so a whole window is loaded in assembly.
+    unsafe fn pick(from: [*const u8; 2], mask: &Mask, wanted: u64) -> Self;
+
+    /// [`Picker::pick`] where the second window, if it is used, follows the first.
+    #[inline(always)]
+    unsafe fn pick_joined(from: *const u8, mask: &Mask, wanted: u64) -> Self {
+        // SAFETY: the caller vouches for the windows.
+        unsafe { Self::pick([from, from.wrapping_add(LANE)], mask, wanted) }
+    }
+
     unsafe fn or(self, other: Self) -> Self;
 
     /// Stores the bytes that have a bit in `wanted`, and touches no others.
@@ -63,6 +104,19 @@ pub(super) trait Picker: Vector {
             }
         }
     }
+}
+
+/// What a planner must know of a [`Picker`].
+#[derive(Clone, Copy)]
+pub(super) struct Picking {
+    /// The bytes in its vector.
+    pub(super) width: usize,
+    /// The bytes in a window, and in the part of the vector that picks from it.
+    pub(super) window: usize,
+    /// About the cycles of one pick.
+    pub(super) cycles: f32,
+    /// Whether [`Picker::store_some`] is one instruction.
+    pub(super) masks_stores: bool,
 }
 
 /// Whether `memcpy` keeps its speed between addresses that are aligned differently.
@@ -87,6 +141,8 @@ pub struct Isa(Level);
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Level {
     Portable,
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    Neon,
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
@@ -98,6 +154,8 @@ impl Isa {
     pub fn all() -> Vec<Self> {
         let levels = [
             (Level::Portable, true),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            (Level::Neon, cfg!(target_feature = "neon")),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, is_x86_feature_detected!("avx2")),
             #[cfg(target_arch = "x86_64")]
@@ -116,25 +174,36 @@ impl Isa {
         *BEST
     }
 
-    /// The bytes of its picker, and about the cycles of one pick.
-    pub(super) fn picker(self) -> (usize, f32) {
-        match self.0 {
-            Level::Portable => (LANE, 24.0),
+    /// How it picks for destination runs of so many bytes.
+    pub(super) fn picking(self, run: usize) -> Picking {
+        let (width, window, cycles) = match (self.0, run) {
+            (Level::Portable, _) => (LANE, LANE, 24.0),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            (Level::Neon, _) => (LANE, LANE, 1.2),
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => (LANE, 1.2),
+            (Level::Avx2, ..32) => (LANE, LANE, 1.2),
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => (CACHE_LINE, 2.0),
+            (Level::Avx2, _) => (2 * LANE, LANE, 1.8),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, _) => (CACHE_LINE, CACHE_LINE, 2.0),
+        };
+        let masks_stores = width == CACHE_LINE;
+        Picking {
+            width,
+            window,
+            cycles,
+            masks_stores,
         }
     }
 
-    /// Whether [`Picker::store_some`] is one instruction.
-    pub(super) fn masks_stores(self) -> bool {
-        self.picker().0 == CACHE_LINE
+    /// Whether one vector is a whole cache line.
+    pub(super) fn fills_lines(self) -> bool {
+        self.picking(CACHE_LINE).width == CACHE_LINE
     }
 
     /// Whether its streams pass the caches.
     pub(super) fn streams(self) -> bool {
-        self.0 != Level::Portable
+        cfg!(target_arch = "x86_64") && self.0 != Level::Portable
     }
 
     /// # Safety
@@ -145,6 +214,8 @@ impl Isa {
         unsafe {
             match self.0 {
                 Level::Portable => work.run::<wide::u8x16>(),
+                #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+                Level::Neon => work.run::<std::arch::aarch64::uint8x16_t>(),
                 #[cfg(target_arch = "x86_64")]
                 Level::Avx2 => x86::with_avx2(work),
                 #[cfg(target_arch = "x86_64")]

@@ -1,4 +1,4 @@
-//! Vectors of whatever the target always has, such as NEON or SSE2.
+//! Vectors of whatever the target always has, such as SSE2.
 
 use bytemuck::must_cast;
 use wide::{u8x16, u16x8, u32x4, u64x2};
@@ -9,36 +9,6 @@ impl Vector for u8x16 {
     const BYTES: usize = LANE;
     type Lane = Self;
     type Picker = Self;
-
-    #[inline(always)]
-    unsafe fn load(from: *const u8) -> Self {
-        // SAFETY: the bytes at `from` are readable, and need no alignment.
-        unsafe { from.cast::<Self>().read_unaligned() }
-    }
-
-    #[inline(always)]
-    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
-        // SAFETY: each lane's bytes are readable.
-        unsafe { Self::load(from(0)) }
-    }
-
-    #[inline(always)]
-    unsafe fn store(self, to: *mut u8) {
-        // SAFETY: the bytes at `to` are writable, and need no alignment.
-        unsafe { to.cast::<Self>().write_unaligned(self) }
-    }
-
-    #[inline(always)]
-    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
-        // SAFETY: the one lane's bytes are writable.
-        unsafe { self.store(to(0)) }
-    }
-
-    #[inline(always)]
-    unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: the bytes at `to` are writable and aligned.
-        unsafe { self.store(to) }
-    }
 
     #[inline(always)]
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2] {
@@ -59,7 +29,7 @@ impl Vector for u8x16 {
 
 impl Picker for u8x16 {
     #[inline(always)]
-    unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
+    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, _: u64) -> Self {
         Self::from_array(std::array::from_fn(|at| match mask.0[at] {
             Mask::NONE => 0,
             // SAFETY: only the bytes that are named are read, and those are elements.

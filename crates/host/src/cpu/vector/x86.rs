@@ -38,24 +38,12 @@ macro_rules! vector {
             type Picker = $picker;
 
             #[inline(always)]
-            unsafe fn load(from: *const u8) -> Self {
-                // SAFETY: the bytes at `from` are readable, and need no alignment.
-                unsafe { from.cast::<Self>().read_unaligned() }
-            }
-
-            #[inline(always)]
             unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
                 // SAFETY: each lane's bytes are readable.
                 unsafe {
                     let $lane = |at| __m128i::load(from(at));
                     $lanes
                 }
-            }
-
-            #[inline(always)]
-            unsafe fn store(self, to: *mut u8) {
-                // SAFETY: the bytes at `to` are writable, and need no alignment.
-                unsafe { to.cast::<Self>().write_unaligned(self) }
             }
 
             #[inline(always)]
@@ -111,7 +99,7 @@ vector!(__m128i, __m128i, _mm_stream_si128, |lane| lane(0),
     4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
     _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64);
 
-vector!(__m256i, __m128i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
+vector!(__m256i, __m256i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
     1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
     2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
     4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
@@ -127,9 +115,6 @@ vector!(__m512i, __m512i, _mm512_stream_si512,
     4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
     _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
 
-// A window has bytes that are no elements, which may be uninitialised or another
-// thread's. Rust code must not read those, so the load and the shuffle are assembly.
-
 #[inline]
 #[target_feature(enable = "avx2")]
 unsafe fn pick_16(from: *const u8, mask: &Mask) -> __m128i {
@@ -140,6 +125,40 @@ unsafe fn pick_16(from: *const u8, mask: &Mask) -> __m128i {
             "vmovdqu {picked}, [{from}]",
             "vpshufb {picked}, {picked}, [{mask}]",
             picked = out(xmm_reg) picked, from = in(reg) from, mask = in(reg) mask,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    picked
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn pick_32([low, high]: [*const u8; 2], mask: &Mask) -> __m256i {
+    let picked;
+    // SAFETY: as above.
+    unsafe {
+        asm!(
+            "vmovdqu {picked:x}, [{low}]",
+            "vinserti128 {picked}, {picked}, [{high}], 1",
+            "vpshufb {picked}, {picked}, [{mask}]",
+            picked = out(ymm_reg) picked, low = in(reg) low, high = in(reg) high,
+            mask = in(reg) mask,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    picked
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn pick_32_joined(from: *const u8, mask: &Mask) -> __m256i {
+    let picked;
+    // SAFETY: as above.
+    unsafe {
+        asm!(
+            "vmovdqu {picked}, [{from}]",
+            "vpshufb {picked}, {picked}, [{mask}]",
+            picked = out(ymm_reg) picked, from = in(reg) from, mask = in(reg) mask,
             options(pure, readonly, nostack, preserves_flags),
         );
     }
@@ -164,7 +183,7 @@ unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
 
 impl Picker for __m128i {
     #[inline(always)]
-    unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
+    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, _: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
         unsafe { pick_16(from, mask) }
     }
@@ -176,9 +195,29 @@ impl Picker for __m128i {
     }
 }
 
+impl Picker for __m256i {
+    #[inline(always)]
+    unsafe fn pick(from: [*const u8; 2], mask: &Mask, _: u64) -> Self {
+        // SAFETY: both windows are readable, and the processor has this type.
+        unsafe { pick_32(from, mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn pick_joined(from: *const u8, mask: &Mask, _: u64) -> Self {
+        // SAFETY: as above.
+        unsafe { pick_32_joined(from, mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the processor has this type, and so its instructions.
+        unsafe { _mm256_or_si256(self, other) }
+    }
+}
+
 impl Picker for __m512i {
     #[inline(always)]
-    unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self {
+    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, wanted: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
         unsafe { pick_64(from, mask, wanted) }
     }
