@@ -107,7 +107,9 @@ def swap_channels(room: Array) -> None:
     ]
     theirs, ours = best_times(calls, src.nbytes // 20, 50)
     assert numpy.array_equal(dst, expected)
-    print(f"BGR to RGB: OpenCV {cv2.__version__} {theirs * 1e6:.1f} us, restride {ours * 1e6:.1f} us")
+    print(
+        f"BGR to RGB: OpenCV {cv2.__version__} {theirs * 1e6:.1f} us, restride {ours * 1e6:.1f} us"
+    )
 
 
 def main() -> None:

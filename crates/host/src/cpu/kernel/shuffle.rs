@@ -10,8 +10,8 @@ use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{CACHE_LINE, Isa, LANE, Mask, Picker, Picking, Vector};
 use crate::problem::{Canonical, DST, Run};
 
-/// The vectors in a box, at most. Their masks must stay in the nearest cache.
-const MOST_VECTORS: usize = 16;
+/// The bytes in a box, at most. Its masks must stay in the nearest cache.
+const MOST_BYTES: usize = 1024;
 
 /// The source of a byte that is no part of the destination.
 const GAP: isize = isize::MIN;
@@ -100,6 +100,8 @@ pub(super) struct Shuffle {
     narrow: bool,
     /// Whether each pick's second window follows its first, in all vectors but the first and last.
     joined: bool,
+    /// After how many vectors those picks repeat, and how much further on in the source.
+    period: Option<(usize, isize)>,
 }
 
 impl Shuffle {
@@ -122,14 +124,19 @@ impl Shuffle {
             return None;
         }
         // Planning a byte costs about as much as copying thirty.
-        let most = (options.work / 32).min(MOST_VECTORS * width) / spacing;
+        let most_vectors = if width == LANE {
+            16
+        } else {
+            MOST_BYTES / width
+        };
+        let most = (options.work / 32).min(most_vectors * width) / spacing;
         let (inner, loops) =
             loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
                 // The step that wastes least on overlaps, and on its own turn of the loop.
                 let vectors = |step: usize| {
                     extent.div_ceil(step) * (2 * (step * below * spacing).div_ceil(width) + 1)
                 };
-                let steps = (1..=MOST_VECTORS)
+                let steps = (1..=most_vectors)
                     .map(|count| (count * width / (below * spacing)).clamp(1, room));
                 steps.min_by_key(|&step| vectors(step)).unwrap_or(1)
             });
@@ -184,7 +191,16 @@ impl Shuffle {
             picks.resize(each, Pick::nothing(picks[0].0.from));
             picks
         });
-        let (picks, masks) = padded.unzip();
+        let (picks, masks): (Vec<_>, Vec<_>) = padded.unzip();
+        let period = (1..=count / 8).filter(|_| joined).find_map(|period| {
+            let (inner, skip) = (each..(count - 1) * each, period * each);
+            let shift = picks[each + skip].from[0] - picks[each].from[0];
+            let repeats = |at: usize| {
+                picks[at].from[0] == picks[at - skip].from[0] + shift
+                    && masks[at].0 == masks[at - skip].0
+            };
+            inner.skip(skip).all(repeats).then_some((period, shift))
+        });
         let shuffle = Self {
             bytes,
             picks,
@@ -193,6 +209,7 @@ impl Shuffle {
             gaps: written < bytes,
             narrow: width == LANE,
             joined,
+            period,
         };
         Some(Stage::of(
             Kernel::Shuffle(shuffle),
@@ -240,6 +257,26 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
         unsafe {
             let (mut to, last) = (dst, dst.add(bytes - P::BYTES));
             let mut vector = Self::vector::<P, false>(src, picks, masks, each);
+            if let (1.., Some((period, shift))) = (EACH, self.0.period) {
+                Self::store(vector, dst);
+                // Vectors with the same masks go together, so that those stay in registers.
+                for first in 1..=period {
+                    let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
+                    let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
+                    let (mut at, mut src) = (first * P::BYTES, src);
+                    while at < bytes - P::BYTES {
+                        let vector =
+                            Self::vector::<P, true>(src, picks.as_ptr(), masks.as_ptr(), EACH);
+                        Self::store(vector, dst.add(at));
+                        (at, src) = (at + period * P::BYTES, src.wrapping_offset(shift));
+                    }
+                }
+                let at = self.0.picks.len() - EACH;
+                return Self::store(
+                    Self::vector::<P, false>(src, picks.add(at), masks.add(at), EACH),
+                    last,
+                );
+            }
             // Each vector is picked before the one before it is stored. A load waits for an
             // earlier store to the same place in another page, and the two sides often lie alike.
             macro_rules! advance {
@@ -250,8 +287,10 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
                     to = to.add(P::BYTES);
                 };
             }
-            while self.0.joined && to.add(P::BYTES) < last {
-                advance!(true);
+            if self.0.joined {
+                for _ in 2..bytes.div_ceil(P::BYTES) {
+                    advance!(true);
+                }
             }
             while to < last {
                 advance!(false);
@@ -287,10 +326,9 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
     ) -> (P, u64) {
         // SAFETY: the caller vouches for the windows.
         let vector = unsafe {
-            let from = [src.offset(pick.from[0]), src.offset(pick.from[1])];
             match JOINED {
-                true => P::pick_joined(from[0], mask, pick.wanted),
-                false => P::pick(from, mask, pick.wanted),
+                true => P::pick_joined(src, pick.from[0], mask, pick.wanted),
+                false => P::pick(src, pick.from, mask, pick.wanted),
             }
         };
         (vector, pick.wanted)

@@ -75,19 +75,19 @@ impl Mask {
 }
 
 pub(super) trait Picker: Vector {
-    /// The bytes of a window that `mask` names, and zeros elsewhere. Other threads may be
-    /// writing the rest. `wanted` has a bit for each byte named. Only a vector whose halves
-    /// pick apart uses the second window.
+    /// The bytes that `mask` names in the windows at offsets `from`, and zeros elsewhere.
+    /// `wanted` has a bit for each byte named. Only a vector whose halves pick apart uses
+    /// the second window.
     ///
     /// A window has bytes that are no elements, which may be uninitialised or another
     /// thread's. Rust code must not read those, so a whole window is loaded in assembly.
-    unsafe fn pick(from: [*const u8; 2], mask: &Mask, wanted: u64) -> Self;
+    unsafe fn pick(src: *const u8, from: [isize; 2], mask: &Mask, wanted: u64) -> Self;
 
     /// [`Picker::pick`] where the second window, if it is used, follows the first.
     #[inline(always)]
-    unsafe fn pick_joined(from: *const u8, mask: &Mask, wanted: u64) -> Self {
+    unsafe fn pick_joined(src: *const u8, from: isize, mask: &Mask, wanted: u64) -> Self {
         // SAFETY: the caller vouches for the windows.
-        unsafe { Self::pick([from, from.wrapping_add(LANE)], mask, wanted) }
+        unsafe { Self::pick(src, [from, from + LANE as isize], mask, wanted) }
     }
 
     unsafe fn or(self, other: Self) -> Self;

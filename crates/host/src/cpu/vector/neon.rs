@@ -47,7 +47,7 @@ impl Vector for uint8x16_t {
 
 impl Picker for uint8x16_t {
     #[inline(always)]
-    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, _: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, _: u64) -> Self {
         let picked;
         // SAFETY: the caller vouches for the window. Only named bytes reach the result, since
         // a place past the table gives zero.
@@ -55,7 +55,7 @@ impl Picker for uint8x16_t {
             asm!(
                 "ld1 {{{picked:v}.16b}}, [{from}]",
                 "tbl {picked:v}.16b, {{{picked:v}.16b}}, {mask:v}.16b",
-                picked = out(vreg) picked, from = in(reg) from,
+                picked = out(vreg) picked, from = in(reg) src.offset(from),
                 mask = in(vreg) Self::load(mask.0.as_ptr()),
                 options(pure, readonly, nostack, preserves_flags),
             );

@@ -29,11 +29,11 @@ impl Vector for u8x16 {
 
 impl Picker for u8x16 {
     #[inline(always)]
-    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, _: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, _: u64) -> Self {
         Self::from_array(std::array::from_fn(|at| match mask.0[at] {
             Mask::NONE => 0,
             // SAFETY: only the bytes that are named are read, and those are elements.
-            place => unsafe { from.add(place.into()).read() },
+            place => unsafe { src.offset(from + isize::from(place)).read() },
         }))
     }
 

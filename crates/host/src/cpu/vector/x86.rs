@@ -115,61 +115,34 @@ vector!(__m512i, __m512i, _mm512_stream_si512,
     4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
     _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
 
-#[inline]
-#[target_feature(enable = "avx2")]
-unsafe fn pick_16(from: *const u8, mask: &Mask) -> __m128i {
-    let picked;
-    // SAFETY: the caller vouches for the window. Only named bytes reach the result.
-    unsafe {
-        asm!(
-            "vmovdqu {picked}, [{from}]",
-            "vpshufb {picked}, {picked}, [{mask}]",
-            picked = out(xmm_reg) picked, from = in(reg) from, mask = in(reg) mask,
-            options(pure, readonly, nostack, preserves_flags),
-        );
-    }
-    picked
+/// Defines a function that loads a window, whatever its bytes are.
+macro_rules! window {
+    ($name:ident, $type:ty, $class:ident) => {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        unsafe fn $name(src: *const u8, from: isize) -> $type {
+            let window;
+            // SAFETY: the caller vouches for the window, and uses only the bytes that are elements.
+            unsafe {
+                asm!(
+                    "vmovdqu {window}, [{src} + {from}]",
+                    window = lateout($class) window, src = in(reg) src, from = in(reg) from,
+                    options(pure, readonly, nostack, preserves_flags),
+                );
+            }
+            window
+        }
+    };
 }
 
-#[inline]
-#[target_feature(enable = "avx2")]
-unsafe fn pick_32([low, high]: [*const u8; 2], mask: &Mask) -> __m256i {
-    let picked;
-    // SAFETY: as above.
-    unsafe {
-        asm!(
-            "vmovdqu {picked:x}, [{low}]",
-            "vinserti128 {picked}, {picked}, [{high}], 1",
-            "vpshufb {picked}, {picked}, [{mask}]",
-            picked = out(ymm_reg) picked, low = in(reg) low, high = in(reg) high,
-            mask = in(reg) mask,
-            options(pure, readonly, nostack, preserves_flags),
-        );
-    }
-    picked
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-unsafe fn pick_32_joined(from: *const u8, mask: &Mask) -> __m256i {
-    let picked;
-    // SAFETY: as above.
-    unsafe {
-        asm!(
-            "vmovdqu {picked}, [{from}]",
-            "vpshufb {picked}, {picked}, [{mask}]",
-            picked = out(ymm_reg) picked, from = in(reg) from, mask = in(reg) mask,
-            options(pure, readonly, nostack, preserves_flags),
-        );
-    }
-    picked
-}
+window!(window_16, __m128i, xmm_reg);
+window!(window_32, __m256i, ymm_reg);
 
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vbmi")]
 unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
     let picked;
-    // SAFETY: as above.
+    // SAFETY: the caller vouches for the window. Only named bytes reach the result.
     unsafe {
         asm!(
             "vpermb {picked}{{{wanted}}}{{z}}, {mask}, [{from}]",
@@ -183,9 +156,9 @@ unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
 
 impl Picker for __m128i {
     #[inline(always)]
-    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, _: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, _: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
-        unsafe { pick_16(from, mask) }
+        unsafe { _mm_shuffle_epi8(window_16(src, from), Self::load(mask.0.as_ptr())) }
     }
 
     #[inline(always)]
@@ -197,15 +170,18 @@ impl Picker for __m128i {
 
 impl Picker for __m256i {
     #[inline(always)]
-    unsafe fn pick(from: [*const u8; 2], mask: &Mask, _: u64) -> Self {
+    unsafe fn pick(src: *const u8, from: [isize; 2], mask: &Mask, _: u64) -> Self {
         // SAFETY: both windows are readable, and the processor has this type.
-        unsafe { pick_32(from, mask) }
+        unsafe {
+            let windows = _mm256_set_m128i(window_16(src, from[1]), window_16(src, from[0]));
+            _mm256_shuffle_epi8(windows, Self::load(mask.0.as_ptr()))
+        }
     }
 
     #[inline(always)]
-    unsafe fn pick_joined(from: *const u8, mask: &Mask, _: u64) -> Self {
+    unsafe fn pick_joined(src: *const u8, from: isize, mask: &Mask, _: u64) -> Self {
         // SAFETY: as above.
-        unsafe { pick_32_joined(from, mask) }
+        unsafe { _mm256_shuffle_epi8(window_32(src, from), Self::load(mask.0.as_ptr())) }
     }
 
     #[inline(always)]
@@ -217,9 +193,9 @@ impl Picker for __m256i {
 
 impl Picker for __m512i {
     #[inline(always)]
-    unsafe fn pick([from, _]: [*const u8; 2], mask: &Mask, wanted: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, wanted: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
-        unsafe { pick_64(from, mask, wanted) }
+        unsafe { pick_64(src.offset(from), mask, wanted) }
     }
 
     #[inline(always)]
