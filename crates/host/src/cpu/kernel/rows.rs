@@ -98,7 +98,7 @@ impl Body for Row {
                 }
                 return;
             }
-            // The system's copy can fill lines without reading them first.
+            // The system's copy can fill lines without reading them first, but reports no progress.
             if bytes >= 1024 && traffic.is_idle() && (dst.addr() ^ src.addr()) & self.alike == 0 {
                 return dst.copy_from_nonoverlapping(src, bytes);
             }

@@ -124,6 +124,7 @@ impl Shuffle {
             return None;
         }
         // Planning a byte costs about as much as copying thirty.
+        // A mask takes a whole line, however narrow its vector.
         let most_vectors = if width == LANE {
             16
         } else {

@@ -153,7 +153,7 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                         ($($at:literal)*) => {$(
                             match square.get($at) {
                                 Some(vector) if WIDE => vector.store_lanes(|lane| to(lane * SIDE + $at)),
-                                Some(vector) if $at == 0 || last > 0 || $at < columns.len() => vector.store(to($at)),
+                                Some(vector) if (SIDE <= 4 && last > 0) || $at < columns.len() => vector.store(to($at)),
                                 _ => {}
                             }
                         )*};

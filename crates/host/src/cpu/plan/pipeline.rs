@@ -2,7 +2,8 @@
 //!
 //! The first packs the tile's source densely. The second permutes. The third
 //! unpacks, or streams, from a dense buffer in the destination's order. The first
-//! and the third are left out where they do not pay.
+//! and the third are left out where they do not pay. A third that streams is not run
+//! as a stage, but drains while the next tile is permuted.
 //!
 //! Costs are about the cycles for each byte written. Another pipeline is priced only
 //! while the best so far is dear enough for that one to have a chance.

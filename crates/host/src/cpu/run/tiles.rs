@@ -43,6 +43,7 @@ impl Schedule {
         let start = buffers.as_mut_ptr();
         let [packed, mut permuted, mut draining] =
             [0, 1, 2].map(|at| start.wrapping_add(at * room).cast::<u8>());
+        // The traffic does the work of a last stage that drains.
         let stages = &self.pipeline.stages[..self.pipeline.stages.len() - usize::from(drains)];
 
         let mut traffic = Traffic::new(&self.flow);

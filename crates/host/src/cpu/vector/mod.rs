@@ -183,7 +183,7 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, ..32) => (LANE, LANE, 1.2),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, _) => (2 * LANE, LANE, 1.8),
+            (Level::Avx2, _) => (2 * LANE, LANE, 2.2),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx512, _) => (CACHE_LINE, CACHE_LINE, 2.0),
         };
