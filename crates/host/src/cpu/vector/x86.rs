@@ -38,24 +38,12 @@ macro_rules! vector {
             type Picker = $picker;
 
             #[inline(always)]
-            unsafe fn load(from: *const u8) -> Self {
-                // SAFETY: the bytes at `from` are readable, and need no alignment.
-                unsafe { from.cast::<Self>().read_unaligned() }
-            }
-
-            #[inline(always)]
             unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
                 // SAFETY: each lane's bytes are readable.
                 unsafe {
                     let $lane = |at| __m128i::load(from(at));
                     $lanes
                 }
-            }
-
-            #[inline(always)]
-            unsafe fn store(self, to: *mut u8) {
-                // SAFETY: the bytes at `to` are writable, and need no alignment.
-                unsafe { to.cast::<Self>().write_unaligned(self) }
             }
 
             #[inline(always)]
@@ -111,7 +99,7 @@ vector!(__m128i, __m128i, _mm_stream_si128, |lane| lane(0),
     4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
     _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64);
 
-vector!(__m256i, __m128i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
+vector!(__m256i, __m256i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
     1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
     2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
     4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
@@ -127,30 +115,34 @@ vector!(__m512i, __m512i, _mm512_stream_si512,
     4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
     _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
 
-// A window has bytes that are no elements, which may be uninitialised or another
-// thread's. Rust code must not read those, so the load and the shuffle are assembly.
-
-#[inline]
-#[target_feature(enable = "avx2")]
-unsafe fn pick_16(from: *const u8, mask: &Mask) -> __m128i {
-    let picked;
-    // SAFETY: the caller vouches for the window. Only named bytes reach the result.
-    unsafe {
-        asm!(
-            "vmovdqu {picked}, [{from}]",
-            "vpshufb {picked}, {picked}, [{mask}]",
-            picked = out(xmm_reg) picked, from = in(reg) from, mask = in(reg) mask,
-            options(pure, readonly, nostack, preserves_flags),
-        );
-    }
-    picked
+/// Defines a function that loads a window, whatever its bytes are.
+macro_rules! window {
+    ($name:ident, $type:ty, $class:ident) => {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        unsafe fn $name(src: *const u8, from: isize) -> $type {
+            let window;
+            // SAFETY: the caller vouches for the window, and uses only the bytes that are elements.
+            unsafe {
+                asm!(
+                    "vmovdqu {window}, [{src} + {from}]",
+                    window = lateout($class) window, src = in(reg) src, from = in(reg) from,
+                    options(pure, readonly, nostack, preserves_flags),
+                );
+            }
+            window
+        }
+    };
 }
+
+window!(window_16, __m128i, xmm_reg);
+window!(window_32, __m256i, ymm_reg);
 
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vbmi")]
 unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
     let picked;
-    // SAFETY: as above.
+    // SAFETY: the caller vouches for the window. Only named bytes reach the result.
     unsafe {
         asm!(
             "vpermb {picked}{{{wanted}}}{{z}}, {mask}, [{from}]",
@@ -164,9 +156,9 @@ unsafe fn pick_64(from: *const u8, mask: &Mask, wanted: u64) -> __m512i {
 
 impl Picker for __m128i {
     #[inline(always)]
-    unsafe fn pick(from: *const u8, mask: &Mask, _: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, _: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
-        unsafe { pick_16(from, mask) }
+        unsafe { _mm_shuffle_epi8(window_16(src, from), Self::load(mask.0.as_ptr())) }
     }
 
     #[inline(always)]
@@ -176,11 +168,34 @@ impl Picker for __m128i {
     }
 }
 
+impl Picker for __m256i {
+    #[inline(always)]
+    unsafe fn pick(src: *const u8, from: [isize; 2], mask: &Mask, _: u64) -> Self {
+        // SAFETY: both windows are readable, and the processor has this type.
+        unsafe {
+            let windows = _mm256_set_m128i(window_16(src, from[1]), window_16(src, from[0]));
+            _mm256_shuffle_epi8(windows, Self::load(mask.0.as_ptr()))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn pick_joined(src: *const u8, from: isize, mask: &Mask, _: u64) -> Self {
+        // SAFETY: as above.
+        unsafe { _mm256_shuffle_epi8(window_32(src, from), Self::load(mask.0.as_ptr())) }
+    }
+
+    #[inline(always)]
+    unsafe fn or(self, other: Self) -> Self {
+        // SAFETY: the processor has this type, and so its instructions.
+        unsafe { _mm256_or_si256(self, other) }
+    }
+}
+
 impl Picker for __m512i {
     #[inline(always)]
-    unsafe fn pick(from: *const u8, mask: &Mask, wanted: u64) -> Self {
+    unsafe fn pick(src: *const u8, [from, _]: [isize; 2], mask: &Mask, wanted: u64) -> Self {
         // SAFETY: the window is readable, and the processor has this type.
-        unsafe { pick_64(from, mask, wanted) }
+        unsafe { pick_64(src.offset(from), mask, wanted) }
     }
 
     #[inline(always)]
