@@ -2,6 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
+use restride::tuning::{Isa, Stores, apply_on_cpu};
 use restride::{Array, DType, Error, F8E4M3, Operation, Options, Order, Place, bf16, f16};
 use restride_tests::generate::Rng;
 use restride_tests::oracle::{Type, Value};
@@ -75,7 +76,14 @@ fn every_pair_agrees_with_the_oracle(backend: Backend, factors: &[[f32; 2]]) {
         let bytes = values(from);
         let mut case = dense(to, from, bytes.len() / from.size());
         case.scale = (!factors.is_empty()).then(Vec::new);
-        for at in 0..factors.len().max(1) {
+        let isas = if backend == Backend::Cpu {
+            Isa::all().into_iter().map(Some).collect()
+        } else {
+            vec![None]
+        };
+        for (at, isa) in
+            (0..factors.len().max(1)).flat_map(|at| isas.iter().map(move |&isa| (at, isa)))
+        {
             let mut inputs = Inputs::new(&case);
             if let Some(&[scale, offset]) = factors.get(at) {
                 inputs.factors = [
@@ -94,8 +102,13 @@ fn every_pair_agrees_with_the_oracle(backend: Backend, factors: &[[f32; 2]]) {
                 buffers,
                 |_, it| backend.hold(it),
                 |dst, src| {
-                    held.run(dst, src, Options::new()).unwrap();
-                    Some(format!("{:?}", inputs.factors))
+                    match isa {
+                        Some(isa) => {
+                            apply_on_cpu(dst, held.operation(src), isa, Stores::Cached).unwrap()
+                        }
+                        None => held.run(dst, src, Options::new()).unwrap(),
+                    }
+                    Some(format!("{isa:?}, {:?}", inputs.factors))
                 },
             );
         }

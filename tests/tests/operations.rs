@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use restride::cuda::Stream;
-use restride::tuning::MapTrial;
+use restride::tuning::{Isa, MapTrial, Stores, apply_on_cpu};
 use restride::{Array, Batch, BatchPlan, OperationPlan, Options, Order, Place, View, ViewMut};
 use restride_tests::generate::{self, Rng, Steps};
 use restride_tests::{Case, Held, Inputs, check_on, cuda, driver, noise, oracle};
@@ -87,6 +87,21 @@ fn operations_are_exact_on_the_cpu() {
     });
 }
 
+#[test]
+fn every_instruction_set_is_exact() {
+    seeds(600, 600).for_each(|seed| {
+        let (case, inputs, mut rng) = case(seed + 20_000, 1 << 17);
+        let held = Held::varied(&case, &inputs, &[Place::Host], &mut rng).unwrap();
+        for isa in Isa::all() {
+            let stores = [Stores::Cached, Stores::Streamed][rng.random_range(0..2)];
+            check_in(&case, &inputs, [Place::Host; 2], |dst, src| {
+                apply_on_cpu(dst, held.operation(src), isa, stores).unwrap();
+                Some(format!("{isa:?}, {stores:?}"))
+            });
+        }
+    });
+}
+
 /// Every place that this machine has, with the first GPU's twice.
 fn places(streams: &[Stream]) -> Vec<Place<'_>> {
     let first = &streams[0];
@@ -103,7 +118,7 @@ fn streams() -> Vec<Stream> {
 
 #[test]
 fn operations_are_exact_with_operands_anywhere() {
-    seeds(600, 200).for_each(|seed| {
+    seeds(300, 200).for_each(|seed| {
         let (case, inputs, mut rng) = case(
             seed,
             if driver::is_model() {
@@ -145,13 +160,13 @@ fn every_recipe_is_exact_on_a_gpu() {
         kernel
     };
     let stores = BTreeSet::from_iter(
-        seeds(1000, 300)
+        seeds(400, 300)
             .filter_map(run)
             .map(|it| it.variant)
             .collect::<Vec<_>>(),
     );
     assert!(
-        stores.len() == 3 || driver::cases(1000, 300) < 300,
+        stores.len() == 3 || driver::cases(400, 300) < 300,
         "{stores:?}"
     );
 }

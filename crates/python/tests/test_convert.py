@@ -7,7 +7,25 @@ import pytest
 import restride
 from frameworks import FRAMEWORKS, WRITABLE, need, random_view
 
-NUMBERS = "? u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8 c8 c16 >i2 >f4 >c16".split()
+NUMBERS = [
+    "?",
+    "u1",
+    "u2",
+    "u4",
+    "u8",
+    "i1",
+    "i2",
+    "i4",
+    "i8",
+    "f2",
+    "f4",
+    "f8",
+    "c8",
+    "c16",
+    ">i2",
+    ">f4",
+    ">c16",
+]
 
 
 @pytest.mark.parametrize("casting", ["no", "equiv", "safe", "same_kind", "unsafe"])

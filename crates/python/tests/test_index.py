@@ -81,7 +81,7 @@ def test_bad_indices_write_nothing(keywords, error, words):
 def test_a_bad_index_on_a_gpu_is_never_silent():
     need("restride", gpu=True)
     program = """
-import numpy, restride
+import ctypes, numpy, restride
 dst, src, bad = (restride.from_dlpack(numpy.array(it)).copy(device="cuda") for it in ([7, 7], [1, 2], [1, 9]))
 restride.copyto(dst, src, src_index=bad)
 try:
@@ -89,6 +89,11 @@ try:
 except IndexError as error:
     print(error, numpy.asarray(dst.copy(device="cpu")))
 restride.copyto(dst, src, dst_index=bad)
+# Another library's wait says nothing.
+driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+driver.cuCtxPushCurrent_v2(context)
+driver.cuCtxSynchronize()
 """
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True

@@ -4,7 +4,6 @@
 //! work among threads and walks the tiles. Kernels are written once, over [`vector`].
 
 mod kernel;
-pub(crate) mod map;
 pub(crate) mod plan;
 pub(crate) mod run;
 mod thresholds;

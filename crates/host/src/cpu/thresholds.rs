@@ -58,6 +58,8 @@ pub(super) const STREAMED_ALONE: usize = 1024;
 pub(super) const LINES_AT_ONCE: usize = 8;
 /// How far ahead a streamed row asks for its own source, in bytes. Tuned on a Zen 3.
 pub(super) const READ_AHEAD: usize = 1024;
+/// The lines of indexed slices that are asked for before their turn: what a core has under way.
+pub(super) const LINES_AHEAD: usize = 64;
 
 // Threads.
 

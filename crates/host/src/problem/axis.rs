@@ -83,7 +83,7 @@ impl<const N: usize> Axis<N> {
 /// | (3: 4, 8), (5: 12, 24) | (15: 4, 8) |
 /// | (3: 4, 0), (5: 12, 0) | (15: 4, 0) |
 #[inline(always)]
-pub(super) fn reduce<const N: usize>(
+pub(crate) fn reduce<const N: usize>(
     given: impl Iterator<Item = Axis<N>>,
 ) -> (AxisList<N>, Shifts<N>) {
     let (mut axes, mut shifts) = (AxisList::<N>::new(), [0; N]);

@@ -13,7 +13,7 @@ mod run;
 
 use restride_layout::Layout;
 
-pub(crate) use axis::{Axis, AxisList, DST, SRC, Shifts};
+pub(crate) use axis::{Axis, AxisList, DST, SRC, Shifts, reduce};
 pub(crate) use canonical::{Addresses, Canonical, Key, Part};
 pub(crate) use jobs::{Job, Kind};
 pub(crate) use map::{DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, SCALE, SRC_INDEX, Slices};
@@ -57,7 +57,7 @@ impl<const N: usize> Problem<N> {
                 _ => 0,
             }),
         });
-        let (axes, shifts) = axis::reduce(axes);
+        let (axes, shifts) = reduce(axes);
         Ok(Some(Self {
             dtypes,
             axes,

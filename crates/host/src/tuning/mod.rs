@@ -14,6 +14,7 @@ pub use restride_kernels::copy::params::{Arrangement, PATTERNS};
 pub use restride_kernels::copy::{Family, Kernel};
 pub use simulator::{simulate_batch, simulate_copy, simulate_transfer};
 
+use crate::copy::operation::Lowered;
 use crate::copy::{Request, validate};
 use crate::cpu::plan::Schedule;
 pub use crate::cpu::{Isa, Stores};
@@ -26,7 +27,7 @@ pub use crate::gpu::plan::tile::{Recipe, Traversal};
 use crate::gpu::plan::{Batching, GpuSize, Launch, Route, Setting, Words};
 use crate::memory::Access;
 use crate::problem::{Addresses, Canonical, Problem};
-use crate::{DType, Element, Layout, Result, View, ViewMut};
+use crate::{DType, Element, Layout, Memory, Operation, Result, View, ViewMut};
 
 /// Calls `act` with the request for two views, unless they are empty.
 fn with_request<T: Element, R>(
@@ -166,6 +167,29 @@ pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> R
     on_host(dst, src, |request| unsafe {
         Schedule::new(request.copy, isa, stores, usize::MAX).run(request.at)
     })
+}
+
+/// The same for an operation, whose operands must lie apart on the host.
+pub fn apply_on_cpu(
+    dst: &mut ViewMut,
+    operation: Operation,
+    isa: Isa,
+    stores: Stores,
+) -> Result<()> {
+    let operands = operation.to(dst.side());
+    let Lowered::Map(map, shifts) = operands.lower()? else {
+        return dst.apply(operation);
+    };
+    assert!(
+        operands
+            .from(0)
+            .all(|(at, side)| side.raw.memory == Memory::Host
+                && (at == 0 || !side.raw.overlaps(&dst.raw)))
+    );
+    let (at, slices) = operands.ready_on_host(shifts, &Default::default())?;
+    // SAFETY: the operands are on the host, idle and apart, and the indices are checked.
+    unsafe { crate::cpu::run::map::run_by(&map, at, &slices, isa, stores) };
+    Ok(())
 }
 
 /// Does `dst.copy_from(src)` by the route between two GPUs, in pieces of `bytes`, even

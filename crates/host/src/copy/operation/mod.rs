@@ -13,7 +13,7 @@ mod plan;
 mod run;
 mod staged;
 
-#[cfg(all(feature = "cuda", feature = "tuning"))]
+#[cfg(feature = "tuning")]
 pub(crate) use lower::Lowered;
 pub(crate) use operands::{Operands, Owned};
 pub use plan::OperationPlan;

@@ -3,6 +3,7 @@
 use super::lower::Lowered;
 use super::{Operands, staged};
 use crate::copy::{Options, copy, validate};
+use crate::cpu::run::map::Firsts;
 use crate::memory::Access;
 use crate::problem::{DST, DST_INDEX, Map, SCALE, SRC, Shifts, Slices};
 use crate::view::Side;
@@ -102,10 +103,20 @@ impl Operands<'_> {
         if self.overlaps(map, shifts) {
             return staged::run(self, [Place::Host; 2], false, options);
         }
-        self.run_on_cpu(map, shifts, &self.slices(options)?)
+        let (at, slices) = self.ready_on_host(shifts, options)?;
+        // SAFETY: all four are on the host and idle, the indices are checked, and only a source that is
+        // in step can overlap the destination.
+        unsafe { cpu::run::map::run(map, at, &slices) };
+        Ok(())
     }
 
-    fn run_on_cpu(&self, map: &Map, shifts: Shifts<4>, slices: &Slices) -> Result<()> {
+    /// Checks the indices, and waits until the host may use the other operands.
+    pub(crate) fn ready_on_host(
+        &self,
+        shifts: Shifts<4>,
+        options: &Options,
+    ) -> Result<(Firsts, Slices)> {
+        let slices = self.slices(options)?;
         for (at, side) in self.from(DST).take_while(|(at, _)| *at < DST_INDEX) {
             side.guard.wait_on_host(if at == DST {
                 Access::Write
@@ -114,10 +125,7 @@ impl Operands<'_> {
             })?;
         }
         let [dst, src, scale, offset, ..] = self.addresses(shifts);
-        // SAFETY: all four are on the host and idle, the indices are checked, and only a source that is
-        // in step can overlap the destination.
-        unsafe { cpu::map::run(map, [dst, src, scale, offset], slices) };
-        Ok(())
+        Ok((Firsts([dst, src, scale, offset]), slices))
     }
 }
 

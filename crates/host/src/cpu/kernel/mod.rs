@@ -2,10 +2,12 @@
 //!
 //! A *kernel* moves one small box of units, and a [`Stage`] is a kernel with loops around it.
 
+pub(super) mod convert;
 mod fill;
 pub(super) mod loops;
 mod rows;
 mod shuffle;
+pub(super) mod slices;
 pub(super) mod traffic;
 mod transpose;
 mod units;

@@ -33,7 +33,7 @@ impl Row {
 
 /// Copies under a line's worth of bytes, by two moves that may overlap.
 #[inline(always)]
-unsafe fn short(dst: *mut u8, src: *const u8, bytes: usize) {
+pub(super) unsafe fn short(dst: *mut u8, src: *const u8, bytes: usize) {
     debug_assert!(bytes < CACHE_LINE);
     macro_rules! sizes {
         ($($size:literal)*) => {$(

@@ -1,5 +1,7 @@
 //! Plans a copy as [`tile`]s, each of which takes one [`pipeline`] of stages.
 
+pub(super) mod convert;
+pub(super) mod map;
 mod pipeline;
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,7 @@ use pipeline::{Intermediates, Pipeline};
 use tile::Tile;
 
 /// How the destination is written.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stores {
     /// Through the caches, where it will be found again.
     Cached,

@@ -1,6 +1,8 @@
 //! Runs a canonical copy between two addresses in host memory.
 
 mod cache;
+mod convert;
+pub(crate) mod map;
 mod parts;
 mod tiles;
 
@@ -59,11 +61,17 @@ unsafe fn copy_shared(copy: &Canonical, at: Addresses) {
     let count = threads::available().min(most);
     // Several parts for each thread even out their speeds.
     let parts = parts::cut(copy, if count > 1 { most.min(4 * count) } else { 1 });
+    share(count, parts.len(), |part| {
+        // SAFETY: the parts are disjoint, and each goes to one thread.
+        unsafe { copy_alone(&parts[part].copy, at.shifted(parts[part].shifts), stores) }
+    });
+}
+
+/// Has `count` threads call `act` once for each of so many `parts`.
+fn share(count: usize, parts: usize, act: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
     threads::run(count, || {
-        while let Some(part) = parts.get(next.fetch_add(1, Ordering::Relaxed)) {
-            // SAFETY: the parts are disjoint, and each goes to one thread.
-            unsafe { copy_alone(&part.copy, at.shifted(part.shifts), stores) };
-        }
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        taken.take_while(|&part| part < parts).for_each(&act);
     });
 }

@@ -4,18 +4,30 @@ use crate::problem::{Axis, AxisList, Canonical, Part, Shifts};
 
 /// At least `wanted` parts, which together are `copy`.
 pub(super) fn cut(copy: &Canonical, wanted: usize) -> Vec<Part> {
-    let mut boxes = vec![(AxisList::from_iter(copy.byte_axes()), [0; 2])];
-    while boxes.len() < wanted {
-        boxes = boxes.into_iter().flat_map(halve).collect();
-    }
     let reduced = |(axes, shifts)| Part::new(1, axes).shifted(shifts);
+    let boxes = boxes(AxisList::from_iter(copy.byte_axes()), wanted);
     boxes.into_iter().map(reduced).collect()
 }
 
+/// The same for any operands. A box may have axes of extent 1.
+pub(super) fn boxes<const N: usize>(
+    axes: AxisList<N>,
+    wanted: usize,
+) -> Vec<(AxisList<N>, Shifts<N>)> {
+    let mut boxes = vec![(axes, [0; N])];
+    while boxes.len() < wanted {
+        boxes = boxes.into_iter().flat_map(halve).collect();
+    }
+    boxes
+}
+
 /// Cuts the axis that leaves the longest runs on both sides.
-fn halve((mut axes, shifts): (AxisList, Shifts)) -> [(AxisList, Shifts); 2] {
-    let reach = |axis: &Axis| {
-        let [dst, src] = (axis.strides).map(|stride| stride.unsigned_abs() * (axis.extent / 2));
+fn halve<const N: usize>(
+    (mut axes, shifts): (AxisList<N>, Shifts<N>),
+) -> [(AxisList<N>, Shifts<N>); 2] {
+    let reach = |axis: &Axis<N>| {
+        let [dst, src] =
+            [axis.dst(), axis.src()].map(|stride| stride.unsigned_abs() * (axis.extent / 2));
         // Cutting a broadcast axis has both halves read the source.
         let run = if src == 0 { dst / 16 } else { dst.min(src) };
         (axis.extent > 1, run)

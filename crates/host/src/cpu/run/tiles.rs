@@ -92,7 +92,7 @@ impl Schedule {
     }
 }
 
-struct Fence;
+pub(super) struct Fence;
 
 impl Vectorised for Fence {
     #[inline(always)]

@@ -157,7 +157,10 @@ impl Isa {
             #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
             (Level::Neon, cfg!(target_feature = "neon")),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, is_x86_feature_detected!("avx2")),
+            (
+                Level::Avx2,
+                is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+            ),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx512, x86::has_avx512()),
         ];

@@ -8,6 +8,7 @@ use super::{LANE, Mask, Picker, Vector, Vectorised};
 
 pub(super) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vbmi")
         && is_x86_feature_detected!("avx512vl")
 }
@@ -18,13 +19,13 @@ pub(super) fn is_amd() -> bool {
     *AMD
 }
 
-#[target_feature(enable = "avx2")]
+#[target_feature(enable = "avx2,fma")]
 pub(super) unsafe fn with_avx2(work: impl Vectorised) {
     // SAFETY: the processor has AVX2, and the work's own contract holds.
     unsafe { work.run::<__m256i>() }
 }
 
-#[target_feature(enable = "avx512bw,avx512vbmi,avx512vl")]
+#[target_feature(enable = "avx512bw,avx512dq,avx512vbmi,avx512vl")]
 pub(super) unsafe fn with_avx512(work: impl Vectorised) {
     // SAFETY: the processor has AVX-512, and the work's own contract holds.
     unsafe { work.run::<__m512i>() }

@@ -1,0 +1,264 @@
+//! Converts dense runs of numbers.
+//!
+//! Each loop is the scalar definition with both types as constants, which the compiler turns
+//! into vectors. There are loops only to and from a few *pivots*, so most pairs take two.
+
+use std::mem::MaybeUninit;
+
+use restride_layout::convert::{Conversion, Number, Pivot};
+
+use super::traffic::Traffic;
+use crate::cpu::vector::{CACHE_LINE, Isa, Mask, Vector, Vectorised};
+
+/// Loops take whole groups of so many numbers: a vector of the narrowest.
+pub(in crate::cpu) const GROUP: usize = CACHE_LINE;
+/// The numbers that pass through the pivot at once. They stay in L1.
+const CHUNK: usize = 8 * GROUP;
+
+struct Processor;
+restride_layout::standard_arithmetic!(Processor);
+
+/// Where a run lies.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Numbers {
+    pub(in crate::cpu) dst: *mut u8,
+    pub(in crate::cpu) src: *const u8,
+    /// The scales and the offsets, in the conversion's type for those. They last for whole groups.
+    pub(in crate::cpu) factors: [*const u8; 2],
+    /// The bytes from one number's factors to the next's, or 0 if one group of them repeats.
+    pub(in crate::cpu) factor_stride: usize,
+}
+
+impl Numbers {
+    #[inline(always)]
+    fn skip(self, count: usize, [dst, src]: [usize; 2]) -> Self {
+        Self {
+            dst: self.dst.wrapping_add(count * dst),
+            src: self.src.wrapping_add(count * src),
+            factors: self
+                .factors
+                .map(|first| first.wrapping_add(count * self.factor_stride)),
+            ..self
+        }
+    }
+}
+
+/// So many groups, from the number with the code `SRC` to that with `DST`.
+struct Groups<'a, 'b, const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool>(
+    Numbers,
+    usize,
+    &'a mut Traffic<'b>,
+);
+
+/// # Safety
+/// `first` must have a number of so many `bytes` at this place.
+#[inline(always)]
+unsafe fn read(first: *const u8, place: usize, bytes: u32) -> u64 {
+    // SAFETY: each arm reads just that number.
+    unsafe {
+        match bytes {
+            1 => first.add(place).read().into(),
+            2 => first.cast::<u16>().add(place).read_unaligned().into(),
+            4 => first.cast::<u32>().add(place).read_unaligned().into(),
+            _ => first.cast::<u64>().add(place).read_unaligned(),
+        }
+    }
+}
+
+/// # Safety
+/// `first` must have room for a number of so many `bytes` at this place.
+#[inline(always)]
+unsafe fn write(first: *mut u8, place: usize, bytes: u32, bits: u64) {
+    // SAFETY: each arm writes just that number.
+    unsafe {
+        match bytes {
+            1 => first.add(place).write(bits as u8),
+            2 => first.cast::<u16>().add(place).write_unaligned(bits as u16),
+            4 => first.cast::<u32>().add(place).write_unaligned(bits as u32),
+            _ => first.cast::<u64>().add(place).write_unaligned(bits),
+        }
+    }
+}
+
+impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> Vectorised
+    for Groups<'_, '_, DST, SRC, RESCALES, COMPLEX>
+{
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let Self(mut at, groups, traffic) = self;
+        let ([dst, src], parts) = ([Number(DST), Number(SRC)], 1 + usize::from(COMPLEX));
+        let conversion = Conversion {
+            rescales: RESCALES,
+            to_complex: COMPLEX,
+            ..Conversion::cast(dst, src)
+        };
+        for _ in 0..groups {
+            // The compiler can see that this overlaps nothing, even where the run is in place.
+            let mut results = MaybeUninit::<[[u8; 16]; GROUP]>::uninit();
+            let results = results.as_mut_ptr().cast::<u8>();
+            // SAFETY: the caller vouches for whole groups and for `V`, and no result has over 16 bytes.
+            unsafe {
+                for place in 0..GROUP {
+                    let factor = |first| {
+                        if RESCALES {
+                            read(first, place, conversion.factor().bytes())
+                        } else {
+                            0
+                        }
+                    };
+                    let factors = [factor(at.factors[0]), factor(at.factors[1])];
+                    let bits =
+                        conversion.apply::<Processor>(read(at.src, place, src.bytes()), factors);
+                    write(results, parts * place, dst.bytes(), bits);
+                    if COMPLEX {
+                        write(results, parts * place + 1, dst.bytes(), 0);
+                    }
+                }
+                at.dst
+                    .copy_from_nonoverlapping(results, GROUP * conversion.bytes()[0]);
+                traffic.tick::<V>(GROUP);
+            }
+            at = at.skip(GROUP, conversion.bytes());
+        }
+    }
+}
+
+type Loop = unsafe fn(Isa, Numbers, usize, &mut Traffic);
+
+/// The loop for a conversion, if there is one. It ignores byte order.
+fn find(conversion: Conversion) -> Option<Loop> {
+    macro_rules! loops {
+        ($rescales:literal $complex:literal $dsts:tt from $($src:ident)*) => {
+            if (conversion.rescales, conversion.to_complex) == ($rescales, $complex) {
+                $(loops!(@ $rescales $complex $dsts $src);)*
+            }
+        };
+        (@ $rescales:literal $complex:literal [$($dst:ident)*] $src:ident) => {$(
+            if conversion.numbers == [Number::$dst, Number::$src] {
+                // SAFETY: the caller of a loop vouches for the groups.
+                return Some(|isa, at, groups, traffic| unsafe {
+                    isa.run(Groups::<{ Number::$dst.0 }, { Number::$src.0 }, $rescales, $complex>(at, groups, traffic))
+                });
+            }
+        )*};
+    }
+    loops!(false false [BOOL U8 U16 U32 U64 I8 I16 I32 I64 E5M2 E4M3 F16 BF16 F32 F64] from F32 F64 I64 U64);
+    loops!(false false [F32 F64 I64] from BOOL U8 U16 U32 I8 I16 I32);
+    loops!(false false [F32 F64] from E5M2 E4M3 F16 BF16);
+    loops!(true false [BOOL U8 U16 I8 I16 E5M2 E4M3 F16 BF16 F32] from F32 F64);
+    loops!(true false [U32 U64 I32 I64 F64] from F64);
+    loops!(false true [F32 F64] from F32 F64);
+    loops!(true true [F32] from F32 F64);
+    loops!(true true [F64] from F64);
+    None
+}
+
+/// A conversion as loops. It ignores byte order.
+pub(in crate::cpu) struct Converter {
+    isa: Isa,
+    /// From the source to the pivot, unless the last loop reads the source.
+    first: Option<Loop>,
+    /// `None` if the bits stay as they are.
+    last: Option<Loop>,
+    bytes: [usize; 2],
+}
+
+impl Converter {
+    pub(in crate::cpu) fn new(conversion: Conversion, isa: Isa) -> Self {
+        let ([dst, src], bytes) = (conversion.numbers, conversion.bytes());
+        let (mut first, mut last) = (None, find(conversion));
+        if dst == src && !conversion.rescales && !conversion.to_complex {
+            last = None;
+        } else if last.is_none() {
+            let pivot = match conversion.pivot() {
+                _ if conversion.to_complex && !conversion.rescales => dst,
+                Pivot::Integer => Number::I64,
+                Pivot::Single => Number::F32,
+                Pivot::Double => Number::F64,
+            };
+            let halves = [
+                Conversion::cast(pivot, src),
+                Conversion {
+                    numbers: [dst, pivot],
+                    ..conversion
+                },
+            ];
+            [first, last] = halves
+                .map(|half| Some(find(half).expect("every type has loops to and from its pivots")));
+        }
+        Self {
+            isa,
+            first,
+            last,
+            bytes,
+        }
+    }
+
+    /// The progress that it reports for each number.
+    pub(in crate::cpu) fn work(&self) -> usize {
+        1 + usize::from(self.first.is_some())
+    }
+
+    /// Converts `count` numbers.
+    ///
+    /// # Safety
+    /// They must be valid on both sides, and either apart or each in its own place.
+    #[inline]
+    pub(in crate::cpu) unsafe fn run(&self, at: Numbers, count: usize, traffic: &mut Traffic) {
+        // SAFETY: whole groups are converted where they lie, and the rest in a buffer that holds one.
+        unsafe {
+            let Some(last) = self.last else {
+                return at.dst.copy_from(at.src, count * self.bytes[0]);
+            };
+            let mut convert = |at: Numbers, count: usize| {
+                let Some(first) = self.first else {
+                    return last(self.isa, at, count / GROUP, traffic);
+                };
+                let mut pivots = MaybeUninit::<[Mask; 8 * CHUNK / CACHE_LINE]>::uninit();
+                let pivots = pivots.as_mut_ptr().cast::<u8>();
+                for done in (0..count).step_by(CHUNK) {
+                    let (at, groups) = (at.skip(done, self.bytes), CHUNK.min(count - done) / GROUP);
+                    first(self.isa, Numbers { dst: pivots, ..at }, groups, traffic);
+                    last(self.isa, Numbers { src: pivots, ..at }, groups, traffic);
+                }
+            };
+            let (whole, rest) = (count / GROUP * GROUP, count % GROUP);
+            convert(at, whole);
+            if rest > 0 {
+                let (mut padded, mut results) =
+                    ([0u64; GROUP], MaybeUninit::<[[u8; 16]; GROUP]>::uninit());
+                let (at, src, dst) = (
+                    at.skip(whole, self.bytes),
+                    padded.as_mut_ptr().cast::<u8>(),
+                    results.as_mut_ptr().cast(),
+                );
+                src.copy_from_nonoverlapping(at.src, rest * self.bytes[1]);
+                convert(Numbers { dst, src, ..at }, GROUP);
+                at.dst.copy_from_nonoverlapping(dst, rest * self.bytes[0]);
+            }
+        }
+    }
+}
+
+/// Fills a group of `to` numbers with the value of one of another type.
+///
+/// # Safety
+/// `src` must hold a `from`, and `dst` must have room for the group.
+#[inline]
+pub(in crate::cpu) unsafe fn spread(dst: *mut u8, src: *const u8, [to, from]: [Number; 2]) {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        let bits = read(src, 0, from.bytes());
+        let bits = if to == from {
+            bits
+        } else {
+            Conversion::cast(to, from).apply::<Processor>(bits, [0; 2])
+        };
+        match to.bytes() {
+            4 => dst
+                .cast::<[u32; GROUP]>()
+                .write_unaligned([bits as u32; GROUP]),
+            _ => dst.cast::<[u64; GROUP]>().write_unaligned([bits; GROUP]),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Moves the slices that indices pick.
+
+use super::rows::{copy_ends, short, stream_line};
+use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised};
+use crate::problem::{Addresses, DST, SRC};
+
+/// Some places along an indexed axis.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Places<'a> {
+    /// For each side that has indices, the slice at each place of the axis, or -1 on both sides to skip it.
+    pub(in crate::cpu) slices: [Option<&'a [i64]>; 2],
+    pub(in crate::cpu) strides: [isize; 2],
+    /// The first place, and the one after the last.
+    pub(in crate::cpu) range: [usize; 2],
+    /// For each side, an offset in each line of a slice that is asked for early.
+    pub(in crate::cpu) lines: [&'a [isize]; 2],
+    /// How many places early.
+    pub(in crate::cpu) ahead: usize,
+    /// The addresses of slice zero.
+    pub(in crate::cpu) first: Addresses,
+}
+
+impl Places<'_> {
+    #[inline(always)]
+    fn at(&self, place: usize) -> Option<Addresses> {
+        let slice =
+            |side: usize| self.slices[side].map_or(place as isize, |slices| slices[place] as isize);
+        let (dst, src) = (slice(DST), slice(SRC));
+        (dst | src >= 0).then(|| {
+            self.first
+                .shifted([dst * self.strides[DST], src * self.strides[SRC]])
+        })
+    }
+
+    /// Calls `act` with each place that is kept, and its addresses.
+    ///
+    /// # Safety
+    /// The processor must have `V`.
+    #[inline(always)]
+    unsafe fn each<V: Vector>(&self, mut act: impl FnMut(usize, Addresses)) {
+        let [start, end] = self.range;
+        // The last places have none after them to ask for.
+        let asking = if self.ahead > 0 {
+            end.saturating_sub(self.ahead).max(start)
+        } else {
+            start
+        };
+        for place in start..asking {
+            if let Some(later) = self.at(place + self.ahead) {
+                for (first, lines) in [
+                    (later.dst.cast_const(), self.lines[DST]),
+                    (later.src, self.lines[SRC]),
+                ] {
+                    // SAFETY: a prefetch takes any address.
+                    lines
+                        .iter()
+                        .for_each(|&line| unsafe { V::prefetch(first.wrapping_offset(line)) });
+                }
+            }
+            if let Some(at) = self.at(place) {
+                act(place, at);
+            }
+        }
+        for place in asking..end {
+            if let Some(at) = self.at(place) {
+                act(place, at);
+            }
+        }
+    }
+}
+
+/// Slices that are each one unit of so many bytes. If it `streams`, a fence must follow.
+pub(in crate::cpu) struct UnitSlices<'a> {
+    pub(in crate::cpu) places: Places<'a>,
+    pub(in crate::cpu) bytes: usize,
+    pub(in crate::cpu) streams: bool,
+}
+
+impl Vectorised for UnitSlices<'_> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let Self {
+            places,
+            bytes,
+            streams,
+        } = self;
+        // SAFETY: the caller vouches for `V` and for each unit, inside which every access lies.
+        unsafe {
+            macro_rules! each {
+                (|$at:ident| $body:expr) => {
+                    places.each::<V>(
+                        #[inline(always)]
+                        |_, $at| $body,
+                    )
+                };
+            }
+            match bytes {
+                1 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 1)),
+                2 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 2)),
+                4 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 4)),
+                ..CACHE_LINE => each!(|at| short(at.dst, at.src, bytes)),
+                CACHE_LINE.. if streams => each!(|at| {
+                    let (mut line, lines) = copy_ends(at, bytes);
+                    (0..lines).for_each(|_| line = stream_line::<V>(line));
+                }),
+                CACHE_LINE => each!(|at| at.dst.copy_from_nonoverlapping(at.src, CACHE_LINE)),
+                _ => each!(|at| at.dst.copy_from_nonoverlapping(at.src, bytes)),
+            }
+        }
+    }
+}
+
+/// Any other slices, each of which the function does.
+impl Vectorised for (Places<'_>, &mut dyn FnMut(usize, Addresses)) {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        // SAFETY: the caller vouches for `V`.
+        unsafe { self.0.each::<V>(self.1) }
+    }
+}

@@ -1,0 +1,111 @@
+//! Plans a map as loops around its indexed axis, and a way to do the slices within that.
+
+use super::convert::{Job, Tiling, loops, room, whole_tile};
+use super::{Schedule, Stores};
+use crate::cpu::kernel::loops::Loop;
+use crate::cpu::thresholds::{LEAST_STREAMED, LINES_AHEAD, SMALL_TILE, WORTH_PREFETCHING};
+use crate::cpu::vector::{CACHE_LINE, Isa};
+use crate::problem::{Axis, DST, Elements, Map, Part, SCALE, SRC};
+
+/// What is done at each place.
+pub(in crate::cpu) enum Slice {
+    /// So many bytes move, perhaps past the caches.
+    Unit(usize, bool),
+    Copy(Schedule),
+    Convert(Vec<Tiling>),
+}
+
+/// How one thread does a map. One with no indices has a single slice.
+pub(in crate::cpu) struct MapSchedule {
+    pub(in crate::cpu) isa: Isa,
+    /// The loops around the indexed axis, for the two sides and for the two factors.
+    pub(in crate::cpu) outer: [Vec<Loop>; 2],
+    pub(in crate::cpu) slice: Slice,
+    /// The lines of a slice that are asked for, and how many places early.
+    pub(in crate::cpu) lines: [Vec<isize>; 2],
+    pub(in crate::cpu) ahead: usize,
+    /// The scratch bytes that it needs.
+    pub(in crate::cpu) room: usize,
+}
+
+impl MapSchedule {
+    pub(in crate::cpu) fn new(map: &Map, isa: Isa, stores: Stores) -> Self {
+        let sizes = map.elements.bytes();
+        // Few places would not repay a pass over them for each step of the slower axes.
+        let indexed = map.indexed.filter(|it| it.axis.extent >= 8);
+        let is_outer = |axis: &&Axis<4>| {
+            indexed.is_some_and(|it| {
+                let is_slower = |side: usize| {
+                    axis.strides[side].unsigned_abs() > it.axis.strides[side].unsigned_abs()
+                };
+                is_slower(DST) && (is_slower(SRC) || axis.src() == 0)
+            })
+        };
+        let (outer, inner): (Vec<Axis<4>>, Vec<Axis<4>>) = map.axes.iter().partition(is_outer);
+        let count: usize = inner.iter().map(|axis| axis.extent).product();
+        // Each schedule that streams ends in a fence.
+        let own = if count * sizes[DST] >= SMALL_TILE {
+            stores
+        } else {
+            Stores::Cached
+        };
+        let slice = match map.elements {
+            Elements::Bits(bytes) if inner.is_empty() => {
+                let is_lines = map
+                    .all_axes()
+                    .all(|axis| axis.dst() % CACHE_LINE as isize == 0)
+                    && bytes.is_multiple_of(CACHE_LINE);
+                Slice::Unit(
+                    bytes,
+                    stores == Stores::Streamed
+                        && isa.streams()
+                        && (is_lines || bytes >= 2 * LEAST_STREAMED),
+                )
+            }
+            Elements::Bits(bytes) => {
+                let part = Part::new(bytes, loops(&inner, DST).iter().map(|it| it.axis));
+                Slice::Copy(Schedule::new(&part.copy, isa, own, map.count() * bytes))
+            }
+            Elements::Converted(conversion, factors) => Slice::Convert(
+                Job {
+                    conversion,
+                    factors,
+                    isa,
+                    stores: own,
+                }
+                .plan(&inner),
+            ),
+        };
+        let is_streamed = matches!(slice, Slice::Unit(_, true)) || own == Stores::Streamed;
+        let lines = [DST, SRC].map(|side| {
+            // The bytes that this side's indices reach, or that it passes through.
+            let is_far = indexed.is_some_and(|it| match it.lookups[side] {
+                Some(lookup) => lookup.slices.saturating_mul(it.axis.strides[side].unsigned_abs()) >= WORTH_PREFETCHING,
+                None => stores == Stores::Streamed && count * sizes[side] >= CACHE_LINE,
+            });
+            match is_far && count * sizes[side] <= 2 * SMALL_TILE {
+                // Only the partial lines at a streamed unit's ends are read.
+                true if side == DST && matches!(slice, Slice::Unit(bytes, true) if !bytes.is_multiple_of(CACHE_LINE)) => vec![0, sizes[DST] as isize - 1],
+                true if side == SRC || !is_streamed => whole_tile(&inner, sizes[side]).lines(side),
+                _ => Vec::new(),
+            }
+        });
+        let asked = lines[DST].len().max(lines[SRC].len());
+        Self {
+            isa,
+            outer: [DST, SCALE].map(|first| loops(&outer, first)),
+            room: if let Slice::Convert(tilings) = &slice {
+                room(tilings)
+            } else {
+                0
+            },
+            slice,
+            ahead: if asked == 0 {
+                0
+            } else {
+                LINES_AHEAD.div_ceil(asked)
+            },
+            lines,
+        }
+    }
+}
