@@ -52,6 +52,26 @@ def main() -> None:
     compare(
         "Tensor.copy_, restride view", lambda: dst.copy_(src), lambda: restride.copyto(dst, held)
     )
+    half, rows = dst.half(), torch.arange(8, device="cuda").flip(0)
+    compare(
+        "Tensor.copy_, to f16",
+        lambda: half.copy_(src),
+        lambda: restride.copyto(half, src, casting="same_kind"),
+    )
+    compare(
+        "torch.mul", lambda: torch.mul(src, 0.5, out=dst), lambda: restride.rescale(dst, src, 0.5)
+    )
+    compare(
+        "torch.index_select",
+        lambda: torch.index_select(src, 0, rows, out=dst),
+        lambda: restride.copyto(dst, src, src_index=rows),
+    )
+    halves = [src[..., :6], src[..., 6:]]
+    compare(
+        "torch.cat",
+        lambda: torch.cat(halves, 2, out=dst),
+        lambda: restride.concatenate(dst, halves, 2),
+    )
     to, of = dst.cpu(), src.cpu()
     compare("Tensor.copy_, CPU", lambda: to.copy_(of), lambda: restride.copyto(to, of))
     for module, shape in ((cupy, (16, 8, 12)), (numpy, (16, 8, 12)), (numpy, (4, 4, 4))):

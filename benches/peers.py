@@ -13,6 +13,7 @@ import torch
 from harness import cases, clock, plot
 from harness.cases import Case
 from harness.clock import Work
+from harness.operations import Operation
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 DENSE = 256 << 20
@@ -33,18 +34,33 @@ class Rig:
         dst, src = (self.lib.from_dlpack(buffer) for buffer in (self.dst, self.src))
         return case.dst.in_numpy(dst, self.lib), case.src.in_numpy(src, self.lib)
 
+    def truths(self) -> torch.Tensor:
+        """A source for PyTorch's bools, which must be 0 or 1."""
+        return self.src[: len(self.src) // 2] & 1
+
+    def operation(self, case: Case) -> Operation:
+        is_bool = case.src.dtype == "bool"
+        return Operation(case, self.dst, self.truths() if is_bool else self.src)
+
     def restride(self, case: Case) -> Work:
+        if case.src.dtype:
+            return self.operation(case).restride()
+
         def view(side: cases.Side, buffer: torch.Tensor) -> restride.Array:
             return restride.from_dlpack(side.in_torch(buffer)).flip(side.flips)
 
         dst, src = view(case.dst, self.dst), view(case.src, self.src)
         return lambda: restride.copyto(dst, src)
 
-    def array_library(self, case: Case) -> Work:
+    def array_library(self, case: Case) -> Work | None:
+        if case.src.dtype:
+            return None
         dst, src = self.views(case)
         return lambda: self.lib.copyto(dst, src)
 
-    def pytorch(self, case: Case, compiled: bool = False) -> Work:
+    def pytorch(self, case: Case, compiled: bool = False) -> Work | None:
+        if case.src.dtype:
+            return self.operation(case).pytorch(compiled)
         dst, src = case.dst.in_torch(self.dst), case.src.in_torch(self.src)
         flips = sorted(set(case.src.flips) ^ set(case.dst.flips))
         if flips and not compiled and src.flip(flips).stride() == dst.stride():
@@ -64,7 +80,7 @@ class Rig:
 
         jax.config.update("jax_enable_x64", True)
         side = case.src
-        if not case.dst.is_dense or case.dst.offset or len(side.shape) > 8:
+        if side.dtype or not case.dst.is_dense or case.dst.offset or len(side.shape) > 8:
             return None
         order = sorted(range(len(side.shape)), key=lambda axis: -abs(side.strides[axis]))
         moving = [(side.shape[at], abs(side.strides[at])) for at in order if side.strides[at]]
@@ -85,6 +101,10 @@ class Rig:
         return lambda: run(flat)
 
     def check(self, case: Case, work: Work) -> None:
+        if case.src.dtype:
+            if not self.operation(case).agrees(work):
+                raise SystemExit(f"{case.name}: two results differ")
+            return
         self.dst.fill_(255)
         result = work()
         dst, src = self.views(case)
@@ -104,8 +124,8 @@ def warm(device: str, own: list[Case]) -> None:
     torch.set_num_threads(1)
     rig = Rig(device, max(case.buffer_bytes for case in own))
     for case in own:
-        if case.src.word < 16:
-            rig.pytorch(case, compiled=True)()
+        if case.src.word < 16 and (work := rig.pytorch(case, compiled=True)):
+            work()
 
 
 def time_jax(work: Work) -> float:

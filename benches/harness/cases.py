@@ -19,6 +19,9 @@ class Side:
     strides: list[int]
     offset: int
     word: int
+    # The name of its type, where that matters, and whether indices pick its slices.
+    dtype: str | None = None
+    is_indexed: bool = False
 
     @property
     def lowest(self) -> int:
@@ -38,7 +41,7 @@ class Side:
 
     def in_torch(self, buffer: torch.Tensor) -> torch.Tensor:
         """The view without its flips, which PyTorch cannot express."""
-        words = buffer.view(getattr(torch, WORDS[self.word]))
+        words = buffer.view(getattr(torch, self.dtype or WORDS[self.word]))
         return words.as_strided(self.shape, [abs(stride) for stride in self.strides], self.lowest)
 
     def in_numpy(self, buffer: Any, lib: Any = numpy) -> Any:
@@ -55,6 +58,22 @@ class Case:
     dst: Side
     buffer_bytes: int
     floor_bytes: int
+    # The shape that is written, that of any scale and offset, and the axis of any indices.
+    shape: list[int]
+    scale: list[int] | None = None
+    axis: int = 0
+
+
+def parse_operation(case: dict[str, Any]) -> Case:
+    def parse(side: dict[str, Any]) -> Side:
+        shape, size = list(case["shape"]), getattr(torch, side["dtype"]).itemsize
+        shape[case["axis"]] = side["pool"] or shape[case["axis"]]
+        return Side(shape, side["strides"], side["offset"], size, side["dtype"], bool(side["pool"]))
+
+    src, dst = parse(case["src"]), parse(case["dst"])
+    most = max(case["src"]["len"] * src.word, case["dst"]["len"] * dst.word)
+    rest = (case[key] for key in ("floor_bytes", "shape", "scale", "axis"))
+    return Case(case["name"], src, dst, most, *rest)
 
 
 def load(path: str) -> list[Case]:
@@ -73,7 +92,9 @@ def load(path: str) -> list[Case]:
             for side in (case["src"], case["dst"])
         )
         most = max(case["src"]["len"], case["dst"]["len"]) * size
-        return Case(case["name"], src, dst, most, case["floor_bytes"])
+        return Case(case["name"], src, dst, most, case["floor_bytes"], src.shape)
 
     with open(path) as file:
-        return [parse(case) for case in json.load(file)]
+        return [
+            (parse_operation if case["src"]["dtype"] else parse)(case) for case in json.load(file)
+        ]

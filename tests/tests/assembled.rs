@@ -4,7 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use rayon::prelude::*;
-use restride::tuning::{Function, Kernel};
+use restride::tuning::{Function, Kernel, MatrixStores};
+use restride_kernels::copy::params::Features;
+use restride_layout::convert::{Conversion, Number};
 
 fn output(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -37,16 +39,46 @@ fn assemble(function: Function, target: i32, gpu: i32) -> String {
     output(Command::new("nvdisasm").arg("-c").arg(cubin))
 }
 
+/// Maps with each type on each side and each feature, and joins with each word.
+fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
+    let numbers = (0..18).filter(|code| !(9..12).contains(code)).map(Number);
+    let pairs = numbers.clone().zip(numbers.cycle().skip(7));
+    let maps = pairs.enumerate().map(|(at, (dst, src))| {
+        let conversion = Conversion {
+            rescales: at % 2 == 0,
+            swapped: [at % 5 == 0; 2],
+            ..Conversion::cast(dst, src)
+        };
+        let (stores, feature) = [
+            (MatrixStores::Cells, Features::INDEXES_ROWS),
+            (MatrixStores::Chunks, Features::FACTOR_PER_WORD),
+            (
+                MatrixStores::Words,
+                Features::INDEXES_POSITIONS | Features::UNALIGNED,
+            ),
+        ][at % 3];
+        Kernel::map(
+            conversion.bytes(),
+            stores,
+            Features::converting(conversion).with(feature, true),
+        )
+    });
+    let features = [0, Features::BANDS, Features::FILLS].map(Features);
+    maps.chain((0..5).map(move |at| Kernel::join([1 << at, 16], 8 - at, features[at % 3])))
+}
+
 #[test]
 fn every_kernel_assembles_with_no_spills_or_illegal_fetches() {
     let cache = restride::Cache::Streaming;
-    let functions = Kernel::all().flat_map(|kernel| {
-        [false, true].map(|batched| Function {
-            kernel,
-            batched,
-            cache,
-        })
-    });
+    let functions = Kernel::all()
+        .chain(some_maps_and_joins())
+        .flat_map(|kernel| {
+            [false, true].map(|batched| Function {
+                kernel,
+                batched,
+                cache,
+            })
+        });
     Vec::from_iter(functions.filter(|it| !it.batched || it.kernel.family.batches()))
         .into_par_iter()
         .for_each(|function| {

@@ -23,7 +23,7 @@ pub enum Error {
     /// No cast or rescale leads from the second type to the first.
     #[error("cannot convert {1} to {0}: {2}")]
     Conversion(DType, DType, &'static str),
-    /// A scale, an offset or a list of indices is not what it must be.
+    /// A scale, an offset, a list of indices or an operand of a join is not what it must be.
     #[error("expected {expected}, found {found}")]
     Operand {
         /// What it must be.
@@ -218,4 +218,11 @@ pub(crate) fn make_room<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
     let more = more.max(list.len() / 4).max(16);
     let bytes = (list.len().saturating_add(more)).saturating_mul(size_of::<T>());
     list.try_reserve_exact(more).map_err(|_| no_room(bytes))
+}
+
+pub(crate) fn unexpected(expected: impl ToString, found: impl ToString) -> Error {
+    Error::Operand {
+        expected: expected.to_string(),
+        found: found.to_string(),
+    }
 }

@@ -32,6 +32,7 @@ pub mod dlpack;
 mod dtype;
 mod error;
 mod gpu;
+mod join;
 mod memory;
 mod problem;
 mod refused;
@@ -49,6 +50,7 @@ pub use dtype::{DType, Dyn, Element};
 pub use error::{Error, Result};
 pub use float8::{F8E4M3, F8E5M2};
 pub use half::{bf16, f16};
+pub use join::{Join, Padding};
 pub use memory::Memory;
 pub use refused::Refused;
 pub use restride_layout::{

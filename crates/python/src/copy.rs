@@ -19,12 +19,12 @@ use crate::operands::{Operands, Side, number};
 use crate::pairs::{Pairs, cause, listed, renumber};
 use crate::steps::{Asked, Steps};
 
-fn options(stream: Option<&Stream>) -> Options<'_> {
+pub(crate) fn options(stream: Option<&Stream>) -> Options<'_> {
     stream.map_or(Options::new(), Options::from)
 }
 
 /// The handle of a `stream` argument.
-fn given(stream: &Bound<PyAny>) -> PyResult<usize> {
+pub(crate) fn given(stream: &Bound<PyAny>) -> PyResult<usize> {
     let handle = arguments::stream(stream)?;
     torch::note_stream(stream, handle).map(|()| handle)
 }

@@ -2,7 +2,7 @@
 //! copy involves. All layout, copy and ordering logic is the library's.
 //!
 //! A module imports only from those before it in this list: `error`, `exit`, `kept`, `element`,
-//! `scalar`, `casting`, `arguments`, `frameworks`, `array`, `import`, `claims`, `operands`, `steps`, `pairs`, `copy`, `create`,
+//! `scalar`, `casting`, `arguments`, `frameworks`, `array`, `import`, `claims`, `operands`, `steps`, `pairs`, `copy`, `join`, `create`,
 //! `export`, `methods`.
 
 mod arguments;
@@ -17,6 +17,7 @@ mod exit;
 mod export;
 mod frameworks;
 mod import;
+mod join;
 mod kept;
 mod methods;
 mod operands;
@@ -36,6 +37,8 @@ mod _native {
     use crate::create::{contiguous, empty};
     #[pymodule_export]
     use crate::import::from_dlpack;
+    #[pymodule_export]
+    use crate::join::{concatenate, pad, roll, stack};
 
     /// The number of GPUs, which is 0 where there is no driver. This starts the
     /// driver, so a child that is forked later cannot use a GPU.

@@ -1,6 +1,6 @@
 //! Turns a destination and a source of any kind into views for the library.
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyRange, PyString, PyTuple};
 use restride::{DType, Index, SharedArray, View, ViewMut, bindings};
@@ -182,35 +182,34 @@ impl Operands {
         self.claims.add_array(py, array, writes)
     }
 
-    /// Adds a scale, an offset or indices.
-    ///
-    /// # Safety
-    /// The view must not outlive the operands.
-    pub(crate) unsafe fn further<'v>(&mut self, object: &Bound<PyAny>) -> Result<View<'v>> {
+    /// Adds an operand that is not taken apart into fields, and returns what `view` makes of it. If
+    /// its type has fields or no DLPack code, it is so many bytes, and that type is returned too.
+    pub(crate) fn whole<R>(
+        &mut self,
+        object: &Bound<PyAny>,
+        writes: bool,
+        view: fn(&Side) -> restride::Result<R>,
+    ) -> Result<(R, Option<Element>)> {
         let Some(mut side) = Side::of(object)? else {
             let array = import(&if self.claims.lasts() {
                 import_for_batch(object)?
             } else {
                 object.clone()
             })?;
-            let array = match array
-                .element
-                .number()
-                .filter(|&dtype| dtype == array.element.dtype)
-            {
-                Some(_) => Bound::new(object.py(), array)?,
-                None => Err(PyTypeError::new_err(format!(
-                    "expected scales, offsets and indices in this machine's byte order, found {}",
-                    array.element.name()
-                )))?,
-            };
-            // SAFETY: the contract is the same.
-            return unsafe { self.further(&array) };
+            let (py, number) = (object.py(), array.element.number());
+            let mut plain = array.with(
+                py,
+                array
+                    .elements
+                    .with_dtype(number.unwrap_or(array.element.dtype))?,
+            );
+            plain.element = plain.elements.dtype().into();
+            let (view, _) = self.whole(Bound::new(py, plain)?.as_any(), writes, view)?;
+            return Ok((view, number.is_none().then(|| array.element.clone())));
         };
-        self.add(&mut side, object, false, true)?;
+        self.add(&mut side, object, writes, true)?;
         self.keep(object.clone().unbind())?;
-        // SAFETY: the operands keep the object.
-        Ok(unsafe { side.view() }?)
+        Ok((view(&side)?, None))
     }
 
     /// Adds any pair, and returns its views: several, if fields must be copied one by one. Numbers are

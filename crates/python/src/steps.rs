@@ -5,7 +5,7 @@ use restride::{Batch, Factor, Operation, Options, View, ViewMut};
 
 use crate::arguments;
 use crate::casting::Casting;
-use crate::error::Result;
+use crate::error::{Raise, Result};
 use crate::frameworks::numpy;
 use crate::operands::{Operands, is_list, is_python_number};
 
@@ -73,9 +73,11 @@ impl Steps {
             axis,
             skips_negative,
         };
-        // SAFETY: the view goes before the operands.
-        let mut view =
-            |object: Object| unsafe { operands.further(object) }.map(|it| Some(Box::new(it)));
+        let mut view = |object: Object| {
+            // SAFETY: the view goes before the operands, which keep the object.
+            let (view, _) = operands.whole(object, false, |side| unsafe { side.view() })?;
+            Ok::<_, Raise>(Some(Box::new(view)))
+        };
         if let Some((scale, offset)) = asked.factors {
             let numbers = steps.numbers.insert([0.0; 2]);
             for (at, factor) in [scale].into_iter().chain(offset).enumerate() {

@@ -67,7 +67,7 @@ def test_records_and_numbers_go_by_indices_too():
         ({"src_index": [0]}, ValueError, "2 indices"),
         ({"src_index": [0.0, 1.0]}, ValueError, "int32"),
         ({"src_index": [True, False]}, ValueError, "int32"),
-        ({"src_index": np.array([0, 1], ">i8")}, TypeError, "byte order"),
+        ({"src_index": np.array([0, 1], ">i8")}, ValueError, "int32"),
         ({"src_index": [0, 1], "axis": -2}, ValueError, "axis -2"),
     ],
 )

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use restride_kernels::copy::params::{MapParams, Task};
+use restride_kernels::copy::params::{JoinParams, MapParams, Task};
 use restride_kernels::copy::{Family, Kernel};
 use restride_kernels::{copy, sim};
 
@@ -200,6 +200,20 @@ impl Run<'_> {
             // Any kernel may report a bad index at any time.
             ranges
                 .extend((map.faults != 0).then_some((map.faults..map.faults + 16, Access::Write)));
+        }
+        if let Some(params) = launch
+            .params
+            .as_ref()
+            .filter(|_| launch.kernel.family == Family::Join)
+        {
+            // SAFETY: they are a join's parameters.
+            let join = unsafe { &*params.as_ptr().cast::<JoinParams>() };
+            for strip in &join.strips[..launch.kernel.variant as usize] {
+                ranges.push((
+                    self.touch(strip.address, 1, Access::Read, false)?,
+                    Access::Read,
+                ));
+            }
         }
         let mut grid = sim::Launch::new(blocks, threads)
             .shared_bytes(shared)

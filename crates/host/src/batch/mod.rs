@@ -232,6 +232,11 @@ impl<'a> Batch<'a> {
 
     fn run_once(&self, options: &Options) -> Result<()> {
         conflict::check(self)?;
+        self.run_disjoint(options)
+    }
+
+    /// Runs pairs that are known not to conflict.
+    pub(crate) fn run_disjoint(&self, options: &Options) -> Result<()> {
         self.run_around(options, |options| self.run_jobs(options))
     }
 

@@ -9,7 +9,7 @@ use core::fmt;
 
 use restride_layout::Cache;
 
-use super::params::{Features, MATRIX_SLOTS, MATRIX_WORDS, PATTERNS, Stores};
+use super::params::{Features, MATRIX_SLOTS, MATRIX_WORDS, PAIRED_WORDS, PATTERNS, Stores};
 
 /// The constant with this name.
 #[cfg(target_arch = "nvptx64")]
@@ -45,6 +45,8 @@ pub enum Family {
     Matrix,
     /// The matrix body with conversions and indices.
     Map,
+    /// Each thread fills cells of the destination from several sources.
+    Join,
 }
 
 impl Family {
@@ -57,6 +59,7 @@ impl Family {
             Self::Shuffle => "shuffle",
             Self::Matrix => "matrix",
             Self::Map => "map",
+            Self::Join => "join",
         }
     }
 
@@ -129,9 +132,9 @@ pub struct Kernel {
     pub load: Width,
     /// The loads or cells that a thread holds at once, likewise.
     pub slots: u32,
-    /// The number of a shuffle's pattern, or a matrix's [`Stores`].
+    /// The number of a shuffle's pattern, a matrix's [`Stores`], or a join's count of strips.
     pub variant: u32,
-    /// What a map does.
+    /// What a map or a join does.
     pub features: Features,
 }
 
@@ -197,6 +200,19 @@ impl Kernel {
         }
     }
 
+    /// The join kernel for these bytes in a word and in a store, and so many strips.
+    pub fn join([word, store]: [usize; 2], strips: usize, features: Features) -> Self {
+        Self {
+            family: Family::Join,
+            word: Width::of(word),
+            store: Width::of(store),
+            load: Width::of(word),
+            slots: 1 + u32::from(store / word <= PAIRED_WORDS),
+            variant: strips as u32,
+            features,
+        }
+    }
+
     /// The kernel with this name.
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn named(name: &str) -> Option<Self> {
@@ -207,21 +223,21 @@ impl Kernel {
         let [word, store, load, slots, variant, features] =
             [0; 6].map(|_| numbers.next().unwrap_or(1));
         let [word, store, load] = [word, store, load].map(|bytes| Width(bytes.trailing_zeros()));
-        let map = Self {
-            family: Family::Map,
+        let open = [Family::Map, Family::Join].map(|family| Self {
+            family,
             word,
             store,
             load,
             slots,
             variant,
             features: Features(features),
-        };
+        });
         Self::all()
-            .chain([map])
+            .chain(open)
             .find(|kernel| kernel.to_string() == name)
     }
 
-    /// Every kernel but the maps, of which each pair of types has a few.
+    /// Every kernel but the maps and the joins, of which there are thousands.
     pub fn all() -> impl Iterator<Item = Self> {
         let widths = || [1, 2, 4, 8, 16].into_iter();
         let of = move |family| {
@@ -280,7 +296,7 @@ impl fmt::Display for Kernel {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
             Family::Matrix => write!(f, "_{}_{}", self.slots, self.variant),
-            Family::Map => {
+            Family::Map | Family::Join => {
                 let (store, load) = (self.store.bytes(), self.load.bytes());
                 write!(
                     f,

@@ -1,10 +1,10 @@
 //! Binds each family to its parameters and its body, on a GPU and in the simulator.
 
 use super::params::{
-    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, MapParams, MatrixParams, ShuffleParams,
-    Task, TileParams,
+    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, JoinParams, MapParams, MatrixParams,
+    ShuffleParams, Task, TileParams,
 };
-use super::{Arguments, Family, Kernel, Operands, direct, matrix, shuffle, tile};
+use super::{Arguments, Family, Kernel, Operands, direct, join, matrix, shuffle, tile};
 use crate::arch;
 
 /// This block's share of a batch.
@@ -107,4 +107,5 @@ entries! {
     Shuffle, shuffle, ShuffleParams, shuffle::copy;
     Matrix, matrix, MatrixParams, matrix::copy;
     Map, map, MapParams, matrix::map;
+    Join, join, JoinParams, join::copy;
 }

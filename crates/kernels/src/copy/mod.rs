@@ -9,6 +9,7 @@ mod arguments;
 mod catalog;
 mod direct;
 mod entries;
+mod join;
 mod matrix;
 mod operands;
 pub mod params;

@@ -1,9 +1,13 @@
 //! The two sides of a copy, as a kernel accesses them.
 
+use core::ops::Range;
+
 use restride_layout::Cache;
 use restride_layout::convert::Number;
 
+use super::params::CHUNK;
 use super::registers::{joined, window};
+use super::{Width, with_width};
 use crate::arch::{self, Word};
 use crate::hint::{self, Policy, Priority};
 
@@ -89,5 +93,56 @@ impl Operands {
     pub(super) unsafe fn store<const BYTES: usize>(&self, address: u64, word: Word) {
         // SAFETY: destination words are writable, and no other thread has these.
         unsafe { arch::store_global::<BYTES>(address, word, hint::PLAIN.policy(self.write)) }
+    }
+
+    /// Stores those bytes of a cell that are `wanted`. Either end of them may lie outside it.
+    ///
+    /// # Safety
+    /// The address must be aligned, and those bytes must be whole words that this thread owns.
+    #[inline(always)]
+    pub(super) unsafe fn store_part(
+        &self,
+        address: u64,
+        cell: Word,
+        [width, word]: [Width; 2],
+        wanted: Range<i32>,
+    ) {
+        let bytes = width.bytes() as i32;
+        // SAFETY: the thread owns all that is stored.
+        unsafe {
+            match wanted.start <= 0 && wanted.end >= bytes {
+                true => with_width!(width, |CELL| self.store::<CELL>(address, cell)),
+                false => {
+                    self.store_singly(address, cell, word, wanted.start..wanted.end.min(bytes))
+                }
+            }
+        }
+    }
+
+    /// The same in parts of this `width`, one by one.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(super) unsafe fn store_singly(
+        &self,
+        address: u64,
+        mut rest: Word,
+        width: Width,
+        wanted: Range<i32>,
+    ) {
+        let mut at = 0;
+        // Lanes go through this in step, so their stores of one sector are one request.
+        while at != CHUNK {
+            if wanted.contains(&(at as i32)) {
+                // SAFETY: the thread owns this part.
+                unsafe {
+                    with_width!(width, |PART| self
+                        .store::<PART>(address + u64::from(at), rest))
+                };
+            }
+            rest = window(rest, [0; 4], width.bytes() % CHUNK, width.bytes());
+            at += width.bytes();
+        }
     }
 }

@@ -5,13 +5,17 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar, final
 __all__ = [
     "Array",
     "Batch",
+    "concatenate",
     "contiguous",
     "copyto",
     "copyto_many",
     "device_count",
     "empty",
     "from_dlpack",
+    "pad",
     "rescale",
+    "roll",
+    "stack",
     "synchronize",
 ]
 
@@ -58,6 +62,41 @@ def copyto_many(
     dst_index: _Tensor = None,
     src_index: _Tensor = None,
     skip_negative: bool = False,
+    stream: object = None,
+) -> None: ...
+def concatenate(
+    dst: _Tensor,
+    srcs: Sequence[_Tensor],
+    axis: int = 0,
+    *,
+    casting: _Casting = "safe",
+    stream: object = None,
+) -> None: ...
+def stack(
+    dst: _Tensor,
+    srcs: Sequence[_Tensor],
+    axis: int = 0,
+    *,
+    casting: _Casting = "safe",
+    stream: object = None,
+) -> None: ...
+def pad(
+    dst: _Tensor,
+    src: _Tensor,
+    widths: int | Sequence[_Ints],
+    mode: Literal["constant", "edge", "reflect", "wrap"] = "constant",
+    value: object = 0,
+    *,
+    casting: _Casting = "safe",
+    stream: object = None,
+) -> None: ...
+def roll(
+    dst: _Tensor,
+    src: _Tensor,
+    shift: _Ints,
+    axis: _Ints,
+    *,
+    casting: _Casting = "safe",
     stream: object = None,
 ) -> None: ...
 def contiguous(x: _T, /, dtype: object = None) -> _T: ...

@@ -4,6 +4,7 @@ use restride_layout::Axes;
 use restride_layout::convert::{Conversion, Number};
 
 use super::Operands;
+use crate::error::unexpected;
 use crate::problem::{
     Axis, DST, DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, Problem, SCALE, SRC, Shifts,
     broadcast,
@@ -20,13 +21,6 @@ pub(crate) enum Lowered {
     Copy,
     /// With the shifts from index zero.
     Map(Map, Shifts<4>),
-}
-
-fn unexpected(expected: impl ToString, found: impl ToString) -> Error {
-    Error::Operand {
-        expected: expected.to_string(),
-        found: found.to_string(),
-    }
 }
 
 /// The type of a scale or of indices, if it is one number that `suits`.

@@ -17,7 +17,7 @@ mod staged;
 pub(crate) use lower::Lowered;
 pub(crate) use operands::{Operands, Owned};
 pub use plan::OperationPlan;
-pub(crate) use run::Checked;
+pub(crate) use run::{Checked, to_array};
 
 use operands::Rules;
 

@@ -130,7 +130,7 @@ impl Operands<'_> {
 }
 
 /// [`View::to_array`] in C order, and in the order of the options' stream.
-pub(super) fn to_array(view: &View, place: Place, options: &Options) -> Result<Array> {
+pub(crate) fn to_array(view: &View, place: Place, options: &Options) -> Result<Array> {
     let mut array = Array::unwritten(view.shape(), view.dtype(), Order::C, place)?;
     let memory = if array.memory().needs_gpu() {
         array.memory()

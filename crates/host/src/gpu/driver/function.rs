@@ -64,7 +64,8 @@ impl Function {
             (Family::Shuffle, false) => embedded!("shuffle"),
             (Family::Matrix, false) => embedded!("matrix"),
             (Family::Map, false) => embedded!("map"),
-            (Family::Shuffle | Family::Matrix | Family::Map, true) => return None,
+            (Family::Join, false) => embedded!("join"),
+            (_, true) => return None,
         };
         let head = |name: &str| format!(".entry {name}(");
         let named = text.replacen(&head(entry), &head(&self.name()), 1);

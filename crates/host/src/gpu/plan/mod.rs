@@ -2,6 +2,8 @@
 
 mod cost;
 mod direct;
+#[cfg(feature = "cuda")]
+pub(crate) mod join;
 pub(crate) mod matrix;
 mod setting;
 pub(crate) mod shuffle;

@@ -74,7 +74,7 @@ impl Tile<'_> {
                         arch::store_shared::<16>(self.cells_of(row) + at, cells[slot]);
                     } else if row < self.rows && self.keeps(dst) {
                         let left = kernel.word.times(self.positions) - at;
-                        self.store_part(dst + u64::from(at), cells[slot], store, 0..left as i32);
+                        self.operands.store_part(dst + u64::from(at), cells[slot], [store, kernel.word], 0..left as i32);
                     }
                 }
             });

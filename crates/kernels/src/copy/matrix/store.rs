@@ -1,59 +1,12 @@
 //! The destination side of a matrix: cells to global memory.
 
-use core::ops::Range;
-
 use super::{SKIPPED, Tile};
-use crate::arch::{self, Word};
+use crate::arch;
 use crate::copy::params::{CHUNK, Features, SECTOR};
 use crate::copy::registers::{unroll, window};
 use crate::copy::{Width, with_width};
 
 impl Tile<'_> {
-    /// Stores those bytes of a cell of this `width` that are `wanted`. Either end of them may lie outside it.
-    ///
-    /// # Safety
-    /// The address must be aligned, and those bytes must be whole words that this thread owns.
-    #[inline(always)]
-    pub(super) unsafe fn store_part(
-        &self,
-        address: u64,
-        cell: Word,
-        width: Width,
-        wanted: Range<i32>,
-    ) {
-        // SAFETY: the thread owns all that is stored.
-        unsafe {
-            match wanted.start <= 0 && wanted.end >= width.bytes() as i32 {
-                true => with_width!(width, |CELL| self.operands.store::<CELL>(address, cell)),
-                false => self.store_singly(
-                    address,
-                    cell,
-                    self.kernel.word,
-                    wanted.start..wanted.end.min(width.bytes() as i32),
-                ),
-            }
-        }
-    }
-
-    /// The same in parts of this `width`, one by one.
-    #[inline(always)]
-    unsafe fn store_singly(&self, address: u64, mut rest: Word, width: Width, wanted: Range<i32>) {
-        let mut at = 0;
-        // Lanes go through this in step, so their stores of one sector are one request.
-        while at != CHUNK {
-            if wanted.contains(&(at as i32)) {
-                // SAFETY: the thread owns this part.
-                unsafe {
-                    with_width!(width, |PART| self
-                        .operands
-                        .store::<PART>(address + u64::from(at), rest))
-                };
-            }
-            rest = window(rest, [0; 4], width.bytes() % CHUNK, width.bytes());
-            at += width.bytes();
-        }
-    }
-
     /// This thread's first row, and its lane among those that store it.
     #[inline(always)]
     fn store_place(&self) -> (u32, u32) {
@@ -112,10 +65,10 @@ impl Tile<'_> {
                     let first = arch::load_shared::<16>(cell(at));
                     let second = arch::load_shared::<16>(cell(at + CHUNK as i32 - 1));
                     let chunk = window(first, second, at as u32 % CHUNK, word.bytes());
-                    self.store_part(
+                    self.operands.store_part(
                         dst.wrapping_add_signed(at.into()),
                         chunk,
-                        Width::of(CHUNK as usize),
+                        [Width::of(CHUNK as usize), word],
                         start - at..end - at,
                     );
                 }
@@ -154,7 +107,7 @@ impl Tile<'_> {
                     unroll!(at < TOGETHER => if row(at) < self.rows && self.keeps(held[at].0) {
                         let address = held[at].0.wrapping_add_signed((offset as i32).into());
                         match self.has(Features::UNALIGNED) {
-                            true => self.store_singly(address, held[at].1, Width(0), 0..word.bytes() as i32),
+                            true => self.operands.store_singly(address, held[at].1, Width(0), 0..word.bytes() as i32),
                             false => with_width!(word, |WORD| self.operands.store::<WORD>(address, held[at].1)),
                         }
                     });

@@ -8,7 +8,7 @@ use super::{Digit, MatrixParams, Walk};
 /// The most bytes of a scale or an offset that ride in the parameters.
 pub const INLINE_BYTES: usize = 64;
 
-/// What a map kernel does, as the bits of one constant.
+/// What a map or a join kernel does, as the bits of one constant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Features(pub u32);
 
@@ -25,6 +25,10 @@ impl Features {
     pub const INDEXES_ROWS: u32 = 1 << 19;
     /// It is among the positions.
     pub const INDEXES_POSITIONS: u32 = 1 << 20;
+    /// A join's rows do not all read the source row of their own number.
+    pub const BANDS: u32 = 1 << 21;
+    /// Some of its words get a constant.
+    pub const FILLS: u32 = 1 << 22;
 
     /// Those of a conversion.
     pub fn converting(conversion: Conversion) -> Self {

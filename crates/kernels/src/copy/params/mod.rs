@@ -6,6 +6,7 @@
 mod batch;
 mod direct;
 mod divisor;
+mod join;
 mod map;
 mod matrix;
 mod shuffle;
@@ -15,6 +16,7 @@ mod walk;
 pub use batch::*;
 pub use direct::*;
 pub use divisor::{Digit, Divisor};
+pub use join::*;
 pub use map::*;
 pub use matrix::*;
 pub use shuffle::*;

@@ -79,15 +79,21 @@ impl<const K: usize, const N: usize> Walk<K, N> {
         })
     }
 
+    /// What the first two terms give. Most walks have no more, and unused terms add nothing.
+    #[inline(always)]
+    pub(crate) fn first_offsets(&self, index: u32) -> [i64; K] {
+        let mut offsets = [0i64; K];
+        self.terms[0].add_to(&mut offsets, index);
+        self.terms[1].add_to(&mut offsets, index);
+        offsets
+    }
+
     /// The offsets of `index`, where `read` gives the eight bytes that lie so
     /// many bytes into this walk. A kernel reads its parameter that way,
     /// because a run-time index would copy all of it to local memory.
     #[inline(always)]
     pub fn offsets_by(&self, index: u32, read: impl Fn(usize) -> u64) -> [i64; K] {
-        let mut offsets = [0i64; K];
-        // Most walks have two terms at most, and unused terms add nothing.
-        self.terms[0].add_to(&mut offsets, index);
-        self.terms[1].add_to(&mut offsets, index);
+        let mut offsets = self.first_offsets(index);
         // Counting by shifts keeps the loop from being unrolled, which makes it slow to start.
         let mut at = core::mem::offset_of!(Self, terms) + 2 * size_of::<Term<K>>();
         let mut left = self.further;

@@ -1,0 +1,207 @@
+//! Does a join by copies.
+
+use std::ops::Range;
+
+use super::{How, Join, Padding};
+use crate::copy::operation::to_array;
+use crate::view::Side;
+use crate::{
+    Batch, Element, Memory, Operation, Options, Place, Result, Slice, View, ViewMut, threads,
+};
+
+/// A batch runs once it has so many pairs. A roll along many axes has more than memory should hold.
+const MOST_PAIRS: usize = 1 << 16;
+/// On a CPU, sources with runs of fewer bytes take turns on parts of the destination that stay in the cache.
+const SHORT_RUN: usize = 256;
+/// The bytes in such a part, for each thread.
+const PART: usize = 512 << 10;
+
+/// The part of a destination in a range of one axis. The copies that get such parts never meet.
+pub(super) fn part<'a>(dst: &ViewMut<'a>, axis: usize, range: Range<usize>) -> Result<ViewMut<'a>> {
+    ViewMut::new(dst.raw.clone(), dst.guard).slice_axis(axis, range.into())
+}
+
+impl<T: Element> Join<'_, T> {
+    pub(super) fn run(&self, dst: Side, casts: bool, options: &Options) -> Result<()> {
+        self.check(dst, casts)?;
+        let mut srcs = Vec::from_iter(self.srcs.iter().map(|src| src.clone().into_dyn()));
+        let dst = &ViewMut::new(dst.raw.clone(), dst.guard);
+        let memories = || srcs.iter().map(View::memory).chain([dst.memory()]);
+        memories().try_for_each(Memory::check_faults)?;
+        #[cfg(feature = "cuda")]
+        let stream = super::gpu::stream(dst, &srcs, options)?;
+        #[cfg(feature = "cuda")]
+        let options = &stream.as_ref().map_or(*options, |it| options.stream(it));
+
+        let mut held = Vec::new();
+        for (at, src) in srcs
+            .iter()
+            .enumerate()
+            .filter(|(_, src)| src.raw.overlaps(&dst.raw))
+        {
+            #[cfg(feature = "cuda")]
+            let place = stream
+                .as_deref()
+                .filter(|_| src.memory().needs_gpu())
+                .map_or(Place::Host, Place::Device);
+            #[cfg(not(feature = "cuda"))]
+            let place = Place::Host;
+            held.push((at, to_array(src, place, options)?));
+        }
+        held.iter().for_each(|(at, array)| srcs[*at] = array.view());
+        #[cfg(feature = "cuda")]
+        if let Some(stream) = &stream
+            && super::gpu::run(&self.how, dst, &srcs, stream, options)?
+        {
+            return Ok(());
+        }
+        match &self.how {
+            &How::Concatenate(axis) => concatenate(dst, &srcs, axis, options),
+            How::Pad(widths, padding) => pad(dst, &srcs[0], widths, padding, options),
+            How::Roll(shifts) => {
+                let mut batch = Batch::new();
+                roll(whole(dst), &srcs[0], shifts, &mut batch, options)?;
+                batch.run_disjoint(options)
+            }
+        }
+    }
+}
+
+fn whole<'a>(dst: &ViewMut<'a>) -> ViewMut<'a> {
+    ViewMut::new(dst.raw.clone(), dst.guard)
+}
+
+fn concatenate<'a>(
+    dst: &ViewMut<'a>,
+    srcs: &[View<'a>],
+    axis: usize,
+    options: &Options,
+) -> Result<()> {
+    let (shape, stride) = (dst.shape(), |at: usize| {
+        dst.byte_strides()[at].unsigned_abs()
+    });
+    let on_cpu = !dst.memory().needs_gpu()
+        && srcs
+            .iter()
+            .all(|src| !src.memory().needs_gpu() && src.dtype() == dst.dtype());
+    let is_short = |src: &View| !src.is_empty() && src.shape()[axis] * stride(axis) < SHORT_RUN;
+    if on_cpu
+        && dst.byte_len() > 2 * PART * threads::available()
+        && srcs.iter().any(is_short)
+        && let Some(cut) = (0..shape.len())
+            .filter(|&at| shape[at] > 1)
+            .max_by_key(|&at| stride(at))
+            .filter(|&at| at != axis)
+    {
+        return [0..shape[cut] / 2, shape[cut] / 2..shape[cut]]
+            .into_iter()
+            .try_for_each(|half| {
+                let halves = srcs
+                    .iter()
+                    .map(|src| src.slice_axis(cut, half.clone().into()));
+                concatenate(
+                    &part(dst, cut, half.clone())?,
+                    &halves.collect::<Result<Vec<_>>>()?,
+                    axis,
+                    options,
+                )
+            });
+    }
+    let (mut batch, mut start) = (Batch::new(), 0);
+    for src in srcs {
+        let end = start + src.shape()[axis];
+        batch.push_operation(part(dst, axis, start..end)?, Operation::cast(src))?;
+        start = end;
+    }
+    batch.run_disjoint(options)
+}
+
+/// Adds the pairs for the first axes, which have these `shifts`.
+fn roll<'a>(
+    dst: ViewMut<'a>,
+    src: &View<'a>,
+    shifts: &[usize],
+    batch: &mut Batch<'a>,
+    options: &Options,
+) -> Result<()> {
+    let Some(axis) = shifts.iter().rposition(|&shift| shift > 0) else {
+        if batch.len() == MOST_PAIRS {
+            std::mem::take(batch).run_disjoint(options)?;
+        }
+        return batch.push_operation(dst, Operation::cast(src));
+    };
+    let (shift, extent) = (shifts[axis], src.shape()[axis]);
+    for (to, from) in [
+        (0..shift, extent - shift..extent),
+        (shift..extent, 0..extent - shift),
+    ] {
+        roll(
+            part(&dst, axis, to)?,
+            &src.slice_axis(axis, from.into())?,
+            &shifts[..axis],
+            batch,
+            options,
+        )?;
+    }
+    Ok(())
+}
+
+/// Copies the source, and then grows what is written along one axis after another, out of itself.
+fn pad(
+    dst: &ViewMut,
+    src: &View,
+    widths: &[[usize; 2]],
+    padding: &Padding<Vec<u8>>,
+    options: &Options,
+) -> Result<()> {
+    let inside = |axis: usize| widths[axis][0]..widths[axis][0] + src.shape()[axis];
+    // The destination with the first so many axes cut down to the source.
+    let within =
+        |count: usize| (0..count).try_fold(whole(dst), |dst, axis| part(&dst, axis, inside(axis)));
+    within(widths.len())?.apply_with(Operation::cast(src), *options)?;
+    for axis in (0..widths.len())
+        .rev()
+        .filter(|&axis| widths[axis] != [0; 2])
+    {
+        let (all, extent) = (within(axis)?, src.shape()[axis]);
+        // Within pinned memory it is the CPU's work, which must not get ahead of the stream's.
+        #[cfg(feature = "cuda")]
+        if let Some(stream) = options.stream.filter(|_| dst.memory() == Memory::Pinned) {
+            stream.wait()?;
+        }
+        // The far side is the near side of the flipped view.
+        for (all, width) in [
+            (whole(&all), widths[axis][0]),
+            (all.flip(axis)?, widths[axis][1]),
+        ] {
+            let mut left = width;
+            while left > 0 {
+                // What is written holds whole periods, so each step can double it.
+                let (done, read) = (extent + width - left, |range: Slice| {
+                    all.view().slice_axis(axis, range)
+                });
+                let (count, from) = match padding {
+                    Padding::Constant(value) => {
+                        part(&all, axis, 0..left)?.fill_bytes(value, options)?;
+                        break;
+                    }
+                    Padding::Reflect if extent > 1 => {
+                        let count = left.min(done - 1);
+                        (
+                            count,
+                            read((left + 1..left + 1 + count).into())?.flip(axis)?,
+                        )
+                    }
+                    Padding::Wrap if extent > 1 => {
+                        let count = left.min(done);
+                        (count, read((left + done - count..left + done).into())?)
+                    }
+                    _ => (left, read((left..left + 1).into())?),
+                };
+                part(&all, axis, left - count..left)?.copy_with(&from, *options)?;
+                left -= count;
+            }
+        }
+    }
+    Ok(())
+}
