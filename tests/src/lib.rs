@@ -28,4 +28,4 @@ macro_rules! pages {
         mod $page {}
     )*};
 }
-pages!(layouts, copies, interop, kernels);
+pages!(layouts, copies, operations, interop, kernels);

@@ -152,8 +152,8 @@ fn pairs(widths: &Bound<PyAny>, rank: usize) -> PyResult<Vec<[usize; 2]>> {
             .collect::<PyResult<_>>()?,
     };
     let pair = |row: &Vec<isize>| match row[..] {
-        [both @ 0..] => Ok([both as usize; 2]),
-        [before @ 0.., after @ 0..] => Ok([before as usize, after as usize]),
+        [both @ (0..)] => Ok([both as usize; 2]),
+        [before @ (0..), after @ (0..)] => Ok([before as usize, after as usize]),
         _ => Err(PyValueError::new_err(format!(
             "expected one or two widths that are not negative, found {row:?}"
         ))),
