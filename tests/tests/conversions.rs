@@ -273,7 +273,7 @@ fn what_cannot_convert_is_refused_before_any_write() {
     ));
     assert!(matches!(
         dst.rescale_from(&src, &zeros(&[2], DType::F32), 0.0),
-        Err(Error::Layout(_))
+        Err(Error::Broadcast { .. })
     ));
     assert!(matches!(
         dst.rescale_from(&src, 1.0, &zeros(&[3], DType::COMPLEX64)),

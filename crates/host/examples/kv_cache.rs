@@ -1,50 +1,60 @@
-//! Gathers one sequence's blocks from a paged KV cache, and offloads them to the host.
+//! Appends tokens to a paged KV cache by slot, reorders beams, and offloads a sequence by its block table.
 
 use restride::cuda::Stream;
-use restride::{Array, Batch, Order, Place};
+use restride::{Array, Operation, Order, Place, View, bf16};
 
 const LAYERS: usize = 8;
 const BLOCKS: usize = 64;
 const TOKENS: usize = 16;
 const HEADS: usize = 4;
 const HEAD_SIZE: usize = 128;
-
-/// Copies the blocks in `table` to `out`, which is `[layer, head, token, head size]`.
-fn gather(out: &mut Array<u16>, cache: &Array<u16>, table: &[isize]) -> restride::Result<()> {
-    let slots = out
-        .view_mut()
-        .reshape(&[LAYERS, HEADS, table.len(), TOKENS, HEAD_SIZE])?;
-    let mut batch = Batch::new();
-    for (slot, &block) in slots.into_axis_iter(2)?.zip(table) {
-        batch.push(slot, &cache.view().index_axis(1, block)?.swap_axes(1, 2)?)?;
-    }
-    // One launch, however many blocks there are.
-    batch.run()
-}
+const BEAMS: usize = 3;
 
 fn main() -> restride::Result<()> {
     let stream = Stream::new(0)?;
-    let shape = [LAYERS, BLOCKS, TOKENS, HEADS, HEAD_SIZE];
-    let values = (0..shape.iter().product()).map(|at: usize| (at % 65521) as u16);
-    let on_host = Array::from_vec(values.collect(), &shape)?;
-    let cache = on_host.view().to_array(Order::C, &stream)?;
+    let on_gpu = |values: &[i32], shape: &[usize]| {
+        View::from_shape(values, shape)?.to_array(Order::C, &stream)
+    };
+    let mut cache = Array::<bf16>::zeros(&[LAYERS, BLOCKS, TOKENS, HEADS, HEAD_SIZE], &stream)?;
 
-    let table = [41, 3, 17, 60, 8];
-    let sequence = [LAYERS, HEADS, table.len() * TOKENS, HEAD_SIZE];
-    let mut for_attention = Array::zeros(&sequence, &stream)?;
-    let mut offloaded = Array::zeros(&sequence, Place::Pinned(&stream))?;
-    gather(&mut for_attention, &cache, &table)?;
-    gather(&mut offloaded, &cache, &table)?;
+    // Each beam has a table of its blocks, and a new key in f32. The batch has a padding row too.
+    let mut tables = on_gpu(&[41, 3, 41, 17, 41, 60], &[BEAMS, 2])?;
+    let keys = View::from_shape(&[1f32, 2.0, 3.0, 9.0], &[BEAMS + 1, 1, 1])?;
+    let keys = keys
+        .broadcast_to(&[LAYERS, BEAMS + 1, HEADS, HEAD_SIZE])?
+        .to_array(Order::C, &stream)?;
+    let slot = |block: usize| (block * TOKENS + 5) as i32;
+    let slots = on_gpu(&[slot(3), slot(17), slot(60), -1], &[BEAMS + 1])?;
+
+    // One launch converts and appends for every layer. The indices never leave the GPU.
+    let mut by_slot = cache.view_mut().flatten_axes(1..3)?;
+    by_slot.apply(Operation::cast(&keys).scatter(1, &slots).skip_negative())?;
+
+    // Beam 2 wins twice, and beam 1 is dropped.
+    tables.gather_within(0, &on_gpu(&[2, 2, 0], &[BEAMS])?)?;
+
+    // The first beam's blocks go to pinned memory, with heads before tokens.
+    let mut offloaded = Array::zeros(
+        &[LAYERS, 2, HEADS, TOKENS, HEAD_SIZE],
+        Place::Pinned(&stream),
+    )?;
+    offloaded.gather_from(
+        &cache.view().swap_axes(2, 3)?,
+        1,
+        &tables.view().index_axis(0, 0)?,
+    )?;
 
     // Reading pinned memory waits for the transfer.
     assert_eq!(
-        offloaded.view().get(&[5, 2, TOKENS + 1, 7])?,
-        on_host.view().get(&[5, 3, 1, 2, 7])?
+        offloaded.view().get(&[7, 1, 2, 5, 100])?,
+        bf16::from_f32(3.0)
     );
-    assert_eq!(offloaded.view().as_slice()?, for_attention.view().to_vec()?);
-    println!(
-        "gathered and offloaded {} blocks of {LAYERS} layers",
-        table.len()
-    );
+    let written = offloaded
+        .view()
+        .iter()?
+        .filter(|&value| value != bf16::ZERO)
+        .count();
+    assert_eq!(written, LAYERS * HEADS * HEAD_SIZE);
+    println!("offloaded {:?}", offloaded.shape());
     Ok(())
 }

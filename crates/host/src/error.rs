@@ -31,6 +31,23 @@ pub enum Error {
         /// What it is.
         found: String,
     },
+    /// A source, a scale or an offset does not broadcast to the destination.
+    #[error(
+        "cannot broadcast the {operand}'s shape {found:?} to the destination's shape {expected:?}: {cause}"
+    )]
+    Broadcast {
+        /// "source", "scale" or "offset".
+        operand: &'static str,
+        /// The destination's shape.
+        expected: Box<[usize]>,
+        /// The operand's.
+        found: Box<[usize]>,
+        /// The axis at fault.
+        cause: Box<LayoutError>,
+    },
+    /// A [`Tensor`](crate::Tensor) has its own reason. See [`Error::custom`].
+    #[error("{0}")]
+    Custom(CustomError),
     /// An index names no slice.
     #[error("index {value}, at position {position} of the {side}'s indices, is out of range for extent {extent}{}",
         if *.earlier { "; an earlier call met it on the GPU, and left its slice alone" } else { "" })]
@@ -224,5 +241,29 @@ pub(crate) fn unexpected(expected: impl ToString, found: impl ToString) -> Error
     Error::Operand {
         expected: expected.to_string(),
         found: found.to_string(),
+    }
+}
+
+/// An error of another crate's. Two are equal if one is a clone of the other.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct CustomError(pub std::sync::Arc<dyn std::error::Error + Send + Sync>);
+
+impl PartialEq for CustomError {
+    fn eq(&self, other: &Self) -> bool {
+        std::sync::Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for CustomError {}
+
+impl Error {
+    /// Wraps any error or message, as a [`Tensor`](crate::Tensor) may need.
+    ///
+    /// ```
+    /// assert_eq!(restride::Error::custom("the frame is not decoded yet").to_string(), "the frame is not decoded yet");
+    /// ```
+    pub fn custom(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Custom(CustomError(error.into().into()))
     }
 }

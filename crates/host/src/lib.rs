@@ -47,7 +47,7 @@ pub use array::{Array, Place, SharedArray};
 pub use batch::{Batch, BatchPlan};
 pub use copy::{Destination, Factor, Lend, Operation, OperationPlan, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};
-pub use error::{Error, Result};
+pub use error::{CustomError, Error, Result};
 pub use float8::{F8E4M3, F8E5M2};
 pub use half::{bf16, f16};
 pub use join::{Join, Padding};
@@ -58,4 +58,4 @@ pub use restride_layout::{
     Slice, SliceRange, s,
 };
 pub use tensor::{Description, Tensor};
-pub use view::{FixedView, FixedViewMut, View, ViewMut};
+pub use view::{FixedView, FixedViewMut, Iter, IterMut, View, ViewMut};

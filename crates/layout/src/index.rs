@@ -45,7 +45,7 @@ macro_rules! index_from {
     )*};
 }
 
-index_from!(isize, usize, i32);
+index_from!(isize, usize, i32, u32, i64, u64);
 
 /// Writes a NumPy index expression as a `&[Index; N]`.
 ///

@@ -122,7 +122,7 @@ impl Slice {
     }
 }
 
-/// A range of `isize`, `usize` or `i32` that can become a [`Slice`].
+/// A range of integers of 32 or 64 bits that can become a [`Slice`].
 ///
 /// ```
 /// use restride_layout::{Slice, SliceRange};
@@ -144,8 +144,13 @@ impl SliceRange for Slice {
 
 /// Saturating changes no slice, since no extent is above `isize::MAX`.
 #[inline]
-pub(crate) fn saturate(position: impl TryInto<isize>) -> isize {
-    position.try_into().unwrap_or(isize::MAX)
+pub(crate) fn saturate<I: TryInto<isize> + PartialOrd + Default>(position: I) -> isize {
+    let nearest = if position < I::default() {
+        isize::MIN
+    } else {
+        isize::MAX
+    };
+    position.try_into().unwrap_or(nearest)
 }
 
 /// The `stop` that makes `last` the final position.
@@ -203,4 +208,4 @@ macro_rules! slice_ranges_of {
 }
 
 slice_range!(RangeFull, |_, step| (None, None));
-slice_ranges_of!(isize, usize, i32);
+slice_ranges_of!(isize, usize, i32, u32, i64, u64);

@@ -2,6 +2,7 @@
 
 mod shared;
 mod storage;
+mod vec;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -12,10 +13,9 @@ pub use shared::SharedArray;
 pub use storage::Place;
 pub(crate) use storage::Storage;
 
-use crate::refused::or_refuse;
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};
-use crate::{DType, Dyn, Element, Error, Layout, Memory, Order, Refused, Result, View, ViewMut};
+use crate::{DType, Dyn, Element, Layout, Order, Refused, Result, View, ViewMut};
 
 /// Strided elements that own their memory: host, pinned, device or managed.
 ///
@@ -45,26 +45,7 @@ impl<T: Pod> Array<T> {
     pub fn zeros<'p>(shape: &[usize], place: impl Into<Place<'p>>) -> Result<Self> {
         Array::zeros_dyn(shape, DType::of::<T>(), Order::C, place).map(Array::retyped)
     }
-
-    /// Takes over a vector's elements, in C order, without copying them.
-    pub fn from_vec(mut data: Vec<T>, shape: &[usize]) -> Result<Self, Refused<Vec<T>>> {
-        let layout = or_refuse!(data, Layout::c(shape, size_of::<T>()));
-        let (base, found) = (data.as_mut_ptr().cast(), data.len());
-        let raw = match layout.len() {
-            expected if expected != found => Err(Error::Length { expected, found }),
-            _ => Raw::new(base, layout, DType::of::<T>(), Memory::Host),
-        };
-        let raw = or_refuse!(data, raw);
-        Ok(Self::new(raw, Storage::owning(Box::new(Plain(data)))))
-    }
 }
-
-struct Plain<T: Pod>(#[expect(dead_code, reason = "held for its drop")] Vec<T>);
-
-// SAFETY: `Pod` values are bytes with no pointers and nothing to drop.
-unsafe impl<T: Pod> Send for Plain<T> {}
-// SAFETY: as above.
-unsafe impl<T: Pod> Sync for Plain<T> {}
 
 impl Array {
     /// Allocates zeros of a run-time type, dense in the given order.
@@ -125,7 +106,7 @@ impl<T: Element> Array<T> {
         place: Place,
         zeroed: bool,
     ) -> Result<Self> {
-        let (storage, base, memory) = Storage::allocate(layout.byte_len(), place, zeroed)?;
+        let (storage, base, memory) = Storage::allocate(layout.byte_len(), dtype, place, zeroed)?;
         Ok(Self::new(Raw::new(base, layout, dtype, memory)?, storage))
     }
 
@@ -150,6 +131,31 @@ impl<T: Element> Array<T> {
     transforms!(Refused<Self>);
     casts!(Array, Refused<Self>);
 
+    /// A dense copy in the same kind of memory, with its axes in the same order. `clone` panics where this fails.
+    ///
+    /// ```
+    /// let array = restride::Array::from_vec(vec![1, 2], &[2])?;
+    /// assert_eq!(array.try_clone()?, array);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn try_clone(&self) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        let stream = (self.memory() != crate::Memory::Host)
+            .then(|| crate::copy::gpu::stream_for(None, [(self.side().guard, self.memory()); 2]))
+            .transpose()?;
+        let place = match self.memory() {
+            #[cfg(feature = "cuda")]
+            memory if let Some(stream) = &stream => match memory {
+                crate::Memory::Pinned => Place::Pinned(stream),
+                crate::Memory::Managed => Place::Managed(stream),
+                _ => Place::Device(stream),
+            },
+            _ => Place::Host,
+        };
+        let mut array = Self::allocate(self.layout().dense_like(), self.dtype(), place, false)?;
+        array.copy_from(self).map(|()| array)
+    }
+
     /// Lends the elements for reading.
     #[inline]
     pub fn view(&self) -> View<'_, T> {
@@ -160,6 +166,13 @@ impl<T: Element> Array<T> {
     #[inline]
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut::new(self.raw.clone(), self.storage.guard())
+    }
+}
+
+impl<T: Element> Clone for Array<T> {
+    fn clone(&self) -> Self {
+        self.try_clone()
+            .unwrap_or_else(|error| panic!("cannot clone: {error}"))
     }
 }
 

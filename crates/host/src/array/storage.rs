@@ -9,7 +9,7 @@ use crate::gpu::order::Guard;
 #[cfg(feature = "cuda")]
 use crate::gpu::order::Tracker;
 use crate::memory::Owner;
-use crate::{Memory, Result};
+use crate::{DType, Memory, Result};
 
 /// Where to allocate an array. A `&Stream` converts to [`Place::Device`].
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +47,7 @@ pub(crate) struct Storage {
     #[cfg(feature = "cuda")]
     pub(crate) tracker: Tracker,
     #[cfg(not(feature = "cuda"))]
-    _owner: Owner,
+    owner: Owner,
 }
 
 impl Storage {
@@ -56,13 +56,14 @@ impl Storage {
             #[cfg(feature = "cuda")]
             tracker: Tracker::adopt(owner, 0, None),
             #[cfg(not(feature = "cuda"))]
-            _owner: owner,
+            owner,
         }
     }
 
     /// Allocates `bytes`, which must be written before they are read unless `zeroed`.
     pub(crate) fn allocate(
         bytes: usize,
+        dtype: DType,
         place: Place,
         zeroed: bool,
     ) -> Result<(Self, *mut u8, Memory)> {
@@ -73,7 +74,7 @@ impl Storage {
         };
         match place {
             Place::Host => {
-                let allocation = HostAllocation::new(bytes, zeroed)?;
+                let allocation = HostAllocation::new(bytes, dtype, zeroed)?;
                 let base = allocation.aligned();
                 Ok((Self::owning(Box::new(allocation)), base, Memory::Host))
             }
@@ -90,6 +91,14 @@ impl Storage {
         }
     }
 
+    /// Its memory, if that is from the host's allocator, and has been lent to no framework.
+    pub(super) fn host_allocation(&mut self) -> Option<&mut HostAllocation> {
+        #[cfg(feature = "cuda")]
+        return self.tracker.owner_mut()?.downcast_mut();
+        #[cfg(not(feature = "cuda"))]
+        self.owner.downcast_mut()
+    }
+
     #[inline]
     pub(crate) fn guard(&self) -> Guard<'_> {
         #[cfg(feature = "cuda")]
@@ -102,9 +111,10 @@ impl Storage {
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 2 << 20;
 
-struct HostAllocation {
-    start: *mut u8,
-    layout: alloc::Layout,
+/// Memory from the global allocator, or none if its size is zero.
+pub(super) struct HostAllocation {
+    pub(super) start: *mut u8,
+    pub(super) layout: alloc::Layout,
 }
 
 // SAFETY: the allocation is plain memory with one owner.
@@ -117,9 +127,13 @@ impl HostAllocation {
     /// allocator for it would forgo pages that come zeroed from the system.
     const ALIGN: usize = 256;
 
-    fn new(bytes: usize, zeroed: bool) -> Result<Self> {
+    fn new(bytes: usize, dtype: DType, zeroed: bool) -> Result<Self> {
         let failed = no_room(bytes);
-        let Ok(layout) = alloc::Layout::array::<u8>(bytes.saturating_add(Self::ALIGN)) else {
+        // With the layout of a vector of such elements, it can become one.
+        let align = dtype.number().map_or(1, |it| it.0.bytes() as usize);
+        let size =
+            bytes.saturating_add(Self::ALIGN.next_multiple_of(dtype.size().min(Self::ALIGN)));
+        let Ok(layout) = alloc::Layout::from_size_align(size, align) else {
             return Err(failed);
         };
         // SAFETY: the size is not zero.
@@ -152,7 +166,9 @@ impl HostAllocation {
 
 impl Drop for HostAllocation {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
-        unsafe { alloc::dealloc(self.start, self.layout) }
+        if self.layout.size() > 0 {
+            // SAFETY: it was allocated with this layout.
+            unsafe { alloc::dealloc(self.start, self.layout) }
+        }
     }
 }

@@ -3,7 +3,6 @@
 use bytemuck::Pod;
 
 use super::{Options, Source, copy};
-use crate::error::no_room;
 use crate::{Array, Element, Layout, Order, Place, Result, View, ViewMut};
 
 impl<T: Element> ViewMut<'_, T> {
@@ -88,16 +87,5 @@ impl<T: Element> View<'_, T> {
         let mut array = Array::unwritten(self.shape(), self.dtype(), order, place.into())?;
         array.copy_from(self)?;
         Ok(array)
-    }
-}
-
-impl<T: Pod> View<'_, T> {
-    /// Copies the elements, from any kind of memory, into a vector in C order.
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        let layout = Layout::c(self.shape(), size_of::<T>())?;
-        let mut data =
-            bytemuck::try_zeroed_vec(self.len()).map_err(|()| no_room(self.byte_len()))?;
-        ViewMut::from_slice(&mut data, layout)?.copy_from(self)?;
-        Ok(data)
     }
 }

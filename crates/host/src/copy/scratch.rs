@@ -35,7 +35,7 @@ impl Scratch {
         if let Some(number) = known.filter(|&number| self.0[number].bytes >= bytes) {
             return Ok(number);
         }
-        let (storage, address, _) = Storage::allocate(bytes, place, false)?;
+        let (storage, address, _) = Storage::allocate(bytes, crate::DType::U8, place, false)?;
         self.0.push(Buffer {
             address,
             memory,

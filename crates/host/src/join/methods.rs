@@ -2,7 +2,8 @@
 
 use super::Join;
 use crate::copy::copy;
-use crate::view::Side;
+use crate::error::unexpected;
+use crate::view::{Raw, Side};
 use crate::{Array, Element, Options, Order, Place, Result, Source, View, ViewMut};
 
 impl<T: Element> Join<'_, T> {
@@ -11,6 +12,20 @@ impl<T: Element> Join<'_, T> {
         let mut array =
             Array::unwritten(self.shape(), self.srcs[0].dtype(), Order::C, place.into())?;
         array.join_from(self).map(|()| array)
+    }
+}
+
+/// Fails unless `part` was made from `whole` by transforms.
+fn part_of(whole: &Raw, part: Raw) -> Result<Raw> {
+    match (part.base, part.memory) == (whole.base, whole.memory) {
+        true => Ok(Raw {
+            base: whole.base,
+            ..part
+        }),
+        false => Err(unexpected(
+            "a view of the elements that were lent",
+            "another",
+        )),
     }
 }
 
@@ -65,11 +80,15 @@ macro_rules! writers {
                 dst: impl for<'v> FnOnce(ViewMut<'v, T>) -> Result<ViewMut<'v, T>>,
                 src: impl for<'v> FnOnce(View<'v, T>) -> Result<View<'v, T>>,
             ) -> Result<()> {
-                // No reference to an element can leave either function, so the two views never meet in one.
+                // No reference to an element can leave either function, so nothing else uses the two sides.
                 let Side { raw, guard } = self.side();
-                let src = src(View::new(raw.clone(), guard))?;
-                let dst = dst(ViewMut::new(raw.clone(), guard))?;
-                copy(dst.side(), src.side(), &Options::new())
+                let src = &part_of(raw, src(View::new(raw.clone(), guard))?.raw)?;
+                let dst = &part_of(raw, dst(ViewMut::new(raw.clone(), guard))?.raw)?;
+                copy(
+                    Side { raw: dst, guard },
+                    Side { raw: src, guard },
+                    &Options::new(),
+                )
             }
 
             /// Overwrites slice `i` along `axis` with what slice `indices[i]` was, as a beam search

@@ -20,7 +20,7 @@ pub(crate) use map::{DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, SCALE, S
 pub(crate) use pieces::{Piece, Pieces};
 pub(crate) use run::Run;
 
-use crate::{DType, Result};
+use crate::{DType, Error, Result};
 
 /// An element-wise operation that is not empty, over as few axes as it can have.
 ///
@@ -41,9 +41,9 @@ impl<const N: usize> Problem<N> {
     #[inline]
     pub(crate) fn new(layouts: [&Layout; N], dtypes: [DType; N]) -> Result<Option<Self>> {
         let shape = layouts[DST].shape();
-        for layout in &layouts[SRC..] {
+        for (operand, layout) in layouts.into_iter().enumerate().skip(SRC) {
             if layout.shape() != shape {
-                broadcast(layout, shape)?;
+                broadcast(operand, layout, shape)?;
             }
         }
         if layouts[DST].is_empty() {
@@ -66,13 +66,20 @@ impl<const N: usize> Problem<N> {
     }
 }
 
-/// NumPy's rule for a source, which may have extra leading axes of extent 1.
-pub(crate) fn broadcast(layout: &Layout, shape: &[usize]) -> Result<Layout> {
+/// NumPy's rule for an `operand`, which may have extra leading axes of extent 1.
+pub(crate) fn broadcast(operand: usize, layout: &Layout, shape: &[usize]) -> Result<Layout> {
     let mut trimmed = layout.clone();
     while trimmed.rank() > shape.len() && trimmed.shape()[0] == 1 {
         trimmed = trimmed.squeeze_axis(0)?;
     }
-    Ok(trimmed.broadcast_to(shape)?)
+    trimmed
+        .broadcast_to(shape)
+        .map_err(|cause| Error::Broadcast {
+            operand: ["destination", "source", "scale", "offset"][operand],
+            expected: shape.into(),
+            found: layout.shape().into(),
+            cause: cause.into(),
+        })
 }
 
 #[cfg(test)]

@@ -8,8 +8,9 @@ use ndarray::{
 
 use super::{Description, Tensor};
 use crate::memory::Access;
+use crate::refused::or_refuse;
 use crate::view::Side;
-use crate::{DType, Error, Layout, Memory, Result, View, ViewMut};
+use crate::{Array, DType, Error, Layout, Memory, Refused, Result, View, ViewMut};
 
 fn describe<T: Pod, D: Dimension>(first: *const T, array: &ArrayRef<T, D>) -> Result<Description> {
     let layout = Layout::strided(array.shape(), array.strides(), size_of::<T>())?;
@@ -47,6 +48,15 @@ arrays! {
     ArrayView<'_, T, D>;
 }
 
+/// ndarray bounds the other extents of an empty array too.
+fn check_extents(shape: &[usize]) -> Result<()> {
+    Layout::c(
+        &Vec::from_iter(shape.iter().map(|&extent| extent.max(1))),
+        1,
+    )?;
+    Ok(())
+}
+
 /// Builds an array from the lowest address, as ndarray asks, then flips it back.
 fn convert<S: RawData<Elem: Pod>>(
     side: Side,
@@ -55,9 +65,7 @@ fn convert<S: RawData<Elem: Pod>>(
 ) -> Result<ArrayBase<S, IxDyn>> {
     let layout = &side.raw.layout;
     let first = side.aligned_first::<S::Elem>(access)?;
-    let filled = layout.shape().iter().map(|&extent| extent.max(1));
-    // ndarray bounds the other extents of an empty array too.
-    Layout::c(&filled.collect::<Vec<_>>(), 1)?;
+    check_extents(layout.shape())?;
     if layout.is_empty() {
         return Ok(build(IxDyn(layout.shape()).into(), first));
     }
@@ -114,5 +122,23 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         convert(self.side(), Access::Write, |shape, lowest| unsafe {
             ArrayViewMut::from_shape_ptr(shape, lowest)
         })
+    }
+}
+
+impl<T: Pod> Array<T> {
+    /// The elements as an owned `ndarray` array in C order, by way of [`Array::into_vec`].
+    /// [`Array::from_tensor`] goes the other way.
+    ///
+    /// ```
+    /// let array = restride::Array::from_tensor(ndarray::array![[1, 2], [3, 4]])?;
+    /// assert_eq!(array.transpose().into_ndarray()?, ndarray::array![[1, 3], [2, 4]].into_dyn());
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn into_ndarray(self) -> Result<ndarray::ArrayD<T>, Refused<Self>> {
+        let shape = IxDyn(self.shape());
+        or_refuse!(self, check_extents(self.shape()));
+        let data = self.into_vec()?;
+        Ok(ndarray::ArrayD::from_shape_vec(shape, data)
+            .expect("the shape is in bounds, and has as many elements"))
     }
 }

@@ -142,6 +142,24 @@ macro_rules! casts {
             Ok(self.retyped())
         }
 
+        /// Keeps one field of each element: the `U` that lies so many bytes into it, as `offset_of!` gives them.
+        ///
+        /// ```
+        /// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+        /// #[repr(C)]
+        /// struct Point { x: f32, id: u32 }
+        ///
+        /// let points = [Point { x: 0.5, id: 7 }, Point { x: 1.5, id: 8 }];
+        /// let ids = restride::View::from_shape(&points, &[2])?.field::<u32>(std::mem::offset_of!(Point, id))?;
+        /// assert_eq!(ids.to_vec()?, [7, 8]);
+        /// # Ok::<(), restride::Error>(())
+        /// ```
+        pub fn field<U: bytemuck::Pod>(mut self, offset: usize) -> Result<$type<$($life,)? U>, $error> {
+            self.raw.layout = $crate::refused::or_refuse!(self, self.raw.field(offset, size_of::<U>()));
+            self.raw.dtype = $crate::DType::of::<U>();
+            Ok(self.retyped())
+        }
+
         /// Reads the bytes along a contiguous axis as elements of another size.
         pub fn repack<U: bytemuck::Pod>(mut self, axis: usize) -> Result<$type<$($life,)? U>, $error> {
             self.raw.layout = $crate::refused::or_refuse!(self, self.raw.layout.repack(axis, size_of::<U>()));

@@ -19,7 +19,7 @@ pub(crate) fn describe(name: &str, side: Side, f: &mut fmt::Formatter<'_>) -> fm
     let raw = side.raw;
     write!(f, "{name}<{}> {} in {}", raw.dtype, raw.layout, raw.memory)?;
     if raw.memory.is_host_accessible() && !raw.layout.is_empty() {
-        f.write_str(": ")?;
+        f.write_str(if f.alternate() { ":\n" } else { ": " })?;
         values(side, &mut Vec::new(), &mut { MOST }, f)?;
     }
     Ok(())
@@ -45,7 +45,14 @@ fn values(
     f.write_str("[")?;
     let mut at = 0;
     while at < extent {
-        f.write_str(if at == 0 { "" } else { ", " })?;
+        match at {
+            0 => {}
+            // `{:#?}` gives each row a line.
+            _ if f.alternate() && index.len() + 1 < side.raw.layout.rank() => {
+                write!(f, ",\n{:1$}", "", index.len() + 1)?
+            }
+            _ => f.write_str(", ")?,
+        }
         if *left == 0 || (at == ENDS && extent > 2 * ENDS + 1) {
             f.write_str("...")?;
             at = if *left == 0 { extent } else { extent - ENDS };

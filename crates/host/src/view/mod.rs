@@ -2,6 +2,7 @@
 
 pub(crate) mod algebra;
 mod debug;
+mod elements;
 mod fixed;
 mod host;
 mod mutable;
@@ -9,7 +10,8 @@ mod raw;
 mod shared;
 
 pub(crate) use debug::describe;
+pub use elements::{Iter, IterMut};
 pub use fixed::{FixedView, FixedViewMut};
 pub use mutable::ViewMut;
-pub(crate) use raw::{Raw, Side, check_dtype, check_item_size};
+pub(crate) use raw::{Raw, Side, check_dtype, check_item_size, filled_by};
 pub use shared::View;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
-use super::{Raw, Side, View};
+use super::{Raw, Side, View, filled_by};
 use crate::gpu::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
@@ -31,6 +31,12 @@ pub struct ViewMut<'a, T: Element = Dyn> {
 }
 
 impl<'a, T: Pod> ViewMut<'a, T> {
+    /// Views `data` in C order. It must have just as many elements as `shape`.
+    #[inline]
+    pub fn from_shape(data: &'a mut [T], shape: &[usize]) -> Result<Self> {
+        Self::from_slice(data, filled_by::<T>(data.len(), shape)?)
+    }
+
     /// Views `data` under `layout`, whose offset counts from the slice's start.
     ///
     /// Fails if the layout leaves the slice or addresses an element twice.
@@ -151,6 +157,36 @@ impl<'a, T: Element> ViewMut<'a, T> {
         Ok((0..self.shape()[axis]).map(move |index| {
             let layout = self.raw.layout.index_axis(axis, index as isize);
             self.relaid(layout.expect("the axis and the index are in range"))
+        }))
+    }
+
+    /// Splits into views of `size` indices along `axis`. The last may have fewer.
+    ///
+    /// ```
+    /// let mut data = [0; 5];
+    /// for (value, mut chunk) in (1..).zip(restride::ViewMut::from_shape(&mut data, &[5])?.into_chunks(0, 2)?) {
+    ///     chunk.fill(value)?;
+    /// }
+    /// assert_eq!(data, [1, 1, 2, 2, 3]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn into_chunks(
+        self,
+        axis: usize,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
+        // This checks the axis.
+        self.raw.layout.flip(axis)?;
+        if size == 0 {
+            return Err(crate::error::unexpected("chunks of at least one index", 0));
+        }
+        let extent = self.shape()[axis];
+        Ok((0..extent).step_by(size).map(move |start| {
+            let layout = self
+                .raw
+                .layout
+                .slice_axis(axis, (start..start + size.min(extent - start)).into());
+            self.relaid(layout.expect("the axis and the range are in bounds"))
         }))
     }
 

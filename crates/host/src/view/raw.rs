@@ -63,6 +63,20 @@ impl Raw {
         Self { layout, ..*self }
     }
 
+    /// The layout of so many `bytes` of each element, from `offset` on.
+    pub(crate) fn field(&self, offset: usize, bytes: usize) -> Result<Layout> {
+        let (layout, size) = (&self.layout, self.dtype.size());
+        if offset.saturating_add(bytes) > size {
+            let found = format_args!("{bytes} bytes at offset {offset}");
+            return Err(crate::error::unexpected(
+                format_args!("a field within {size} bytes"),
+                found,
+            ));
+        }
+        let field = Layout::byte_strided(layout.shape(), layout.byte_strides(), bytes)?;
+        Ok(field.with_byte_offset(layout.byte_offset().saturating_add(offset as isize))?)
+    }
+
     /// This contiguous memory under any layout that stays inside it.
     pub(crate) fn restrided(&self, layout: Layout, dtype: DType) -> Result<Self> {
         if !self.layout.is_contiguous() {
@@ -105,6 +119,16 @@ impl Raw {
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.layout
             .overlaps(self.base as usize, &other.layout, other.base as usize)
+    }
+}
+
+/// The C-order layout of exactly `found` elements.
+#[inline]
+pub(crate) fn filled_by<T>(found: usize, shape: &[usize]) -> Result<Layout> {
+    let layout = Layout::c(shape, size_of::<T>())?;
+    match layout.len() {
+        expected if expected != found => Err(Error::Length { expected, found }),
+        _ => Ok(layout),
     }
 }
 

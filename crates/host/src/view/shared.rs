@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::algebra::{accessors, casts, transforms};
-use super::{Raw, Side};
+use super::{Raw, Side, filled_by};
 use crate::gpu::order::Guard;
 use crate::{DType, Dyn, Element, Error, Layout, Memory, Result};
 
@@ -28,6 +28,20 @@ pub struct View<'a, T: Element = Dyn> {
 }
 
 impl<'a, T: Pod> View<'a, T> {
+    /// Views `data` in C order. It must have just as many elements as `shape`.
+    ///
+    /// ```
+    /// use restride::View;
+    ///
+    /// assert_eq!(View::from_shape(&[1, 2, 3, 4], &[2, 2])?.get(&[1, 0])?, 3);
+    /// assert!(View::from_shape(&[1, 2, 3, 4], &[3]).is_err());
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    #[inline]
+    pub fn from_shape(data: &'a [T], shape: &[usize]) -> Result<Self> {
+        Self::from_slice(data, filled_by::<T>(data.len(), shape)?)
+    }
+
     /// Views `data` under `layout`, whose offset counts from the slice's start.
     #[inline]
     pub fn from_slice(data: &'a [T], layout: Layout) -> Result<Self> {

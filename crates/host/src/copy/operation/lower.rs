@@ -140,7 +140,7 @@ impl Operands<'_> {
         if at <= SRC && self.sides[DST_INDEX + at].is_some() {
             shape[self.rules.axes[at]] = side.raw.layout.shape()[self.rules.axes[at]];
         }
-        broadcast(&side.raw.layout, &shape)
+        broadcast(at, &side.raw.layout, &shape)
     }
 
     pub(crate) fn lower(&self) -> Result<Lowered> {

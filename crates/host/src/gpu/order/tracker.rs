@@ -61,6 +61,14 @@ impl Tracker {
         tracker
     }
 
+    /// The owner that it has adopted, unless a framework may still have work on that.
+    pub(crate) fn owner_mut(&mut self) -> Option<&mut Owner> {
+        match &mut self.held {
+            Some(Held::Other(owner, _)) if lock(&self.lent).is_empty() => Some(owner),
+            _ => None,
+        }
+    }
+
     /// Lists all that is now queued on `stream` as a write, even if a capture hides it.
     fn follow_all(&self, stream: &Stream) -> Result<()> {
         self.with_uses(|uses| {
