@@ -3,6 +3,7 @@
 use super::loops::Loop;
 use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage};
+use crate::cpu::thresholds::SYSTEM_FILL;
 use crate::cpu::vector::{Isa, LANE, Vector};
 use crate::problem::Canonical;
 
@@ -52,6 +53,10 @@ impl<const UNIT: usize> Repeats<UNIT> {
         debug_assert!(bytes >= V::BYTES);
         // SAFETY: the unit is readable. Each store lies inside the row, and starts on a unit.
         unsafe {
+            // The system's fill can write lines without reading them first, but reports no progress.
+            if UNIT == 1 && bytes >= SYSTEM_FILL && traffic.is_idle() {
+                return dst.write_bytes(src.read(), bytes);
+            }
             let mut lane = [0; LANE];
             lane.as_mut_ptr().copy_from_nonoverlapping(src, UNIT);
             let mut vector = V::load_lanes(|_| lane.as_ptr());

@@ -91,7 +91,7 @@ impl Body for Row {
                 let (mut line, lines) = copy_ends(Addresses { dst, src }, bytes);
                 for left in (0..lines).rev() {
                     if left * CACHE_LINE > READ_AHEAD {
-                        V::prefetch(line.src.add(READ_AHEAD));
+                        V::prefetch(line.src.add(READ_AHEAD), false);
                     }
                     line = stream_line::<V>(line);
                     traffic.tick::<V>(CACHE_LINE);

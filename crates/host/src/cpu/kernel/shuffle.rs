@@ -1,12 +1,17 @@
 //! Builds each destination vector from a few windows of the source.
 //!
 //! That serves flips, steps, broadcasts and short axes, at any unit size.
+//!
+//! A vector that ends inside a pixel may need another window for that pixel alone. So vectors can
+//! follow each other at a *pitch* of whole pixels. Each then ends in a few zeros, which the next
+//! overwrites, and the last is stored under a mask.
 
 use std::ops::RangeInclusive;
 
 use super::loops;
 use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
+use crate::cpu::thresholds::WORTH_BUFFERS;
 use crate::cpu::vector::{CACHE_LINE, Isa, LANE, Mask, Picker, Picking, Vector};
 use crate::problem::{Canonical, DST, Run};
 
@@ -94,6 +99,8 @@ pub(super) struct Shuffle {
     picks: Vec<Pick>,
     masks: Vec<Mask>,
     each: usize,
+    /// From one vector to the next in the destination. It is their width at most.
+    pitch: usize,
     /// Whether there are gaps, which stores must skip.
     gaps: bool,
     /// Whether its vectors are single lanes.
@@ -109,8 +116,32 @@ impl Shuffle {
     pub(super) fn plan(copy: &Canonical, options: StageOptions, limit: f32) -> Option<Stage> {
         let (run, _) = Run::of_dst(copy.unit, 1, copy.axes.iter().copied());
         let picking = options.isa.picking(run.min(options.work / 32));
+        let width = picking.width;
+        let full = Self::at_pitch(copy, options, limit, picking, width);
+        if !picking.masks_stores || run < width || options.work <= WORTH_BUFFERS {
+            return full;
+        }
+        // A pixel is the first unit, with the first axes while two of it fit a vector.
+        let sizes = copy.axes.iter().scan(copy.unit, |bytes, axis| {
+            *bytes *= axis.extent;
+            Some(*bytes)
+        });
+        let pixel = sizes.take_while(|bytes| 2 * bytes <= width).last();
+        let pitch = width - width % pixel.unwrap_or(copy.unit);
+        let limit = full.as_ref().map_or(limit, |stage| stage.cost);
+        let shorter = (pitch < width).then(|| Self::at_pitch(copy, options, limit, picking, pitch));
+        shorter.flatten().or(full)
+    }
+
+    /// The same for one `pitch`, which may be under the width only if the box has no gaps.
+    fn at_pitch(
+        copy: &Canonical,
+        options: StageOptions,
+        limit: f32,
+        picking: Picking,
+        pitch: usize,
+    ) -> Option<Stage> {
         let (unit, Picking { width, window, .. }) = (copy.unit, picking);
-        let cost = |picks: usize| (1.0 + picking.cycles * picks as f32) / width as f32;
         // A box takes in gaps only if its gapless run is shorter than a vector.
         let joined = |gap: usize| Run::of_dst(unit, gap + 1, copy.axes.iter().copied());
         let (contiguous, spacing) = match joined(0) {
@@ -120,6 +151,13 @@ impl Shuffle {
             }
             (_, count) => (count, unit),
         };
+        // A store that skips gaps is slow, and one at a short pitch nearly always splits a line.
+        let store = match (spacing > unit, pitch < width) {
+            (true, _) => 3.0,
+            (_, true) => 2.0,
+            _ => 1.0,
+        };
+        let cost = |picks: usize| (store + picking.cycles * picks as f32) / pitch as f32;
         if cost(1) >= limit || contiguous == 0 {
             return None;
         }
@@ -130,15 +168,15 @@ impl Shuffle {
         } else {
             MOST_BYTES / width
         };
-        let most = (options.work / 32).min(most_vectors * width) / spacing;
+        let most = (options.work / 32).min(most_vectors * pitch) / spacing;
         let (inner, loops) =
             loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
                 // The step that wastes least on overlaps, and on its own turn of the loop.
                 let vectors = |step: usize| {
-                    extent.div_ceil(step) * (2 * (step * below * spacing).div_ceil(width) + 1)
+                    extent.div_ceil(step) * (2 * (step * below * spacing).div_ceil(pitch) + 1)
                 };
                 let steps = (1..=most_vectors)
-                    .map(|count| (count * width / (below * spacing)).clamp(1, room));
+                    .map(|count| (count * pitch / (below * spacing)).clamp(1, room));
                 steps.min_by_key(|&step| vectors(step)).unwrap_or(1)
             });
         let units = loops::list(inner.into_iter());
@@ -155,7 +193,9 @@ impl Shuffle {
             .iter()
             .map(|it| (it.count() * it.step) as f32 / it.axis.extent as f32)
             .product();
-        let overlap = repeats * bytes.next_multiple_of(width) as f32 / written as f32;
+        debug_assert!(pitch == width || written == bytes);
+        let count = (bytes - width).div_ceil(pitch) + 1;
+        let overlap = repeats * (count * pitch) as f32 / written as f32;
 
         let mut sources = vec![GAP; bytes];
         for &[dst, src] in &units {
@@ -172,8 +212,15 @@ impl Shuffle {
         let most = (1..=window)
             .take_while(|&picks| cost(picks) * overlap < limit)
             .last()?;
-        let vector = |at: usize| &sources[(at * width).min(bytes - width)..][..width];
-        let count = bytes.div_ceil(width);
+        // The last vector slides back. At a short pitch it leaves out what the others have stored.
+        let mut last = sources[bytes - width..].to_vec();
+        if pitch < width {
+            last[..(count - 1) * pitch - (bytes - width)].fill(GAP);
+        }
+        let vector = |at: usize| match at + 1 < count {
+            true => &sources[at * pitch..][..pitch],
+            false => &last[..],
+        };
         let apart = |at| Pick::apart(vector(at), window, &starts, most);
         let mut vectors = (0..count).map(apart).collect::<Option<Vec<_>>>()?;
         let each = vectors.iter().map(Vec::len).max()?;
@@ -207,6 +254,7 @@ impl Shuffle {
             picks,
             masks,
             each,
+            pitch,
             gaps: written < bytes,
             narrow: width == LANE,
             joined,
@@ -247,10 +295,11 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
             ref picks,
             ref masks,
             each,
+            pitch,
             ..
         } = *self.0;
         debug_assert!(bytes >= P::BYTES && picks.len() == masks.len());
-        debug_assert_eq!(picks.len(), each * bytes.div_ceil(P::BYTES));
+        debug_assert_eq!(picks.len(), each * ((bytes - P::BYTES).div_ceil(pitch) + 1));
         let each = if EACH == 0 { each } else { EACH };
         let (mut picks, mut masks) = (picks.as_ptr(), masks.as_ptr());
         // SAFETY: each vector has `each` picks, whose windows the caller
@@ -285,7 +334,7 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
                     (picks, masks) = (picks.add(each), masks.add(each));
                     let next = Self::vector::<P, $joined>(src, picks, masks, each);
                     Self::store(std::mem::replace(&mut vector, next), to);
-                    to = to.add(P::BYTES);
+                    to = to.add(pitch);
                 };
             }
             if self.0.joined {
@@ -296,7 +345,10 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
             while to < last {
                 advance!(false);
             }
-            Self::store(vector, last);
+            match pitch < P::BYTES {
+                true => vector.0.store_some(last, vector.1),
+                false => Self::store(vector, last),
+            }
         }
     }
 
@@ -337,7 +389,7 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
 
     #[inline(always)]
     unsafe fn store<P: Picker>((vector, wanted): (P, u64), to: *mut u8) {
-        // SAFETY: the caller vouches for the wanted bytes, which are all of them unless there are gaps.
+        // SAFETY: the caller vouches for the wanted bytes, and for all of them unless there are gaps.
         unsafe {
             match GAPS {
                 true => vector.store_some(to, wanted),

@@ -13,7 +13,7 @@
 
 use super::rows::{copy_ends, stream_line};
 use crate::cpu::thresholds::LINES_AT_ONCE;
-use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised};
+use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised, prefetches_near};
 use crate::problem::{Addresses, DST, SRC, Shifts};
 
 /// The rows of a tile that are streamed from a buffer to the destination.
@@ -35,6 +35,8 @@ pub(in crate::cpu) struct Flow {
     streamed: usize,
     /// The bytes that the kernels write between two steps.
     interval: isize,
+    /// Whether lines are asked into L1.
+    near: bool,
 }
 
 impl Flow {
@@ -49,6 +51,7 @@ impl Flow {
             interval: work
                 .checked_div(steps)
                 .map_or(isize::MAX, |it| it.max(1) as isize),
+            near: prefetches_near(),
             lines,
             drain,
         }
@@ -140,6 +143,7 @@ impl<'a> Traffic<'a> {
 
     #[inline(always)]
     unsafe fn step<V: Vector>(&mut self) {
+        let near = self.flow.near;
         for side in [SRC, DST] {
             let (lines, base) = (self.lines[side], self.ahead[side]);
             if !lines.is_empty() {
@@ -147,7 +151,7 @@ impl<'a> Traffic<'a> {
                 self.lines[side] = later;
                 for &line in now {
                     // SAFETY: a prefetch takes any address.
-                    unsafe { V::prefetch(base.wrapping_offset(line)) };
+                    unsafe { V::prefetch(base.wrapping_offset(line), near) };
                 }
             }
         }
@@ -165,10 +169,10 @@ impl<'a> Traffic<'a> {
                 unsafe {
                     if !(next.addr() | bytes).is_multiple_of(CACHE_LINE) {
                         if !next.addr().is_multiple_of(CACHE_LINE) {
-                            V::prefetch(next);
+                            V::prefetch(next, near);
                         }
                         if !next.wrapping_add(bytes).addr().is_multiple_of(CACHE_LINE) {
-                            V::prefetch(next.wrapping_add(bytes));
+                            V::prefetch(next.wrapping_add(bytes), near);
                         }
                     }
                     (line, left) = copy_ends(row, bytes);

@@ -27,8 +27,8 @@ impl Transpose {
     /// `None` unless both sides have a lane's worth of contiguous units, or room for one.
     pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Option<Stage> {
         let unit = copy.unit;
-        // Whole lanes move as quickly one by one, unless a vector joins four.
-        if !unit.is_power_of_two() || unit > LANE || (unit == LANE && !options.isa.fills_lines()) {
+        // Whole lanes move as quickly one by one.
+        if !unit.is_power_of_two() || unit >= LANE {
             return None;
         }
         // The side with the shorter run takes its next axis, while it is free.
@@ -94,8 +94,7 @@ impl Transpose {
                 1 => isa.run((nest, &Squares::<1, 16>(self))),
                 2 => isa.run((nest, &Squares::<2, 8>(self))),
                 4 => isa.run((nest, &Squares::<4, 4>(self))),
-                8 => isa.run((nest, &Squares::<8, 2>(self))),
-                _ => isa.run((nest, &Squares::<16, 1>(self))),
+                _ => isa.run((nest, &Squares::<8, 2>(self))),
             }
         }
     }

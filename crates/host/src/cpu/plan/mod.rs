@@ -14,7 +14,7 @@ use super::kernel::loops::Loop;
 use super::kernel::traffic::Flow;
 use super::thresholds::*;
 use super::vector::{CACHE_LINE, Isa, LANE};
-use crate::problem::{Axis, Canonical, DST, Run, SRC};
+use crate::problem::{Canonical, DST, Run, SRC};
 use pipeline::{Intermediates, Pipeline};
 use tile::Tile;
 
@@ -64,15 +64,27 @@ impl Schedule {
     /// Plans `copy`, whose kernels will write `work` bytes in all their runs.
     pub(crate) fn new(copy: &Canonical, isa: Isa, stores: Stores, work: usize) -> Self {
         let bytes = copy.bytes();
-        let narrow = stores == Stores::Streamed && !isa.fills_lines();
-        let long = if narrow { SHORTER_RUNS } else { [LONG_RUN; 2] };
         let (least, most) = match stores {
             _ if bytes <= ONE_TILE => (usize::MAX / 4, usize::MAX / 4),
+            // A fill of one long row keeps nothing in the cache, and each tile costs it a call.
+            Stores::Cached if matches!(copy.axes[..], [axis] if axis.src() == 0) => {
+                (LARGE_TILE, LARGE_TILE)
+            }
             Stores::Cached if bytes < BEYOND_L2 => (SMALL_TILE, SMALL_TILE),
             _ => (SMALL_TILE, LARGE_TILE),
         };
-        let mut tile = Tile::new(copy, least, most, long);
-        tile.even_out();
+        let with_runs = |long| {
+            let mut tile = Tile::new(copy, least, most, long);
+            tile.even_out();
+            tile
+        };
+        let mut tile = match stores {
+            Stores::Cached => with_runs([LONG_RUN; 2]),
+            // The partial lines at a run's ends are read first, and longer runs have fewer.
+            Stores::Streamed => Some(with_runs(STREAMED_RUNS))
+                .filter(Tile::writes_whole_lines)
+                .unwrap_or_else(|| with_runs([LONG_RUN, STREAMED_RUNS[SRC]])),
+        };
         if tile.unit < CACHE_LINE {
             tile.add_repeats();
         }
@@ -90,24 +102,14 @@ impl Schedule {
             work,
         };
 
-        // Rows at round strides, or of large arrays, compete for a few cache sets unless they are packed.
-        let evicts = |run: usize, stride: fn(&Axis) -> isize| {
-            let round = |it: &Loop| {
-                it.step > 1 && stride(&it.axis) != 0 && stride(&it.axis) % ROUND_STRIDE == 0
-            };
-            let round = bytes > ONE_TILE && tile.loops.iter().any(round);
-            let compete = match stores {
-                // A narrow vector has few rows under way, unless their units are small.
-                _ if narrow => round && tile.unit * WAYS < 2 * LANE,
-                Stores::Streamed => true,
-                Stores::Cached => round,
-            };
-            compete && tile.unit < CACHE_LINE && tile.bytes() > 8 * run
-        };
+        // Rows that fall in the same cache sets evict each other, unless they go through a buffer.
+        let has_rows = |run: usize| bytes > ONE_TILE && tile.bytes() > 8 * run;
+        let crowded = has_rows(read) && tile.unit < CACHE_LINE && tile.crowding() >= CROWDED;
+        let round = has_rows(written) && tile.axes().any(|axis| axis.dst() % ROUND_STRIDE == 0);
         let needed = Intermediates {
-            packed: evicts(read, Axis::src),
+            packed: crowded,
             permuted: (streams && tile.unit < STREAMED_ALONE)
-                || (evicts(written, Axis::dst) && gapless == written && tile.unit < 16),
+                || (round && gapless == written && tile.unit < LANE),
         };
         let pipeline = Pipeline::new(&tile, needed, options);
 

@@ -3,8 +3,8 @@
 use restride_layout::Axes;
 
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
-use crate::cpu::thresholds::NEAR_GAP;
-use crate::cpu::vector::CACHE_LINE;
+use crate::cpu::thresholds::{NEAR_GAP, SETS, STREAMED_RUNS};
+use crate::cpu::vector::{CACHE_LINE, LANE};
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
 
 /// A box over the axes of a copy.
@@ -154,6 +154,26 @@ impl Tile {
             within || (axis.dst() as usize).is_multiple_of(CACHE_LINE)
         };
         run.is_multiple_of(CACHE_LINE) && self.loops.iter().all(even)
+    }
+
+    /// The most source lines that a kernel has under way in one set of L1.
+    pub(super) fn crowding(&self) -> usize {
+        // A transpose finishes the rows for one line before it begins others, and whole lanes
+        // have too few rows to be worth packing. Other units return to a row after a whole run.
+        let in_lanes = LANE.is_multiple_of(self.unit);
+        let bytes = if in_lanes {
+            CACHE_LINE
+        } else {
+            STREAMED_RUNS[DST]
+        };
+        let loops = Vec::from_iter(self.axes().map(Loop::whole));
+        let units = Offsets::new(&loops).take(bytes.div_ceil(self.unit));
+        let mut lines = Vec::from_iter(units.map(|[_, src]| src.cast_unsigned() / CACHE_LINE));
+        lines.sort_unstable();
+        lines.dedup();
+        let mut sets = [0; SETS];
+        lines.iter().for_each(|line| sets[line % SETS] += 1);
+        sets.into_iter().fold(0, usize::max)
     }
 
     /// An offset in each cache line of one side.

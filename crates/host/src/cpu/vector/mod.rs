@@ -59,8 +59,8 @@ pub(super) trait Vector: Copy {
 
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2];
-    /// Asks for a cache line. The address may be anything.
-    unsafe fn prefetch(_line: *const u8) {}
+    /// Asks for a cache line, in L1 if `near` and else in L2. The address may be anything.
+    unsafe fn prefetch(_line: *const u8, _near: bool) {}
     /// Orders earlier streams before later stores.
     unsafe fn fence() {}
 }
@@ -119,13 +119,23 @@ pub(super) struct Picking {
     pub(super) masks_stores: bool,
 }
 
+fn is_amd() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return x86::is_amd();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Whether `memcpy` keeps its speed between addresses that are aligned differently.
 /// On AMD's Zen 4 it loses two thirds.
 pub(super) fn memcpy_takes_any_alignment() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return !x86::is_amd();
-    #[cfg(not(target_arch = "x86_64"))]
-    true
+    !is_amd()
+}
+
+/// Whether the next tile's lines are best asked into L1. On AMD's Zen 5 that gains up to a
+/// half where rows lie at round strides.
+pub(super) fn prefetches_near() -> bool {
+    is_amd()
 }
 
 /// Work that is compiled once for each instruction set.
@@ -194,11 +204,6 @@ impl Isa {
             cycles,
             masks_stores,
         }
-    }
-
-    /// Whether one vector is a whole cache line.
-    pub(super) fn fills_lines(self) -> bool {
-        self.picking(CACHE_LINE).width == CACHE_LINE
     }
 
     /// Whether its streams pass the caches.

@@ -77,9 +77,12 @@ macro_rules! vector {
             }
 
             #[inline(always)]
-            unsafe fn prefetch(line: *const u8) {
+            unsafe fn prefetch(line: *const u8, near: bool) {
                 // SAFETY: a prefetch never faults.
-                unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) }
+                unsafe { match near {
+true => _mm_prefetch::<_MM_HINT_T0>(line.cast()),
+false => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
+} }
             }
 
             #[inline(always)]
