@@ -240,7 +240,9 @@ impl Shuffle {
             picks
         });
         let (picks, masks): (Vec<_>, Vec<_>) = padded.unzip();
-        let period = (1..=count / 8).filter(|_| joined).find_map(|period| {
+        // Vectors that overlap must be stored in order, which a longer period would not do.
+        let allowed = |&period: &usize| joined || (pitch < width && period == 1);
+        let period = (1..=count / 8).filter(allowed).find_map(|period| {
             let (inner, skip) = (each..(count - 1) * each, period * each);
             let shift = picks[each + skip].from[0] - picks[each].from[0];
             let repeats = |at: usize| {
@@ -307,43 +309,37 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
         unsafe {
             let (mut to, last) = (dst, dst.add(bytes - P::BYTES));
             let mut vector = Self::vector::<P, false>(src, picks, masks, each);
+            // Each vector is picked before the one before it is stored. A load waits for an
+            // earlier store to the same place in another page, and the two sides often lie alike.
+            macro_rules! advance {
+                ($joined:literal, $src:expr, $picks:expr, $masks:expr, $to:expr) => {
+                    let next = Self::vector::<P, $joined>($src, $picks, $masks, each);
+                    Self::store(std::mem::replace(&mut vector, next), to);
+                    to = $to;
+                };
+            }
             if let (1.., Some((period, shift))) = (EACH, self.0.period) {
-                Self::store(vector, dst);
                 // Vectors with the same masks go together, so that those stay in registers.
                 for first in 1..=period {
                     let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
                     let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
-                    let (mut at, mut src) = (first * P::BYTES, src);
+                    let (mut at, mut src) = (first * pitch, src);
                     while at < bytes - P::BYTES {
-                        let vector =
-                            Self::vector::<P, true>(src, picks.as_ptr(), masks.as_ptr(), EACH);
-                        Self::store(vector, dst.add(at));
-                        (at, src) = (at + period * P::BYTES, src.wrapping_offset(shift));
+                        advance!(true, src, picks.as_ptr(), masks.as_ptr(), dst.add(at));
+                        (at, src) = (at + period * pitch, src.wrapping_offset(shift));
                     }
                 }
                 let at = self.0.picks.len() - EACH;
-                return Self::store(
-                    Self::vector::<P, false>(src, picks.add(at), masks.add(at), EACH),
-                    last,
-                );
-            }
-            // Each vector is picked before the one before it is stored. A load waits for an
-            // earlier store to the same place in another page, and the two sides often lie alike.
-            macro_rules! advance {
-                ($joined:literal) => {
-                    (picks, masks) = (picks.add(each), masks.add(each));
-                    let next = Self::vector::<P, $joined>(src, picks, masks, each);
-                    Self::store(std::mem::replace(&mut vector, next), to);
-                    to = to.add(pitch);
-                };
-            }
-            if self.0.joined {
+                advance!(false, src, picks.add(at), masks.add(at), last);
+            } else if self.0.joined {
                 for _ in 2..bytes.div_ceil(P::BYTES) {
-                    advance!(true);
+                    (picks, masks) = (picks.add(each), masks.add(each));
+                    advance!(true, src, picks, masks, to.add(pitch));
                 }
             }
             while to < last {
-                advance!(false);
+                (picks, masks) = (picks.add(each), masks.add(each));
+                advance!(false, src, picks, masks, to.add(pitch));
             }
             match pitch < P::BYTES {
                 true => vector.0.store_some(last, vector.1),
