@@ -104,7 +104,7 @@ impl Schedule {
 
         // Rows that fall in the same cache sets evict each other, unless they go through a buffer.
         let has_rows = |run: usize| bytes > ONE_TILE && tile.bytes() > 8 * run;
-        let crowded = has_rows(read) && tile.unit < CACHE_LINE && tile.crowding() >= CROWDED;
+        let crowded = has_rows(read) && tile.unit < CACHE_LINE && tile.crowding(stores) >= CROWDED;
         let round = has_rows(written) && tile.axes().any(|axis| axis.dst() % ROUND_STRIDE == 0);
         let needed = Intermediates {
             packed: crowded,

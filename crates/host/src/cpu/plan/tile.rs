@@ -2,6 +2,7 @@
 
 use restride_layout::Axes;
 
+use super::Stores;
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
 use crate::cpu::thresholds::{NEAR_GAP, SETS, STREAMED_RUNS};
 use crate::cpu::vector::{CACHE_LINE, LANE};
@@ -157,11 +158,14 @@ impl Tile {
     }
 
     /// The most source lines that a kernel has under way in one set of L1.
-    pub(super) fn crowding(&self) -> usize {
-        // A transpose finishes the rows for one line before it begins others, and whole lanes
-        // have too few rows to be worth packing. Other units return to a row after a whole run.
-        let in_lanes = LANE.is_multiple_of(self.unit);
-        let bytes = if in_lanes {
+    pub(super) fn crowding(&self, stores: Stores) -> usize {
+        // A transpose finishes the rows for one line before it begins others. Single units
+        // return to a row after a whole run, which whole lanes can afford within the caches.
+        let by_line = match self.unit {
+            LANE => stores == Stores::Cached,
+            unit => LANE.is_multiple_of(unit),
+        };
+        let bytes = if by_line {
             CACHE_LINE
         } else {
             STREAMED_RUNS[DST]
