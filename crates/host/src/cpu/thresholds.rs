@@ -29,9 +29,9 @@ pub(super) const LARGE_TILE: usize = 128 << 10;
 pub(super) const BEYOND_L2: usize = 1 << 20;
 /// A run of this many bytes amortises opening a row of DRAM. Tuned.
 pub(super) const LONG_RUN: usize = 1024;
-/// The destination's and the source's runs in a streamed copy, whose kernels lose more by a tile
-/// that outgrows L1 than memory gains. Tuned on a Zen 3 and a Zen 5.
-pub(super) const STREAMED_RUNS: [usize; 2] = [512, 256];
+/// The destination's and the source's runs for streamed copies by vectors under a line, whose
+/// kernels lose more by a tile that outgrows L1 than memory gains. Tuned on a Zen 3.
+pub(super) const SHORTER_RUNS: [usize; 2] = [512, 256];
 /// Memory serves runs with gaps under this nearly as it serves one run. Tuned.
 pub(super) const NEAR_GAP: usize = 1024;
 /// Rows at multiples of this stride fall in 4 of the 64 sets of L1, and evict each other.

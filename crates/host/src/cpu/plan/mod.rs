@@ -73,18 +73,10 @@ impl Schedule {
             Stores::Cached if bytes < BEYOND_L2 => (SMALL_TILE, SMALL_TILE),
             _ => (SMALL_TILE, LARGE_TILE),
         };
-        let with_runs = |long| {
-            let mut tile = Tile::new(copy, least, most, long);
-            tile.even_out();
-            tile
-        };
-        let mut tile = match stores {
-            Stores::Cached => with_runs([LONG_RUN; 2]),
-            // The partial lines at a run's ends are read first, and longer runs have fewer.
-            Stores::Streamed => Some(with_runs(STREAMED_RUNS))
-                .filter(Tile::writes_whole_lines)
-                .unwrap_or_else(|| with_runs([LONG_RUN, STREAMED_RUNS[SRC]])),
-        };
+        let narrow = stores == Stores::Streamed && !isa.fills_lines();
+        let long = if narrow { SHORTER_RUNS } else { [LONG_RUN; 2] };
+        let mut tile = Tile::new(copy, least, most, long);
+        tile.even_out();
         if tile.unit < CACHE_LINE {
             tile.add_repeats();
         }

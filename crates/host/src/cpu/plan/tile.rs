@@ -4,7 +4,7 @@ use restride_layout::Axes;
 
 use super::Stores;
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
-use crate::cpu::thresholds::{NEAR_GAP, SETS, STREAMED_RUNS};
+use crate::cpu::thresholds::{NEAR_GAP, SETS, SHORTER_RUNS};
 use crate::cpu::vector::{CACHE_LINE, LANE};
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
 
@@ -168,7 +168,7 @@ impl Tile {
         let bytes = if by_line {
             CACHE_LINE
         } else {
-            STREAMED_RUNS[DST]
+            SHORTER_RUNS[DST]
         };
         let loops = Vec::from_iter(self.axes().map(Loop::whole));
         let units = Offsets::new(&loops).take(bytes.div_ceil(self.unit));

@@ -206,6 +206,11 @@ impl Isa {
         }
     }
 
+    /// Whether one vector is a whole cache line.
+    pub(super) fn fills_lines(self) -> bool {
+        self.picking(CACHE_LINE).width == CACHE_LINE
+    }
+
     /// Whether its streams pass the caches.
     pub(super) fn streams(self) -> bool {
         cfg!(target_arch = "x86_64") && self.0 != Level::Portable
