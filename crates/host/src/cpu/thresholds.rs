@@ -2,7 +2,7 @@
 //!
 //! Each starts from a figure that x86-64 servers have in common: 32 KiB or more of L1, 1 MiB
 //! or more of L2, and 4 KiB pages. Those marked *tuned* were then set by the benchmark's generated
-//! cases on an AMD Zen 4, or on a Zen 3 where they say so. None decides whether a copy is right.
+//! cases on an AMD Zen 4, unless they name another. None decides whether a copy is right.
 
 // Planning. A schedule takes microseconds to make, and a unit about a cycle to move.
 
@@ -36,8 +36,10 @@ pub(super) const SHORTER_RUNS: [usize; 2] = [512, 256];
 pub(super) const NEAR_GAP: usize = 1024;
 /// Rows at multiples of this stride fall in 4 of the 64 sets of L1, and evict each other.
 pub(super) const ROUND_STRIDE: isize = 1024;
-/// The ways of L1: so many such rows can stay in it.
-pub(super) const WAYS: usize = 8;
+/// The sets of L1, which hold a page between them.
+pub(super) const SETS: usize = 64;
+/// So many lines in a set of 8 or 12 ways lose more than packing them costs. Tuned on a Zen 5.
+pub(super) const CROWDED: usize = 16;
 
 // Memory.
 
@@ -60,6 +62,8 @@ pub(super) const LINES_AT_ONCE: usize = 8;
 pub(super) const READ_AHEAD: usize = 1024;
 /// The lines of indexed slices that are asked for before their turn: what a core has under way.
 pub(super) const LINES_AHEAD: usize = 64;
+/// From this many bytes on, a page, a call of `memset` costs little beside its work.
+pub(super) const SYSTEM_FILL: usize = 4096;
 
 // Threads.
 

@@ -1,7 +1,7 @@
 //! Moves the slices that indices pick.
 
 use super::rows::{copy_ends, short, stream_line};
-use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised};
+use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised, prefetches_near};
 use crate::problem::{Addresses, DST, SRC};
 
 /// Some places along an indexed axis.
@@ -38,7 +38,7 @@ impl Places<'_> {
     /// The processor must have `V`.
     #[inline(always)]
     unsafe fn each<V: Vector>(&self, mut act: impl FnMut(usize, Addresses)) {
-        let [start, end] = self.range;
+        let ([start, end], near) = (self.range, prefetches_near());
         // The last places have none after them to ask for.
         let asking = if self.ahead > 0 {
             end.saturating_sub(self.ahead).max(start)
@@ -52,9 +52,9 @@ impl Places<'_> {
                     (later.src, self.lines[SRC]),
                 ] {
                     // SAFETY: a prefetch takes any address.
-                    lines
-                        .iter()
-                        .for_each(|&line| unsafe { V::prefetch(first.wrapping_offset(line)) });
+                    lines.iter().for_each(|&line| unsafe {
+                        V::prefetch(first.wrapping_offset(line), near)
+                    });
                 }
             }
             if let Some(at) = self.at(place) {

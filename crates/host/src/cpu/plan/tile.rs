@@ -2,9 +2,10 @@
 
 use restride_layout::Axes;
 
+use super::Stores;
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
-use crate::cpu::thresholds::NEAR_GAP;
-use crate::cpu::vector::CACHE_LINE;
+use crate::cpu::thresholds::{NEAR_GAP, SETS, SHORTER_RUNS};
+use crate::cpu::vector::{CACHE_LINE, LANE};
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
 
 /// A box over the axes of a copy.
@@ -154,6 +155,29 @@ impl Tile {
             within || (axis.dst() as usize).is_multiple_of(CACHE_LINE)
         };
         run.is_multiple_of(CACHE_LINE) && self.loops.iter().all(even)
+    }
+
+    /// The most source lines that a kernel has under way in one set of L1.
+    pub(super) fn crowding(&self, stores: Stores) -> usize {
+        // A transpose finishes the rows for one line before it begins others. Single units
+        // return to a row after a whole run, which whole lanes can afford within the caches.
+        let by_line = match self.unit {
+            LANE => stores == Stores::Cached,
+            unit => LANE.is_multiple_of(unit),
+        };
+        let bytes = if by_line {
+            CACHE_LINE
+        } else {
+            SHORTER_RUNS[DST]
+        };
+        let loops = Vec::from_iter(self.axes().map(Loop::whole));
+        let units = Offsets::new(&loops).take(bytes.div_ceil(self.unit));
+        let mut lines = Vec::from_iter(units.map(|[_, src]| src.cast_unsigned() / CACHE_LINE));
+        lines.sort_unstable();
+        lines.dedup();
+        let mut sets = [0; SETS];
+        lines.iter().for_each(|line| sets[line % SETS] += 1);
+        sets.into_iter().fold(0, usize::max)
     }
 
     /// An offset in each cache line of one side.
