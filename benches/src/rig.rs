@@ -15,6 +15,7 @@ use crate::median;
 const DENSE: usize = 256 << 20;
 
 /// What does the copying.
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Device {
     /// This machine's processor.
     Cpu,

@@ -44,7 +44,7 @@ fn values(of: Type) -> Vec<u8> {
             signed
                 .flat_map(near)
                 .chain((0..2000).map(|_| {
-                    rng.random::<u64>() >> rng.random_range(0..2) * rng.random_range(0..64)
+                    rng.random::<u64>() >> (rng.random_range(0..2) * rng.random_range(0..64))
                 }))
                 .collect();
     }

@@ -59,8 +59,9 @@ fn check(seed: u64, places: &[Place], captures: Option<&restride::cuda::Stream>)
         rng.random_range(1..=4),
     );
     let most = [300, 40, 12, 7][rank - 1];
-    let shape =
-        Vec::from_iter((0..rank).map(|_| rng.random_range(usize::from(seed % 31 > 0)..most)));
+    let shape = Vec::from_iter(
+        (0..rank).map(|_| rng.random_range(usize::from(!seed.is_multiple_of(31))..most)),
+    );
     let (axis, kind) = (
         rng.random_range(0..rank).max(rng.random_range(0..rank)),
         seed % 4,

@@ -32,38 +32,15 @@ pub mod arch;
 #[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
 #[doc(hidden)]
 pub mod copy;
+mod entry;
 mod global;
 pub mod hint;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod sim;
 
+pub use entry::Entry;
 pub use global::{DeviceView, DeviceViewMut, GlobalPtr, GlobalPtrMut};
 pub use restride_layout::{Error as LayoutError, FixedLayout, Layout};
-
-/// Defines public functions that are entry points on a GPU, and plain functions
-/// for the simulator elsewhere. See the crate's example.
-#[macro_export]
-macro_rules! kernel {
-    () => {};
-    ($(#[$meta:meta])* unsafe fn $name:ident $arguments:tt $body:block $($rest:tt)*) => {
-        $crate::kernel! { @one [unsafe] $(#[$meta])* $name $arguments $body }
-        $crate::kernel! { $($rest)* }
-    };
-    ($(#[$meta:meta])* fn $name:ident $arguments:tt $body:block $($rest:tt)*) => {
-        $crate::kernel! { @one [] $(#[$meta])* $name $arguments $body }
-        $crate::kernel! { $($rest)* }
-    };
-    (@one [$($unsafe:tt)?] $(#[$meta:meta])* $name:ident $arguments:tt $body:block) => {
-        #[cfg(target_arch = "nvptx64")]
-        #[unsafe(no_mangle)]
-        $(#[$meta])*
-        pub $($unsafe)? extern "ptx-kernel" fn $name $arguments $body
-
-        #[cfg(not(target_arch = "nvptx64"))]
-        $(#[$meta])*
-        pub $($unsafe)? fn $name $arguments $body
-    };
-}
 
 #[cfg(all(target_arch = "nvptx64", feature = "panic-handler"))]
 #[panic_handler]

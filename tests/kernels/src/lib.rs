@@ -203,3 +203,15 @@ pub fn hinted() -> Vec<(&'static str, Body)> {
     all!(list);
     list
 }
+
+kernel! {
+    /// Adds a number to each element.
+    fn add<T: Pod + core::ops::Add<Output = T>, const N: usize>(number: T, Pair(src, dst): Pair<T, N>) {
+        for flat in arch::grid_range(dst.layout().len()) {
+            let at = dst.layout().index_of(flat);
+            dst.store(at, src.load(at, hint::PLAIN) + number, hint::PLAIN);
+        }
+    }
+    for add_bytes { type T = u8; const N: usize = 1; }
+    for add_floats { type T = f64; const N: usize = 2; }
+}

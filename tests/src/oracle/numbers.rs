@@ -76,6 +76,7 @@ impl Type {
     }
 
     /// The type of each number in an element.
+    #[must_use]
     pub fn part(self) -> Self {
         match self {
             Self::C64 => Self::F32,

@@ -4,11 +4,13 @@
 //! primary context, which PyTorch, CuPy, JAX, `cust` and `cudarc` share, or in a green
 //! context within it, and leaves the caller's current context as it was.
 
+mod launch;
 mod scope;
 
 /// The version of `cust` that this crate's interface uses.
 #[cfg(feature = "cust")]
 pub use cust;
+pub use launch::{Arguments, Grid};
 pub use restride_kernels::{DeviceView, DeviceViewMut};
 pub use scope::Scope;
 

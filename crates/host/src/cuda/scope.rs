@@ -20,7 +20,7 @@ impl Stream {
     /// Those kernels come after the queued work on the lent memory, and its later
     /// uses and its release come after them, just as for a copy.
     ///
-    /// With the feature `cust`:
+    /// [`Scope::launch`] queues one. So can `cust`, with that feature:
     ///
     /// ```no_run
     /// # #[cfg(feature = "cust")] {
@@ -70,6 +70,10 @@ impl<'env> Scope<'env> {
         let (base, layout) = self.lend::<T, N>(dst.operand(), Access::Write)?;
         // SAFETY: `lend` has checked the elements, which stay borrowed.
         Ok(unsafe { DeviceViewMut::from_raw(GlobalPtrMut::new(base), layout) })
+    }
+
+    pub(super) fn stream(&self) -> &'env Stream {
+        self.0.borrow().stream
     }
 
     fn lend<T: Pod, const N: usize>(

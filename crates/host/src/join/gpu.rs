@@ -9,7 +9,7 @@ use super::{How, Padding};
 use crate::copy::gpu::{check_stream, stream_for};
 use crate::gpu::driver::{Function, Stream};
 use crate::gpu::order::Loans;
-use crate::gpu::plan::join::{JoinLaunch, Strips};
+use crate::gpu::plan::join::{JoinLaunch, Ranges, Strips};
 use crate::memory::Access;
 use crate::{Memory, Options, Result, View, ViewMut};
 
@@ -49,7 +49,7 @@ fn plan(
     dst: &ViewMut,
     axis: usize,
     srcs: &[View],
-    bands: Option<(usize, [(usize, usize, i32); 3])>,
+    bands: Option<(usize, Ranges)>,
     fill: Option<(&[u8], usize)>,
 ) -> Option<(JoinLaunch, usize)> {
     let kept = srcs.iter().filter(|src| !src.is_empty());
@@ -71,7 +71,6 @@ fn plan(
 /// The launches, each with its destination's address.
 fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, usize)>> {
     let src = &srcs[0];
-    // For each axis that is not just copied, the extent, the first source index and the step of three ranges.
     let ranges = |axis: usize| {
         let extent = src.shape()[axis];
         let ranges = match how {

@@ -5,11 +5,20 @@ use core::arch::{asm, global_asm, nvptx};
 use super::{Operator, Qualifiers, Word};
 use crate::hint::{Prefetch, Priority, Rest};
 
-/// Whether the target has `cp.async`, L2 policies and the 256-byte prefetch.
-pub(super) const SM_80: bool = cfg!(any(target_feature = "sm_80", restride_sm = "80"));
+/// Whether the target has `cp.async`, L2 policies and the 256-byte prefetch. Rust-CUDA's
+/// back end spells its features `compute_`.
+pub(super) const SM_80: bool = cfg!(any(
+    target_feature = "sm_80",
+    target_feature = "compute_80",
+    restride_sm = "80"
+));
 /// Whether a kernel can start before the one ahead of it ends, and convert to 8-bit floats.
 #[cfg(feature = "entries")]
-pub(super) const SM_90: bool = cfg!(any(target_feature = "sm_90", restride_sm = "90"));
+pub(super) const SM_90: bool = cfg!(any(
+    target_feature = "sm_90",
+    target_feature = "compute_90",
+    restride_sm = "90"
+));
 
 global_asm!(".extern .shared .align 128 .b8 restride_shared[];");
 

@@ -27,35 +27,48 @@ unsafe fn task<'a, P: Copy>(
     (operands, Arguments::in_memory(params), task.block)
 }
 
+/// An entry point with this name in the PTX. Each back end has its own way to mark one.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! entry {
+    ($name:expr, $arguments:tt $body:block) => {
+        const _: () = {
+            #[cfg(not(feature = "nvvm"))]
+            #[unsafe(export_name = $name)]
+            unsafe extern "ptx-kernel" fn entry $arguments $body
+
+            #[cfg(feature = "nvvm")]
+            #[unsafe(export_name = $name)]
+            #[nvvm_internal::kernel()]
+            pub unsafe extern "C" fn entry $arguments $body
+        };
+    };
+}
+
 #[cfg(target_arch = "nvptx64")]
 macro_rules! entries {
     ($($family:ident, $name:ident, $params:ty, $body:expr $(, $batch:ident)?;)*) => {$(
-        const _: () = {
-            #[unsafe(export_name = stringify!($name))]
-            unsafe extern "ptx-kernel" fn single(dst: u64, src: u64, params: $params) {
-                let address: u32;
-                // SAFETY: the instruction gives the third argument's address, and
-                // the host launches only what the planner made.
-                unsafe {
-                    core::arch::asm!(
-                        concat!("mov.u32 {}, ", stringify!($name), "_param_2;"),
-                        out(reg32) address,
-                        options(pure, nomem, nostack),
-                    );
-                    let (operands, params) = (Operands::new(dst, src), Arguments::in_argument(&params, address));
-                    $body(Kernel::loaded(Family::$family), operands, params, arch::block_index())
-                }
+        entry!(stringify!($name), (dst: u64, src: u64, params: $params) {
+            let address: u32;
+            // SAFETY: the instruction gives the third argument's address, and
+            // the host launches only what the planner made.
+            unsafe {
+                core::arch::asm!(
+                    concat!("mov.u32 {}, ", stringify!($name), "_param_2;"),
+                    out(reg32) address,
+                    options(pure, nomem, nostack),
+                );
+                let (operands, params) = (Operands::new(dst, src), Arguments::in_argument(&params, address));
+                $body(Kernel::loaded(Family::$family), operands, params, arch::block_index())
             }
+        });
 
-            $(#[unsafe(export_name = concat!("batch_", stringify!($name)))]
-            unsafe extern "ptx-kernel" fn $batch(table: *const u64, tasks: *const Task) {
-                // SAFETY: the host launches only what the planner made.
-                unsafe {
-                    let (operands, params, block) = task::<$params>(table, tasks);
-                    $body(Kernel::loaded(Family::$family), operands, params, block)
-                }
-            })?
-        };
+        $(entry!(concat!(stringify!($batch), "_", stringify!($name)), (table: *const u64, tasks: *const Task) {
+            // SAFETY: the host launches only what the planner made.
+            unsafe {
+                let (operands, params, block) = task::<$params>(table, tasks);
+                $body(Kernel::loaded(Family::$family), operands, params, block)
+            }
+        });)?
     )*};
 }
 

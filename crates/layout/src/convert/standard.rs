@@ -1,10 +1,10 @@
 //! The arithmetic of crates that have `std`.
 
-/// Implements [`Arithmetic`](crate::convert::Arithmetic) for a type by the methods of `std`.
+/// Implements [`Arithmetic`](crate::convert::Arithmetic) for a type by the methods of `std`, and any more that follow it.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! standard_arithmetic {
-    ($type:ty) => {
+    ($type:ty $({ $($more:item)* })?) => {
         impl $crate::convert::Arithmetic for $type {
             #[inline(always)]
             fn fused_32(a: f32, b: f32, c: f32) -> f32 {
@@ -25,6 +25,8 @@ macro_rules! standard_arithmetic {
             fn round(value: f64) -> f64 {
                 value.round_ties_even()
             }
+
+            $($($more)*)?
         }
     };
 }

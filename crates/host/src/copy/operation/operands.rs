@@ -36,6 +36,7 @@ impl<'a> Operands<'a> {
     }
 
     /// Whether it runs on a GPU.
+    #[cfg(feature = "cuda")]
     #[inline]
     pub(crate) fn needs_gpu(&self) -> bool {
         self.memories().iter().any(|memory| memory.needs_gpu())

@@ -18,6 +18,20 @@ const CHUNK: usize = 8 * GROUP;
 struct Processor;
 restride_layout::standard_arithmetic!(Processor);
 
+/// Leaves an `f16` as the `f32` that it comes from or goes to, for a vector's own instruction.
+struct Widened;
+restride_layout::standard_arithmetic!(Widened {
+    #[inline(always)]
+    fn widen(number: Number, bits: u32) -> f32 {
+        if number == Number::F16 { f32::from_bits(bits) } else { number.widen(bits) }
+    }
+
+    #[inline(always)]
+    fn narrow(number: Number, value: f32) -> u32 {
+        if number == Number::F16 { value.to_bits() } else { number.narrow(value) }
+    }
+});
+
 /// Where a run lies.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Numbers {
@@ -92,12 +106,25 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
             to_complex: COMPLEX,
             ..Conversion::cast(dst, src)
         };
+        let is_widened = |number: Number| V::CONVERTS_F16 && number == Number::F16;
+        let [dst_bytes, src_bytes] =
+            [dst, src].map(|number| number.bytes() << u32::from(is_widened(number)));
         for _ in 0..groups {
-            // The compiler can see that this overlaps nothing, even where the run is in place.
-            let mut results = MaybeUninit::<[[u8; 16]; GROUP]>::uninit();
-            let results = results.as_mut_ptr().cast::<u8>();
+            // The compiler can see that these overlap nothing, even where the run is in place.
+            let mut held = MaybeUninit::<([[u8; 16]; GROUP], [f32; GROUP])>::uninit();
             // SAFETY: the caller vouches for whole groups and for `V`, and no result has over 16 bytes.
             unsafe {
+                let (results, widened) = (
+                    (&raw mut (*held.as_mut_ptr()).0).cast::<u8>(),
+                    (&raw mut (*held.as_mut_ptr()).1).cast::<u8>(),
+                );
+                let mut from = at.src;
+                if is_widened(src) {
+                    for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+                        V::widen_f16(widened.add(byte), from.add(byte / 2));
+                    }
+                    from = widened;
+                }
                 for place in 0..GROUP {
                     let factor = |first| {
                         if RESCALES {
@@ -106,16 +133,27 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                             0
                         }
                     };
-                    let factors = [factor(at.factors[0]), factor(at.factors[1])];
-                    let bits =
-                        conversion.apply::<Processor>(read(at.src, place, src.bytes()), factors);
-                    write(results, parts * place, dst.bytes(), bits);
+                    let (bits, factors) = (
+                        read(from, place, src_bytes),
+                        [factor(at.factors[0]), factor(at.factors[1])],
+                    );
+                    let bits = match const { V::CONVERTS_F16 } {
+                        true => conversion.apply::<Widened>(bits, factors),
+                        false => conversion.apply::<Processor>(bits, factors),
+                    };
+                    write(results, parts * place, dst_bytes, bits);
                     if COMPLEX {
-                        write(results, parts * place + 1, dst.bytes(), 0);
+                        write(results, parts * place + 1, dst_bytes, 0);
                     }
                 }
-                at.dst
-                    .copy_from_nonoverlapping(results, GROUP * conversion.bytes()[0]);
+                if is_widened(dst) {
+                    for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+                        V::narrow_to_f16(at.dst.add(byte / 2), results.add(byte));
+                    }
+                } else {
+                    at.dst
+                        .copy_from_nonoverlapping(results, GROUP * conversion.bytes()[0]);
+                }
                 traffic.tick::<V>(GROUP);
             }
             at = at.skip(GROUP, conversion.bytes());

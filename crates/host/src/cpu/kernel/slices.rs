@@ -61,6 +61,19 @@ impl Places<'_> {
                 act(place, at);
             }
         }
+        // Slices of a few bytes cost little more than this loop, so the usual case gets a tighter one.
+        if let [None, Some(slices)] = self.slices {
+            for (place, &slice) in (asking..).zip(&slices[asking..end]).filter(|it| *it.1 >= 0) {
+                act(
+                    place,
+                    self.first.shifted([
+                        place as isize * self.strides[DST],
+                        slice as isize * self.strides[SRC],
+                    ]),
+                );
+            }
+            return;
+        }
         for place in asking..end {
             if let Some(at) = self.at(place) {
                 act(place, at);

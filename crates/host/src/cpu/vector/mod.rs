@@ -57,6 +57,13 @@ pub(super) trait Vector: Copy {
         unsafe { self.store(to) }
     }
 
+    /// Whether it has the next two, as instructions.
+    const CONVERTS_F16: bool = false;
+    /// Rounds a vector of `f32` to `f16`, to nearest even.
+    unsafe fn narrow_to_f16(_to: *mut u8, _from: *const u8) {}
+    /// Fills a vector with the `f32` values of as many `f16`.
+    unsafe fn widen_f16(_to: *mut u8, _from: *const u8) {}
+
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2];
     /// Asks for a cache line, in L1 if `near` and else in L2. The address may be anything.
@@ -167,10 +174,7 @@ impl Isa {
             #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
             (Level::Neon, cfg!(target_feature = "neon")),
             #[cfg(target_arch = "x86_64")]
-            (
-                Level::Avx2,
-                is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
-            ),
+            (Level::Avx2, x86::has_avx2()),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx512, x86::has_avx512()),
         ];

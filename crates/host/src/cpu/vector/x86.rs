@@ -6,6 +6,12 @@ use std::sync::LazyLock;
 
 use super::{LANE, Mask, Picker, Vector, Vectorised};
 
+pub(super) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+}
+
 pub(super) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512dq")
@@ -19,7 +25,7 @@ pub(super) fn is_amd() -> bool {
     *AMD
 }
 
-#[target_feature(enable = "avx2,fma")]
+#[target_feature(enable = "avx2,fma,f16c")]
 pub(super) unsafe fn with_avx2(work: impl Vectorised) {
     // SAFETY: the processor has AVX2, and the work's own contract holds.
     unsafe { work.run::<__m256i>() }
@@ -32,7 +38,7 @@ pub(super) unsafe fn with_avx512(work: impl Vectorised) {
 }
 
 macro_rules! vector {
-    ($type:ty, $picker:ty, $stream:ident, |$lane:ident| $lanes:expr, $($unit:pat => $low:ident $high:ident),*) => {
+    ($type:ty, $picker:ty, $stream:ident, $narrow:ident $widen:ident, |$lane:ident| $lanes:expr, $($unit:pat => $low:ident $high:ident),*) => {
         impl Vector for $type {
             const BYTES: usize = size_of::<Self>();
             type Lane = __m128i;
@@ -67,6 +73,27 @@ macro_rules! vector {
                 unsafe { $stream(to.cast(), self) }
             }
 
+            const CONVERTS_F16: bool = true;
+
+            #[inline(always)]
+            unsafe fn narrow_to_f16(to: *mut u8, from: *const u8) {
+                // SAFETY: the caller vouches for a vector at `from`, and for half of one at `to`.
+                unsafe {
+                    let halves = $narrow::<_MM_FROUND_TO_NEAREST_INT>(std::ptr::read_unaligned(from.cast()));
+                    to.copy_from_nonoverlapping((&raw const halves).cast(), Self::BYTES / 2);
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn widen_f16(to: *mut u8, from: *const u8) {
+                // SAFETY: the caller vouches for half a vector at `from`, and for a whole one at `to`.
+                unsafe {
+                    let mut halves = [0u8; 32];
+                    from.copy_to_nonoverlapping(halves.as_mut_ptr(), Self::BYTES / 2);
+                    std::ptr::write_unaligned(to.cast(), $widen(std::mem::transmute_copy(&halves)));
+                }
+            }
+
             #[inline(always)]
             unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2] {
                 // SAFETY: the processor has this type, and so its instructions.
@@ -97,19 +124,19 @@ false => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
     };
 }
 
-vector!(__m128i, __m128i, _mm_stream_si128, |lane| lane(0),
+vector!(__m128i, __m128i, _mm_stream_si128, _mm_cvtps_ph _mm_cvtph_ps, |lane| lane(0),
     1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
     2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
     4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
     _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64);
 
-vector!(__m256i, __m256i, _mm256_stream_si256, |lane| _mm256_set_m128i(lane(1), lane(0)),
+vector!(__m256i, __m256i, _mm256_stream_si256, _mm256_cvtps_ph _mm256_cvtph_ps, |lane| _mm256_set_m128i(lane(1), lane(0)),
     1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
     2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
     4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
     _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64);
 
-vector!(__m512i, __m512i, _mm512_stream_si512,
+vector!(__m512i, __m512i, _mm512_stream_si512, _mm512_cvtps_ph _mm512_cvtph_ps,
     |lane| _mm512_inserti64x4::<1>(
         _mm512_castsi256_si512(_mm256_set_m128i(lane(1), lane(0))),
         _mm256_set_m128i(lane(3), lane(2)),

@@ -1,4 +1,4 @@
-//! Compiles and launches the copy kernels.
+//! Compiles and launches the copy kernels, and users' own.
 
 use std::ffi::{CString, c_void};
 use std::sync::{Mutex, PoisonError};
@@ -9,6 +9,7 @@ use super::api::{self, CUfunction, CUlaunchAttribute, CUlaunchConfig};
 use super::call::{ask, call, error};
 use super::gpu::{Entered, Gpu, Relaxed};
 use super::stream::Stream;
+use crate::error::unexpected;
 use crate::threads::lock;
 use crate::{Cache, Result};
 
@@ -81,25 +82,16 @@ impl Function {
     #[inline]
     pub(crate) unsafe fn launch(
         self,
-        [blocks, threads, shared_bytes]: [u32; 3],
+        grid: [u32; 3],
         arguments: &mut [*mut c_void],
         stream: &Stream,
         _: &Entered,
     ) -> Result<()> {
         let gpu = stream.gpu();
         let function = self.loaded(gpu).map_or_else(|| self.compile(gpu), Ok)?;
-        let config = CUlaunchConfig {
-            gridDimX: [blocks, 1, 1],
-            blockDimX: [threads, 1, 1],
-            sharedMemBytes: shared_bytes,
-            hStream: stream.handle.raw,
-            attrs: &EARLY,
-            numAttrs: gpu.starts_early.into(),
-        };
-        let (arguments, none) = (arguments.as_mut_ptr(), std::ptr::null_mut());
         // SAFETY: the caller vouches for the arguments. Every copy kernel that may
         // start early waits for earlier ones itself.
-        unsafe { call!(cuLaunchKernelEx(&config, function, arguments, none)) }
+        unsafe { launch(function, grid, arguments, stream, gpu.starts_early) }
     }
 
     #[inline]
@@ -119,14 +111,7 @@ impl Function {
             return Ok(function);
         }
         let too_old = || error("cuModuleLoadData", api::CUDA_ERROR_NO_BINARY_FOR_GPU);
-        let [name, ptx] = [self.name(), self.ptx(gpu.sm).ok_or_else(too_old)?]
-            .map(|text| CString::new(text).expect("PTX has no zero byte"));
-        let _state = (gpu.enter()?, Relaxed::new());
-        // SAFETY: both strings end in a zero byte.
-        let function = unsafe {
-            let module = ask!(cuModuleLoadData(ptx.as_ptr().cast()))?;
-            ask!(cuModuleGetFunction(module, name.as_ptr()))?
-        };
+        let function = load(&self.ptx(gpu.sm).ok_or_else(too_old)?, &self.name(), gpu)?;
         let mut functions = gpu
             .functions
             .write()
@@ -134,4 +119,69 @@ impl Function {
         functions.insert((self.kernel, self.batched, self.cache), function);
         Ok(function)
     }
+}
+
+/// Compiles `ptx` and finds a kernel in it. The module stays for the life of the process.
+fn load(ptx: &str, name: &str, gpu: &Gpu) -> Result<CUfunction> {
+    let text = |text| CString::new(text).map_err(|_| unexpected("PTX with no zero byte", "one"));
+    let (ptx, name, _state) = (text(ptx)?, text(name)?, (gpu.enter()?, Relaxed::new()));
+    // SAFETY: both strings end in a zero byte.
+    unsafe {
+        let module = ask!(cuModuleLoadData(ptx.as_ptr().cast()))?;
+        ask!(cuModuleGetFunction(module, name.as_ptr()))
+    }
+}
+
+/// # Safety
+/// The function's contract must hold for `arguments`, also if it starts `early`.
+#[inline]
+unsafe fn launch(
+    function: CUfunction,
+    [blocks, threads, shared_bytes]: [u32; 3],
+    arguments: &mut [*mut c_void],
+    stream: &Stream,
+    early: bool,
+) -> Result<()> {
+    let config = CUlaunchConfig {
+        gridDimX: [blocks, 1, 1],
+        blockDimX: [threads, 1, 1],
+        sharedMemBytes: shared_bytes,
+        hStream: stream.handle.raw,
+        attrs: &EARLY,
+        numAttrs: early.into(),
+    };
+    // SAFETY: the caller vouches for the arguments.
+    unsafe {
+        call!(cuLaunchKernelEx(
+            &config,
+            function,
+            arguments.as_mut_ptr(),
+            std::ptr::null_mut()
+        ))
+    }
+}
+
+/// Queues a user's kernel. Its first use on a GPU compiles it.
+///
+/// # Safety
+/// The kernel's contract must hold for `arguments`.
+pub(crate) unsafe fn launch_named(
+    ptx: &'static str,
+    name: &'static str,
+    grid: [u32; 3],
+    arguments: &mut [*mut c_void],
+    stream: &Stream,
+) -> Result<()> {
+    let (gpu, key) = (stream.gpu(), (ptx.as_ptr().addr(), ptx.len(), name));
+    let known = lock(&gpu.named).get(&key).copied();
+    let function = match known {
+        Some(function) => function,
+        None => {
+            let function = load(ptx, name, gpu)?;
+            *lock(&gpu.named).entry(key).or_insert(function)
+        }
+    };
+    let _entered = stream.enter()?;
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { launch(function, grid, arguments, stream, false) }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Gpu {
     pub(crate) size: GpuSize,
     /// The kernels that have been compiled, by whether they are for batches and their policy.
     pub(super) functions: RwLock<HashMap<(Kernel, bool, Cache), CUfunction>>,
+    /// Users' kernels, by the address and the length of their PTX and their names.
+    pub(super) named: Mutex<HashMap<(usize, usize, &'static str), CUfunction>>,
     pub(super) pool: Mutex<Option<CUmemoryPool>>,
     /// About how many freed bytes the pool has not given back to the system.
     pub(crate) idle_bytes: AtomicUsize,
@@ -86,6 +88,7 @@ impl Gpu {
                 },
                 context: ask!(cuDevicePrimaryCtxRetain(device))?,
                 functions: RwLock::default(),
+                named: Mutex::default(),
                 pool: Mutex::new(None),
                 idle_bytes: AtomicUsize::new(0),
             })

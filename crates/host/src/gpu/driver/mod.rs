@@ -22,6 +22,7 @@ pub(crate) use allocation::{Allocation, KEPT_BYTES, drain};
 pub(crate) use event::{Event, EventHandle};
 #[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
 pub use function::Function;
+pub(crate) use function::launch_named;
 pub use gpu::device_count;
 pub(crate) use gpu::{Entered, Gpu, Relaxed, managed_is_shared};
 pub use stream::Stream;

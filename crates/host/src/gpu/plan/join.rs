@@ -19,14 +19,17 @@ const SMALL: usize = 4 << 20;
 /// A layout with the address of its index zero.
 pub(crate) type Placed<'a> = (&'a Layout, usize);
 
+/// The extent, the first source index and the step of three ranges that make up an axis.
+pub(crate) type Ranges = [(usize, usize, i32); 3];
+
 /// Sources that lie side by side along one axis of a destination.
 pub(crate) struct Strips<'a> {
     pub(crate) dst: Placed<'a>,
     pub(crate) axis: usize,
     /// None is empty. Each has the destination's shape, but on that axis and on any with bands.
     pub(crate) srcs: &'a [Placed<'a>],
-    /// An axis, with the extent, the first source index and the step of each band along it.
-    pub(crate) bands: Option<(usize, [(usize, usize, i32); 3])>,
+    /// An axis with its bands.
+    pub(crate) bands: Option<(usize, Ranges)>,
     /// An element that surrounds the one source, and how many of those come before it on the axis.
     /// The outer bands get it too.
     pub(crate) fill: Option<(&'a [u8], usize)>,

@@ -99,7 +99,8 @@ impl Tile<'_> {
             const COUNT: usize = CHUNK as usize / WORD;
             const ENTRIES: usize = if COUNT < 4 { COUNT } else { 4 };
             unroll!(group < most_words(WORD) / ENTRIES => {
-                let (slot, at) = ((group * ENTRIES / COUNT) as u32, (group * ENTRIES % COUNT) as u32);
+                let slot = (group * ENTRIES / COUNT) as u32;
+                let at = (group * ENTRIES) as u32 - slot * COUNT as u32;
                 // SAFETY: the table covers whole cells.
                 let entries = unsafe { arch::load_shared::<{ 4 * ENTRIES }>(table + 4 * (cell(slot) * COUNT as u32 + at)) };
                 unroll!(next < ENTRIES => offsets[group * ENTRIES + next] = entries[next]);

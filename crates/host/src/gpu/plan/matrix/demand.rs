@@ -146,7 +146,7 @@ impl Shape {
             edges = rows
                 * seams
                 * when(
-                    !(split.dst_align | split.counts[0] * words.word)
+                    !(split.dst_align | (split.counts[0] * words.word))
                         .is_multiple_of(CHUNK as usize),
                 );
             dst_align = dst_align.max(SECTOR);
