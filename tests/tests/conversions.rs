@@ -260,13 +260,17 @@ fn what_cannot_convert_is_refused_before_any_write() {
     let mut dst = Array::from_vec(vec![7f32; 6], &[2, 3]).unwrap();
     let zeros =
         |shape: &[usize], dtype| Array::zeros_dyn(shape, dtype, Order::C, Place::Host).unwrap();
-    for dtype in [DType::COMPLEX64, DType::bytes(4)] {
+    for dtype in [DType::COMPLEX64, DType::COMPLEX32, DType::bytes(4)] {
         assert!(matches!(
             dst.cast_from(&zeros(&[3], dtype)),
             Err(Error::Conversion(..))
         ));
     }
     let src = zeros(&[3], DType::U8);
+    assert!(matches!(
+        zeros(&[3], DType::COMPLEX32).cast_from(&src),
+        Err(Error::Conversion(..))
+    ));
     assert!(matches!(
         dst.apply(Operation::copy(&src)),
         Err(Error::DType { .. })

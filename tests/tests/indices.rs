@@ -1,7 +1,7 @@
 //! Bad, large, changing and overlapping indices.
 
 use restride::{Array, Batch, DType, Error, Layout, Operation, Order, Place, View, ViewMut, s};
-use restride_tests::cuda::{Graph, turn};
+use restride_tests::cuda::{Graph, stall, turn};
 use restride_tests::driver;
 
 fn array<T: bytemuck::Pod>(values: &[T], place: Place) -> Array<T> {
@@ -220,4 +220,60 @@ fn a_bad_index_in_a_batch_stops_every_pair() {
     assert!(matches!(batch.run(), Err(Error::Pair(1, _))));
     drop((batch, rows));
     assert_eq!(dst.view().as_slice().unwrap(), [0; 4]);
+}
+
+#[test]
+fn pinned_indices_are_read_after_the_streams_work_on_them() {
+    let (_turn, stream) = turn();
+    let (src, good) = (
+        array(&[5, 6], Place::Device(&stream)),
+        array(&[1, 0], Place::Device(&stream)),
+    );
+    let (mut pinned, mut dst) = (
+        array(&[9, 9], Place::Pinned(&stream)),
+        array(&[0, 0], Place::Host),
+    );
+    // SAFETY: the array outlives the view, and the stream orders the two.
+    let listed = unsafe {
+        View::from_raw(
+            pinned.as_ptr(),
+            pinned.layout().clone(),
+            DType::I32,
+            pinned.memory(),
+        )
+    }
+    .unwrap();
+    stall(&stream);
+    pinned.copy_from(&good).unwrap();
+    let mut batch = Batch::new();
+    batch
+        .push_operation(dst.view_mut(), Operation::copy(&src).gather(0, &listed))
+        .unwrap();
+    batch.run_with(&stream).unwrap();
+    drop(batch);
+    assert_eq!(dst.view().as_slice().unwrap(), [6, 5]);
+}
+
+#[test]
+fn a_slice_of_more_words_than_a_launch_has_is_gathered() {
+    let (_turn, stream) = turn();
+    if driver::is_model() {
+        return eprintln!("skipped: it needs RESTRIDE_DRIVER=system");
+    }
+    let mut src = Array::<u8>::zeros(&[2, (1 << 31) + 11], &stream).unwrap();
+    src.view_mut().slice(s![1, -12..]).unwrap().fill(7).unwrap();
+    let found = src
+        .view()
+        .gather_to(0, &array(&[1], Place::Host), &stream)
+        .unwrap();
+    assert_eq!(
+        found
+            .view()
+            .slice(s![0, -13..-10])
+            .unwrap()
+            .to_vec()
+            .unwrap(),
+        [0, 7, 7]
+    );
+    assert!(found.view().index_axis(0, 0).unwrap() == src.view().index_axis(0, 1).unwrap());
 }

@@ -300,3 +300,17 @@ fn copies_within_one_array_read_first() {
         cuda::assert_transposed(square.view(), 0);
     }
 }
+
+#[test]
+fn empty_sources_and_results_are_no_trouble() {
+    let (_turn, stream) = cuda::turn();
+    let empty = Array::<u8>::zeros(&[0, 2], &stream).unwrap();
+    let padded = Join::pad(empty.view(), &[[1, 0]; 2], Padding::Constant(7))
+        .unwrap()
+        .to_array(&stream)
+        .unwrap();
+    assert_eq!(padded.into_vec().unwrap(), [7; 3]);
+    let many = Array::<u8>::zeros(&[&[0][..], &[2; 60]].concat(), Place::Host).unwrap();
+    let rolled = Join::roll(many.view(), &Vec::from_iter((1..=60).map(|axis| (axis, 1)))).unwrap();
+    assert!(rolled.to_array(Place::Host).unwrap().is_empty());
+}

@@ -194,6 +194,9 @@ impl DType {
     /// The type of its numbers, if they convert, and whether they are the parts of complex ones.
     pub(crate) fn number(self) -> Option<(Number, bool)> {
         let is_complex = self.code == Self::COMPLEX64.code;
+        if is_complex && self.bits < 64 {
+            return None;
+        }
         let (code, bits) = if is_complex {
             (Self::F32.code, self.bits / 2)
         } else {

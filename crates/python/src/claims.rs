@@ -59,6 +59,8 @@ pub(crate) struct Claims {
     many: bool,
     /// Each kind of memory that a GPU can reach, with each worker on it.
     kinds: Few<(Memory, Worker)>,
+    /// The GPU whose stream does the work: that of the first side with one.
+    lead: Option<u32>,
     /// Other producers, which are asked one by one, with their GPUs.
     others: Vec<(Py<Origin>, u32)>,
     /// Memory that can move, as it was when it was added.
@@ -104,6 +106,12 @@ impl Claims {
         self.has_stream
     }
 
+    /// Says that the operands so far are no destinations or sources.
+    #[inline]
+    pub(crate) fn begin_sides(&mut self) {
+        self.lead = None;
+    }
+
     /// Whether the call is made again and again.
     pub(crate) fn lasts(&self) -> bool {
         self.lasts
@@ -140,6 +148,7 @@ impl Claims {
         } else {
             Worker::Any
         };
+        self.lead = self.lead.or(memory.device());
         if memory != Memory::Host && !self.kinds.contains(&(memory, worker)) {
             self.kinds.push((memory, worker));
         }
@@ -309,7 +318,7 @@ impl Claims {
     }
 
     fn gpus(&self) -> impl Iterator<Item = u32> {
-        self.kinds.iter().filter_map(|kind| kind.0.device())
+        (self.lead.into_iter()).chain(self.kinds.iter().filter_map(|kind| kind.0.device()))
     }
 
     /// The frameworks' current streams.
@@ -343,6 +352,13 @@ impl Claims {
             if streams.all.iter().all(|stream| stream.1 != gpu) {
                 streams.all.push((0, gpu));
             }
+        }
+        if let Some(place) = streams
+            .all
+            .iter()
+            .position(|stream| Some(stream.1) == self.lead)
+        {
+            streams.all[..=place].rotate_right(1);
         }
         Ok(streams)
     }

@@ -11,11 +11,11 @@ use crate::arguments;
 use crate::array::drop_detached;
 use crate::casting::Casting;
 use crate::claims::{Claims, on_current_stream};
-use crate::error::Result;
+use crate::error::{Raise, Result};
 use crate::exit::Call;
 use crate::frameworks::torch;
 use crate::import::import;
-use crate::operands::{Operands, Side, number};
+use crate::operands::{Operands, Side, is_list, number};
 use crate::pairs::{Pairs, cause, listed, renumber};
 use crate::steps::{Asked, Steps};
 
@@ -116,7 +116,7 @@ fn call(
 ) -> Result<()> {
     let _call = Call::begin()?;
     or_in_trace(
-        copy_one(dst, src, asked, stream),
+        copy_one(dst, src, asked, stream, false),
         asked,
         from_ref(dst),
         from_ref(src),
@@ -149,12 +149,14 @@ fn or_in_trace(
     done
 }
 
+/// If it `is_apart`, all that it reads has been copied already.
 #[inline]
 fn copy_one(
     dst: &Bound<PyAny>,
     src: &Bound<PyAny>,
     asked: &Asked,
     stream: Option<&Bound<PyAny>>,
+    is_apart: bool,
 ) -> Result<()> {
     let (py, handle) = (dst.py(), stream.map(given).transpose()?);
     let mut operands = Operands::new(Claims::new(false, handle.is_some()));
@@ -201,20 +203,21 @@ fn copy_one(
             .into_iter()
             .try_for_each(|(to, from)| steps.push(&mut batch, to, &from, axis));
         match pushed.and_then(|()| batch.run_with(options(stream))) {
-            Err(Error::Conflict(..) | Error::ConflictUnproved(..)) => Ok(false),
+            Err(Error::Conflict(..) | Error::ConflictUnproved(..)) if !is_apart => Ok(false),
             result => result.map(|()| true).map_err(cause),
         }
     })?;
     if copied {
         return Ok(());
     }
-    // One field's source is another's destination, so all must be read first.
-    copy_one(
-        dst,
-        &Bound::new(py, import(src)?)?.call_method0("copy")?,
-        asked,
-        stream,
-    )
+    // One field's destination is another's source or its indices, so all must be read first.
+    let copied = |object| Ok::<_, Raise>(Bound::new(py, import(object)?)?.call_method0("copy")?);
+    let [to, from] = asked
+        .indices
+        .map(|it| it.filter(|it| !is_list(it)).map(copied).transpose());
+    let (held, mut asked) = ([to?, from?], *asked);
+    asked.indices = [0, 1].map(|side| held[side].as_ref().or(asked.indices[side]));
+    copy_one(dst, &copied(src)?, &asked, stream, true)
 }
 
 /// Does `copyto` for each pair, in a few GPU launches.

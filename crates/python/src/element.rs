@@ -152,6 +152,17 @@ impl Element {
         }
     }
 
+    /// Fails unless it has a [`Element::number`].
+    pub(crate) fn check_number(&self) -> PyResult<()> {
+        let wrong = || {
+            PyTypeError::new_err(format!(
+                "expected numbers, found elements of type {}",
+                self.name()
+            ))
+        };
+        self.number().map(drop).ok_or_else(wrong)
+    }
+
     pub(crate) fn name(&self) -> String {
         self.record
             .as_ref()

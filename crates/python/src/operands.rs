@@ -1,6 +1,6 @@
 //! Turns a destination and a source of any kind into views for the library.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyRange, PyString, PyTuple};
 use restride::{DType, Index, SharedArray, View, ViewMut, bindings};
@@ -240,12 +240,20 @@ impl Operands {
             from => from,
         }?;
         self.add_array(py, &from, false)?;
+        if rescales {
+            to.element.check_number().and(from.element.check_number())?;
+        }
         // SAFETY: a view borrows only its array's storage or origin, which `keep` holds
         // until the operands go. The first of each two is a destination.
         let views = |to: &Array, from: &Array| unsafe {
             Ok((Side::Array(to).view_mut()?, Side::Array(from).view()?))
         };
         let part_views = |part: Part| {
+            if part.reversed > 1 && casting == Casting::No {
+                Err(PyTypeError::new_err(
+                    "cannot change the byte order with casting=\"no\"",
+                ))?;
+            }
             let dst = to.with(py, bytes_of(&to.elements, part.dst, part, false)?);
             let src = bytes_of(&from.elements, part.src, part, part.reversed > 1)?;
             views(&dst, &from.with(py, src))

@@ -5,6 +5,7 @@ use restride::{Batch, Factor, Operation, Options, View, ViewMut};
 
 use crate::arguments;
 use crate::casting::Casting;
+use crate::element::Element;
 use crate::error::{Raise, Result};
 use crate::frameworks::numpy;
 use crate::operands::{Operands, is_list, is_python_number};
@@ -75,7 +76,8 @@ impl Steps {
         };
         let mut view = |object: Object| {
             // SAFETY: the view goes before the operands, which keep the object.
-            let (view, _) = operands.whole(object, false, |side| unsafe { side.view() })?;
+            let (view, record) = operands.whole(object, false, |side| unsafe { side.view() })?;
+            record.as_ref().map_or(Ok(()), Element::check_number)?;
             Ok::<_, Raise>(Some(Box::new(view)))
         };
         if let Some((scale, offset)) = asked.factors {
@@ -97,6 +99,7 @@ impl Steps {
                 None => None,
             };
         }
+        operands.claims.begin_sides();
         Ok(steps)
     }
 

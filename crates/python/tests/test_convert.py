@@ -93,6 +93,14 @@ def test_a_rescale_rounds_and_saturates():
             restride.rescale(dst, dst, scale)
 
 
+@pytest.mark.parametrize("dtype", ["m8[s]", "g", "f4,f4", "S1"])
+def test_only_numbers_are_rescaled(dtype):
+    other = np.ones(2, dtype)
+    for arguments in [(other, other, 2), (np.ones(2), np.ones(2), other)]:
+        with pytest.raises(TypeError, match="expected numbers"):
+            restride.rescale(*arguments)
+
+
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_contiguous_casts_within_its_framework(name):
     framework, values = FRAMEWORKS[name](), np.arange(12.0).reshape(3, 4) + 0.75

@@ -59,6 +59,20 @@ def test_records_and_numbers_go_by_indices_too():
     assert rows.tolist() == [[0, 0], [7, 7], [2, 3]]
 
 
+def test_indices_in_a_field_of_the_destination_are_read_first():
+    dst, src = np.array([(1, 7), (0, 8)], "<i4,<i4"), np.array([(5, 6), (7, 8)], "<i4,>i4")
+    restride.copyto(dst, src, src_index=dst["f0"])
+    assert dst.tolist() == [(7, 8), (5, 6)]
+
+
+def test_indices_may_lie_on_another_gpu():
+    if restride.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    dst, src = (restride.from_dlpack(np.arange(2)).copy(device="cuda:0") for _ in range(2))
+    restride.copyto(dst, src, src_index=src.flip(0).copy(device="cuda:1"))
+    assert np.asarray(dst.copy(device="cpu")).tolist() == [1, 0]
+
+
 @pytest.mark.parametrize(
     ("keywords", "error", "words"),
     [

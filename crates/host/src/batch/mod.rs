@@ -15,7 +15,7 @@ use crate::copy::{Request, Scratch, validate};
 use crate::error::{in_pair, make_room, no_room};
 use crate::gpu::order::Guard;
 use crate::problem::{Axis, Canonical, DST, Job, Kind, Part, SRC};
-use crate::view::{Raw, Side};
+use crate::view::{Raw, Side, as_one_call};
 use crate::{Element, Error, Memory, Operation, Options, Result, View, ViewMut};
 
 /// Up to this many launches take less time than the upload of a table.
@@ -253,7 +253,6 @@ impl<'a> Batch<'a> {
         options: &Options,
         run_jobs: impl FnOnce(&Options) -> Result<()>,
     ) -> Result<()> {
-        (self.kinds.iter().flat_map(|kind| kind.memories)).try_for_each(Memory::check_faults)?;
         #[cfg(feature = "cuda")]
         let stream = gpu::stream_of_operations(self, options)?;
         #[cfg(feature = "cuda")]
@@ -269,9 +268,11 @@ impl<'a> Batch<'a> {
             })
         };
         let checked = &mut Checked::default();
-        each(&mut |operands, options| operands.check(options, checked))?;
-        run_jobs(options)?;
-        each(&mut |operands, options| operands.run(options, checked))
+        as_one_call(self.kinds.iter().flat_map(|kind| kind.memories), || {
+            each(&mut |operands, options| operands.check(options, checked))?;
+            run_jobs(options)?;
+            each(&mut |operands, options| operands.run(options, checked))
+        })
     }
 
     /// Calls `act` with a job as a single copy, and puts its error down to that pair.

@@ -34,6 +34,15 @@ impl Options<'_> {
         self
     }
 
+    /// Waits for the stream, if the CPU is about to use pinned memory that work on it may be using.
+    pub(crate) fn wait_before(&self, _memory: crate::Memory) -> crate::Result<()> {
+        #[cfg(feature = "cuda")]
+        if let (Some(stream), crate::Memory::Pinned) = (self.stream, _memory) {
+            return stream.wait();
+        }
+        Ok(())
+    }
+
     /// Sets what a GPU copy leaves in the L2 cache.
     ///
     /// ```

@@ -72,7 +72,7 @@ fn plan(
 fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, usize)>> {
     let src = &srcs[0];
     let ranges = |axis: usize| {
-        let extent = src.shape()[axis];
+        let extent = Some(src.shape()[axis]).filter(|_| !src.is_empty())?;
         let ranges = match how {
             How::Roll(shifts) => [
                 (shifts[axis], extent - shifts[axis], 1),
@@ -108,11 +108,7 @@ fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, 
         });
         return (srcs.len() <= MOST_LAUNCHES * STRIPS).then(|| groups.collect())?;
     }
-    let all = (0..src.rank()).map(|axis| {
-        ranges(axis)
-            .filter(|_| !src.is_empty())
-            .map(|ranges| (axis, ranges))
-    });
+    let all = (0..src.rank()).map(|axis| ranges(axis).map(|ranges| (axis, ranges)));
     let mut moved = all.collect::<Option<Vec<_>>>()?;
     moved.retain(|(_, ranges)| ranges[0].0 + ranges[2].0 > 0);
     moved.sort_by_key(|&(axis, _)| dst.byte_strides()[axis].unsigned_abs());
@@ -164,10 +160,7 @@ pub(super) fn run(
         && srcs
             .iter()
             .all(|src| is_local(src.memory()) && src.dtype() == dst.dtype());
-    let Some(launches) = (suits && !dst.is_empty())
-        .then(|| launches(how, dst, srcs))
-        .flatten()
-    else {
+    let Some(launches) = suits.then(|| launches(how, dst, srcs)).flatten() else {
         return Ok(false);
     };
     let mut loans = Loans::new(stream);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{How, Join, Padding};
 use crate::copy::operation::to_array;
-use crate::view::Side;
+use crate::view::{Side, as_one_call};
 use crate::{
     Batch, Element, Memory, Operation, Options, Place, Result, Slice, View, ViewMut, threads,
 };
@@ -24,15 +24,26 @@ pub(super) fn part<'a>(dst: &ViewMut<'a>, axis: usize, range: Range<usize>) -> R
 impl<T: Element> Join<'_, T> {
     pub(super) fn run(&self, dst: Side, casts: bool, options: &Options) -> Result<()> {
         self.check(dst, casts)?;
+        let memories = self.srcs.iter().map(View::memory).chain([dst.raw.memory]);
+        as_one_call(memories, || self.write(dst, options))
+    }
+
+    fn write(&self, dst: Side, options: &Options) -> Result<()> {
+        if dst.raw.layout.is_empty() {
+            return Ok(());
+        }
         let mut srcs = Vec::from_iter(self.srcs.iter().map(|src| src.clone().into_dyn()));
         let dst = &ViewMut::new(dst.raw.clone(), dst.guard);
-        let memories = || srcs.iter().map(View::memory).chain([dst.memory()]);
-        memories().try_for_each(Memory::check_faults)?;
         #[cfg(feature = "cuda")]
         let stream = super::gpu::stream(dst, &srcs, options)?;
         #[cfg(feature = "cuda")]
         let options = &stream.as_ref().map_or(*options, |it| options.stream(it));
 
+        let is_on_gpu = srcs
+            .iter()
+            .map(View::memory)
+            .chain([dst.memory()])
+            .any(Memory::needs_gpu);
         let mut held = Vec::new();
         for (at, src) in srcs
             .iter()
@@ -46,6 +57,9 @@ impl<T: Element> Join<'_, T> {
                 .map_or(Place::Host, Place::Device);
             #[cfg(not(feature = "cuda"))]
             let place = Place::Host;
+            if is_on_gpu {
+                options.wait_before(src.memory())?;
+            }
             held.push((at, to_array(src, place, options)?));
         }
         held.iter().for_each(|(at, array)| srcs[*at] = array.view());
@@ -158,16 +172,18 @@ fn pad(
     // The destination with the first so many axes cut down to the source.
     let within =
         |count: usize| (0..count).try_fold(whole(dst), |dst, axis| part(&dst, axis, inside(axis)));
+    #[cfg(feature = "cuda")]
+    if let Some(stream) = options.stream.filter(|_| dst.memory() == Memory::Pinned) {
+        stream.check_not_capturing("cannot pad pinned memory in this way")?;
+    }
     within(widths.len())?.apply_with(Operation::cast(src), *options)?;
     for axis in (0..widths.len())
         .rev()
         .filter(|&axis| widths[axis] != [0; 2])
     {
         let (all, extent) = (within(axis)?, src.shape()[axis]);
-        // Within pinned memory it is the CPU's work, which must not get ahead of the stream's.
-        #[cfg(feature = "cuda")]
-        if let Some(stream) = options.stream.filter(|_| dst.memory() == Memory::Pinned) {
-            stream.wait()?;
+        if src.memory().needs_gpu() {
+            options.wait_before(dst.memory())?;
         }
         // The far side is the near side of the flipped view.
         for (all, width) in [

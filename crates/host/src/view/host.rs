@@ -20,6 +20,21 @@ impl crate::Memory {
     }
 }
 
+/// Does `work` on these memories, unless there is a bad index to report first. The copies that it
+/// is made of report none, or it would be left half done.
+#[inline]
+pub(crate) fn as_one_call(
+    memories: impl IntoIterator<Item = crate::Memory>,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    memories
+        .into_iter()
+        .try_for_each(crate::Memory::check_faults)?;
+    #[cfg(feature = "cuda")]
+    let _quiet = crate::gpu::driver::faults::Quiet::new();
+    work()
+}
+
 impl Side<'_> {
     #[inline]
     pub(super) fn reach_from_host(self, access: Access) -> Result<()> {

@@ -12,6 +12,7 @@ mod shared;
 pub(crate) use debug::describe;
 pub use elements::{Iter, IterMut};
 pub use fixed::{FixedView, FixedViewMut};
+pub(crate) use host::as_one_call;
 pub use mutable::ViewMut;
 pub(crate) use raw::{Raw, Side, check_dtype, check_item_size, filled_by};
 pub use shared::View;

@@ -79,9 +79,6 @@ fn check_indices(
         {
             continue;
         }
-        if indices.memory == Memory::Pinned {
-            stream.wait()?;
-        }
         let slices = operands.slices_of(side, options)?.unwrap_or_default();
         // A repeat is no fault where the source skips one of the two.
         if side == DST && check_distinct(&slices).is_err() {

@@ -11,6 +11,7 @@ impl Operands<'_> {
         let Some(indices) = self.sides[DST_INDEX + side] else {
             return Ok(None);
         };
+        options.wait_before(indices.raw.memory)?;
         let (count, extent) = (
             indices.raw.layout.len(),
             self.ends()[side].raw.layout.shape()[self.rules.axes[side]],

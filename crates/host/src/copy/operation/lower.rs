@@ -45,7 +45,7 @@ impl Operands<'_> {
         }
         let refused = |why| Error::Conversion(dst, src, why);
         let ((to, is_complex), (from, was_complex)) = (dst.number().zip(src.number())).ok_or_else(|| {
-            refused("only bool, integers, float16 to float64, bfloat16, e4m3fn, e5m2 and complex numbers convert")
+            refused("only bool, integers, float16 to float64, bfloat16, e4m3fn, e5m2, complex64 and complex128 convert")
         })?;
         if dst.lanes() != src.lanes() {
             return Err(refused("they have different numbers of lanes"));

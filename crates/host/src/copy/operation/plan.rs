@@ -5,6 +5,7 @@ use std::fmt;
 use super::lower::Lowered;
 use super::{Checked, Operation};
 use crate::problem::Map;
+use crate::view::as_one_call;
 use crate::{Destination, Error, Options, Result};
 
 /// A planned [`Operation`]. Printing it shows what was chosen and why.
@@ -81,22 +82,21 @@ impl OperationPlan {
             _ if self.map.is_some() => return Err(mismatch(None)),
             _ => return operands.run_alone(options),
         };
-        operands
-            .memories()
-            .iter()
-            .try_for_each(|memory| memory.check_faults())?;
-        #[cfg(feature = "cuda")]
-        if operands.needs_gpu() {
-            return super::gpu::run(
-                &operands,
-                &map,
-                shifts,
-                self.launch.as_deref(),
-                options,
-                &mut Checked::default(),
-            );
-        }
-        operands.run_map(&map, shifts, options, &mut Checked::default())
+        as_one_call(operands.memories(), || {
+            let checked = &mut Checked::default();
+            #[cfg(feature = "cuda")]
+            if operands.needs_gpu() {
+                return super::gpu::run(
+                    &operands,
+                    &map,
+                    shifts,
+                    self.launch.as_deref(),
+                    options,
+                    checked,
+                );
+            }
+            operands.run_map(&map, shifts, options, checked)
+        })
     }
 }
 

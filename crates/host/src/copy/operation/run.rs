@@ -6,7 +6,7 @@ use crate::copy::{Options, copy, validate};
 use crate::cpu::run::map::Firsts;
 use crate::memory::Access;
 use crate::problem::{DST, DST_INDEX, Map, SCALE, SRC, Shifts, Slices};
-use crate::view::Side;
+use crate::view::{Side, as_one_call};
 use crate::{Array, Order, Place, Result, View, cpu};
 
 /// What the operations of one call have learnt of the indices that they share.
@@ -59,10 +59,9 @@ impl Operands<'_> {
 
     /// [`Operands::run`] as a whole call, which reports a bad index that earlier work has met.
     pub(crate) fn run_alone(&self, options: &Options) -> Result<()> {
-        self.memories()
-            .iter()
-            .try_for_each(|memory| memory.check_faults())?;
-        self.run(options, &mut Checked::default())
+        as_one_call(self.memories(), || {
+            self.run(options, &mut Checked::default())
+        })
     }
 
     /// Does it, or queues it.
@@ -118,6 +117,9 @@ impl Operands<'_> {
     ) -> Result<(Firsts, Slices)> {
         let slices = self.slices(options)?;
         for (at, side) in self.from(DST).take_while(|(at, _)| *at < DST_INDEX) {
+            if at >= SCALE {
+                options.wait_before(side.raw.memory)?;
+            }
             side.guard.wait_on_host(if at == DST {
                 Access::Write
             } else {

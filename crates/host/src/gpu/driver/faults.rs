@@ -1,6 +1,7 @@
 //! Where kernels report an index that is out of range: 16 pinned bytes, which the host can watch
 //! without a call to the driver.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,6 +12,27 @@ use crate::{Error, Memory, Result};
 const NONE: u64 = u64::MAX;
 
 static REPORT: OnceLock<&[AtomicU64; 2]> = OnceLock::new();
+
+thread_local! {
+    static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Has this thread leave any report where it is, until this is dropped.
+pub(crate) struct Quiet(bool);
+
+impl Quiet {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(IS_QUIET.replace(true))
+    }
+}
+
+impl Drop for Quiet {
+    #[inline]
+    fn drop(&mut self) {
+        IS_QUIET.set(self.0);
+    }
+}
 
 /// The address for kernels. The first call allocates it, for the life of the process.
 pub(crate) fn address(stream: &Stream) -> Result<u64> {
@@ -42,7 +64,7 @@ fn take(report: &[AtomicU64; 2]) -> Result<()> {
     // A kernel may write another report meanwhile, and the two words must be of one.
     loop {
         let [first, value] = [0, 1].map(|at| report[at].load(Ordering::Acquire));
-        if first == NONE {
+        if first == NONE || IS_QUIET.get() {
             return Ok(());
         }
         if report[0]

@@ -139,6 +139,21 @@ pub(crate) unsafe fn queue(
 /// As for [`queue`].
 #[cold]
 unsafe fn queue_halves(map: &Map, mut placed: Placed, cache: Cache, stream: &Stream) -> Result<()> {
+    if let Elements::Bits(bytes @ 0x10_0000..) = map.elements {
+        let first = bytes.next_power_of_two() / 2;
+        for bytes in [first, bytes - first] {
+            let half = Map {
+                elements: Elements::Bits(bytes),
+                ..map.clone()
+            };
+            // SAFETY: it is a part of the map.
+            unsafe { queue(&half, None, placed, cache, stream) }?;
+            placed.at[..=SRC]
+                .iter_mut()
+                .for_each(|address| *address = address.wrapping_add(first));
+        }
+        return Ok(());
+    }
     let longest = (0..map.axes.len()).max_by_key(|&at| map.axes[at].extent);
     let Some(at) = longest.filter(|_| map.indexed.is_none_or(|it| it.axis.extent < 1 << 30)) else {
         let (bytes, rank) = (
