@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-API = Path(__file__).parent / "../crates/host/src/driver/api.rs"
+API = Path(__file__).parent / "../crates/host/src/gpu/driver/api.rs"
 PRIMITIVES = {
     "u8": "unsigned char",
     "u32": "unsigned",

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 GROUPS = ("memory", "issue", "latency")
-STEPS = 500
+STEPS = 400
 WEIGHTS = Path(__file__).parent.parent / "crates/host/src/gpu/plan/weights.rs"
 # A term is ((name, weight), count).
 TERM = re.compile(r'\(\("(\w+)", ([^)]+)\), ([^)]+)\)')

@@ -64,7 +64,9 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
         )
     });
     let features = [0, Features::BANDS, Features::FILLS].map(Features);
-    maps.chain((0..5).map(move |at| Kernel::join([1 << at, 16], 8 - at, features[at % 3])))
+    let columns = [(1, 1), (2, 16), (8, 16)].map(|(word, load)| Kernel::columns(word, load));
+    maps.chain(columns)
+        .chain((0..5).map(move |at| Kernel::join([1 << at, 16], 8 - at, features[at % 3])))
 }
 
 #[test]

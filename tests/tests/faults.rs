@@ -221,7 +221,7 @@ fn broadcasting(backend: Backend) {
     let error = backend
         .copy(&mut dst.view_mut().into_dyn(), &src.view().into_dyn())
         .unwrap_err();
-    assert!(matches!(error, Error::Layout(_)), "{error}");
+    assert!(matches!(error, Error::Broadcast { .. }), "{error}");
     assert_eq!(dst.view().to_vec().unwrap(), [1, 1, 1, 2, 2, 2]);
 }
 

@@ -95,6 +95,26 @@ fn a_bad_index_on_a_gpu_leaves_its_slice_and_is_reported_once() {
             assert_eq!(dst.view().to_vec().unwrap(), Vec::from_iter(expected));
         }
     }
+    // The same holds along the fastest axis, which has a kernel of its own.
+    let (src, mut bad) = (
+        array(&[3u8; 800], place).reshape(&[8, 100]).unwrap(),
+        [0; 100],
+    );
+    bad[40] = 100;
+    let found = src.view().gather_to(1, &array(&bad, place), place).unwrap();
+    assert!(matches!(
+        stream.synchronize(),
+        Err(Error::Index { position: 40, .. })
+    ));
+    assert_eq!(
+        found
+            .view()
+            .slice(s![-1, 39..42])
+            .unwrap()
+            .to_vec()
+            .unwrap(),
+        [3, 0, 3]
+    );
     // Reading the result is a wait too.
     let mut dst = array(&[7, 7], place);
     dst.scatter_from(&array(&[1, 2], place), 0, &array(&[0, 2], place))

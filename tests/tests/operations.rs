@@ -172,6 +172,43 @@ fn every_recipe_is_exact_on_a_gpu() {
 }
 
 #[test]
+fn gathers_along_the_fastest_axis_are_exact() {
+    let run = |seed: u64| {
+        let (rng, stream) = (&mut Rng::seed_from_u64(seed), cuda::stream());
+        let (size, count) = (
+            [1, 2, 2, 4, 8, 3, 12][seed as usize % 7],
+            rng.random_range(64..600),
+        );
+        let (rows, pool) = (
+            if seed % 10 == 0 {
+                1100
+            } else {
+                rng.random_range(30..50)
+            },
+            count + rng.random_range(0..40),
+        );
+        let mut case = Case::new(
+            size,
+            &[rows, pool],
+            &[-(pool as isize) - 8, 1],
+            &[pool as isize, 1],
+        );
+        (case.shape[1], case.axis, case.src.pool, case.dst.pool) =
+            (count, 1, Some(pool), (seed % 3 == 0).then_some(pool));
+        let (mut inputs, place, mut plan) =
+            (Inputs::new(&case), Place::Device(&stream), String::new());
+        inputs.slices[1][7] = -(seed as i64 % 2);
+        let held = Held::varied(&case, &inputs, &[place], rng).unwrap();
+        check_in(&case, &inputs, [place; 2], |dst, src| {
+            plan = run_somehow(&held, dst, src, rng)?;
+            Some(plan.clone())
+        });
+        assert!(plan.contains("columns"), "{plan}");
+    };
+    seeds(30, 200).for_each(run);
+}
+
+#[test]
 fn overlapping_sides_are_as_if_the_source_were_read_first() {
     seeds(400, 100).for_each(|seed| {
         let ((mut case, inputs, mut rng), stream) = (case(seed + 90_000, 1 << 12), cuda::stream());

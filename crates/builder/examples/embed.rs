@@ -55,8 +55,14 @@ fn embed(root: &Path, sm: u32, ptx: &str) -> Result<(), Box<dyn Error>> {
             return Err(format!("the PTX has no kernel for {}", path.display()).into());
         }
     }
+    // rustc's tabs are a tenth of the text.
+    let tight = |ptx: String| {
+        ptx.replace("\n\t", "\n")
+            .replace(" \t", " ")
+            .replace(", ", ",")
+    };
     paths
         .iter()
         .zip(modules)
-        .try_for_each(|(path, (_, ptx))| Ok(fs::write(path, ptx)?))
+        .try_for_each(|(path, (_, ptx))| Ok(fs::write(path, tight(ptx))?))
 }

@@ -182,7 +182,7 @@ impl Run<'_> {
         if let Some(params) = launch
             .params
             .as_ref()
-            .filter(|_| launch.kernel.family == Family::Map)
+            .filter(|_| matches!(launch.kernel.family, Family::Map | Family::Columns))
         {
             // SAFETY: they are a map's parameters.
             let map = unsafe { &*params.as_ptr().cast::<MapParams>() };

@@ -45,6 +45,8 @@ pub enum Family {
     Matrix,
     /// The matrix body with conversions and indices.
     Map,
+    /// Each block gathers within a few rows that it holds in shared memory.
+    Columns,
     /// Each thread fills cells of the destination from several sources.
     Join,
 }
@@ -59,6 +61,7 @@ impl Family {
             Self::Shuffle => "shuffle",
             Self::Matrix => "matrix",
             Self::Map => "map",
+            Self::Columns => "columns",
             Self::Join => "join",
         }
     }
@@ -200,6 +203,19 @@ impl Kernel {
         }
     }
 
+    /// The columns kernel for these bytes in a word and in a load of a row.
+    pub fn columns(word: usize, load: usize) -> Self {
+        Self {
+            family: Family::Columns,
+            word: Width::of(word),
+            store: Width::of(word),
+            load: Width::of(load),
+            slots: 1,
+            variant: 0,
+            features: Features(0),
+        }
+    }
+
     /// The join kernel for these bytes in a word and in a store, and so many strips.
     pub fn join([word, store]: [usize; 2], strips: usize, features: Features) -> Self {
         Self {
@@ -223,7 +239,7 @@ impl Kernel {
         let [word, store, load, slots, variant, features] =
             [0; 6].map(|_| numbers.next().unwrap_or(1));
         let [word, store, load] = [word, store, load].map(|bytes| Width(bytes.trailing_zeros()));
-        let open = [Family::Map, Family::Join].map(|family| Self {
+        let open = [Family::Map, Family::Columns, Family::Join].map(|family| Self {
             family,
             word,
             store,
@@ -237,7 +253,7 @@ impl Kernel {
             .find(|kernel| kernel.to_string() == name)
     }
 
-    /// Every kernel but the maps and the joins, of which there are thousands.
+    /// Every kernel that does plain copies.
     pub fn all() -> impl Iterator<Item = Self> {
         let widths = || [1, 2, 4, 8, 16].into_iter();
         let of = move |family| {
@@ -296,7 +312,7 @@ impl fmt::Display for Kernel {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
             Family::Matrix => write!(f, "_{}_{}", self.slots, self.variant),
-            Family::Map | Family::Join => {
+            Family::Map | Family::Columns | Family::Join => {
                 let (store, load) = (self.store.bytes(), self.load.bytes());
                 write!(
                     f,

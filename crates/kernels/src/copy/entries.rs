@@ -4,7 +4,7 @@ use super::params::{
     DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, JoinParams, MapParams, MatrixParams,
     ShuffleParams, Task, TileParams,
 };
-use super::{Arguments, Family, Kernel, Operands, direct, join, matrix, shuffle, tile};
+use super::{Arguments, Family, Kernel, Operands, columns, direct, join, matrix, shuffle, tile};
 use crate::arch;
 
 /// This block's share of a batch.
@@ -120,5 +120,6 @@ entries! {
     Shuffle, shuffle, ShuffleParams, shuffle::copy;
     Matrix, matrix, MatrixParams, matrix::copy;
     Map, map, MapParams, matrix::map;
+    Columns, columns, MapParams, columns::gather;
     Join, join, JoinParams, join::copy;
 }

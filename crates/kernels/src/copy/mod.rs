@@ -7,8 +7,10 @@
 
 mod arguments;
 mod catalog;
+mod columns;
 mod direct;
 mod entries;
+mod indices;
 mod join;
 mod matrix;
 mod operands;

@@ -14,7 +14,7 @@ use crate::problem::{Axis, DST, SRC};
 pub(super) fn choose(words: &Words) -> ((u32, u32), Cost) {
     let access = Access::new(words);
     let price = |shape| (shape, access.cost(words, shape, None));
-    let others = [(512, 1), (512, 2), (256, 4)].into_iter();
+    let others = [(128, 1), (256, 2), (512, 1), (512, 2), (256, 4)].into_iter();
     let others = others
         .filter(|shape| words.setting.allows(shape.0))
         .map(price);
@@ -97,6 +97,11 @@ impl Access {
                 (DIRECT_SLOT_WAIT, slots),
                 (DIRECT_TERM_WAIT, slots * terms),
                 (DIRECT_READ_WAIT, slots * read.count),
+                (
+                    DIRECT_RUN_WAIT,
+                    slots * threads / 32.0 * (read.count + written.count),
+                ),
+                (DIRECT_BYTE_WAIT, slots * threads * words.word as f32),
             ],
             blocks: (count / (threads * slots)).max(1.0),
             resident: gpu.threads as f32 / threads,

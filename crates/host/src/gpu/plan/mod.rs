@@ -49,6 +49,8 @@ enum Summary {
     Shuffle([usize; 2]),
     /// The rows and the positions of a tile.
     Matrix([usize; 2], matrix::Stores),
+    /// The rows that a block holds.
+    Columns(usize),
 }
 
 /// A copy of fewer bytes takes about as long as any launch, whatever its kernel.
@@ -154,6 +156,7 @@ impl fmt::Display for Launch {
                 f,
                 "in tiles of {rows} rows of {positions} words, stored as {stores:?},"
             )?,
+            Summary::Columns(rows) => writeln!(f, "out of {rows} whole rows in shared memory,")?,
             Summary::Direct => writeln!(f, "straight from source to destination,")?,
             Summary::Tile(tile) => writeln!(
                 f,

@@ -15,7 +15,6 @@
 //! load and its cell, and adds what indices say to the tables.
 
 mod factors;
-mod indices;
 mod load;
 mod store;
 
@@ -82,7 +81,7 @@ impl Tile<'_> {
             let mut offsets = params.offsets(|it| &it.positions, index);
             // SAFETY: the position is the copy's.
             let is_kept = !self.has(Features::INDEXES_POSITIONS)
-                || unsafe { self.look_up(index, &mut offsets) };
+                || unsafe { self.look_up(index, self.first_row == 0, &mut offsets) };
             let offset = |side: usize| offsets[side].wrapping_sub(origin[side]) as u32;
             // SAFETY: each table has an entry for each position, and each position one thread.
             unsafe {
@@ -105,8 +104,8 @@ impl Tile<'_> {
             let index = self.first_row + row.min(self.rows - 1);
             let mut offsets = params.offsets(|it| &it.rows, index);
             // SAFETY: the row is the copy's.
-            let is_kept =
-                !self.has(Features::INDEXES_ROWS) || unsafe { self.look_up(index, &mut offsets) };
+            let is_kept = !self.has(Features::INDEXES_ROWS)
+                || unsafe { self.look_up(index, self.first_position == 0, &mut offsets) };
             if !self.stores(Stores::Words) {
                 origin[0] = i64::from(self.first_position) * i64::from(self.kernel.word.bytes());
             }
@@ -125,6 +124,17 @@ impl Tile<'_> {
                 arch::store_shared::<16>(shared + row * ROW_ENTRY, [dst[0], dst[1], src[0], src[1]])
             };
         }
+    }
+
+    /// # Safety
+    /// As for the map's own `look_up`.
+    #[inline(always)]
+    unsafe fn look_up(&self, flat: u32, reports: bool, offsets: &mut [i64; 2]) -> bool {
+        // SAFETY: the contract is the same.
+        self.map.is_none_or(
+            #[inline(always)]
+            |map| unsafe { map.look_up(self.operands, flat, reports, offsets) },
+        )
     }
 
     /// Whether the row with this destination address is written.

@@ -129,8 +129,8 @@ pub struct MapParams {
     pub faults: u64,
     /// Row or position to its place on the indexed axis.
     pub place: Digit,
-    /// Unused.
-    pub padding: u32,
+    /// The rows or positions from one place to the next.
+    pub place_step: u32,
     /// The destination's indices and the source's.
     pub lookups: [Lookup; 2],
 }

@@ -1,6 +1,6 @@
 //! What a matrix asks of the GPU.
 
-use restride_kernels::copy::params::CHUNK;
+use restride_kernels::copy::params::{CHUNK, Features};
 
 use super::{Shape, Split, Stores};
 use crate::gpu::plan::cost::{Cost, Demand, Log, Runs, when};
@@ -184,16 +184,23 @@ impl Shape {
             is(Stores::Words) * (steps / 4.0).ceil() * 4.0 * self.reach.div_ceil(self.width) as f32;
         let terms =
             [split.positions.len(), split.rows.len()].map(|rank| rank.saturating_sub(2) as f32);
-        // An entry of factors takes two walks and two loads.
-        let listed =
-            (self.cells * self.loads_in_cell() + 3 * self.factors.iter().product::<usize>()) as f32;
+        let (listed, features) = (
+            (self.cells * self.loads_in_cell()) as f32,
+            self.kernel.features,
+        );
+        let factors = self.factors.iter().product::<usize>() as f32;
+        let by_position = when(features.has(Features::INDEXES_POSITIONS));
+        let lookups = by_position * listed + when(features.has(Features::INDEXES_ROWS)) * height;
+        let held = rounds * (slots * packing) as f32;
         let entries = (listed / threads).ceil();
         let edge_words = when(edges > 0.0) * chunks * CHUNK as f32 / word;
         let edge_share = (edges / (rows * across)).min(1.0);
 
         let all = (blocks / processors).ceil() * processors * threads;
+        // A rescale takes up to 40 registers, which leaves room for three threads in four.
+        let at_once = gpu.threads as usize / 4 * if features.conversion().rescales { 3 } else { 4 };
         let resident = (gpu.shared_bytes as usize / (self.shared_bytes() + 1024))
-            .min(gpu.threads as usize / threads as usize);
+            .min(at_once / threads as usize);
         let demand = Demand {
             memory: &[
                 (MATRIX_BYTE, footprint),
@@ -228,6 +235,24 @@ impl Shape {
                 (MATRIX_CHUNK, all * chunks),
                 (MATRIX_SINGLE, all * singles),
                 (MATRIX_EDGE_STEP, all * edge_words * edge_share),
+                (MATRIX_ROUND, all * rounds),
+                (
+                    MATRIX_CONVERSION,
+                    all * held * when(features.has(Features::CONVERTS)),
+                ),
+                (
+                    MATRIX_FACTOR,
+                    all / threads * (factors / 32.0).ceil() * 32.0,
+                ),
+                (
+                    MATRIX_FACTOR_READ,
+                    all * held * when(features.has(Features::FACTOR_PER_WORD)),
+                ),
+                (MATRIX_LOOKUP, all / threads * lookups),
+                (
+                    MATRIX_INDEXED_LOAD,
+                    all * loads * by_position * height.min(32.0),
+                ),
             ],
             latency: &[
                 (MATRIX_BASE_WAIT, 1.0),
@@ -240,6 +265,9 @@ impl Shape {
                 (MATRIX_SINGLE_WAIT, singles),
                 (MATRIX_EDGE_WAIT, edge_words),
                 (MATRIX_THREAD_WAIT, threads),
+                (MATRIX_FACTOR_WAIT, (factors / threads).ceil()),
+                (MATRIX_LOOKUP_WAIT, (lookups / threads).ceil()),
+                (MATRIX_LINE_WAIT, threads / 32.0 * loads * lines),
             ],
             blocks,
             resident: resident.clamp(1, 32) as f32,

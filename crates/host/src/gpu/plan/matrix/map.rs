@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 use restride_kernels::copy::Kernel;
-use restride_kernels::copy::params::{CHUNK, Digit, Features, MapParams};
+use restride_kernels::copy::params::{CHUNK, Digit, Features, MapParams, MatrixParams};
 
 use super::{Recipe, Shape, Split, Stores};
 use crate::gpu::plan::cost::Log;
@@ -85,14 +85,7 @@ impl Mapping {
 
     /// All but what changes from call to call: addresses, and the values of inline factors.
     pub(super) fn params(&self, split: &Split, shape: &Shape) -> Option<MapParams> {
-        let mut params = MapParams::zeroed();
-        params.matrix = shape.params(split, |at| {
-            let stride = |side: usize| {
-                self.pool_bytes(at, side)
-                    .map_or(self.axes[at].strides[side] as i64, |_| 0)
-            };
-            (self.axes[at].extent, [DST, SRC].map(stride))
-        })?;
+        let mut params = self.with_lookups(split, shape.params(split, |at| self.term(at))?);
         (params.factor_positions, params.factor_rows) = split.walks(|at| {
             (
                 self.axes[at].extent,
@@ -110,6 +103,38 @@ impl Mapping {
             params.factor_steps[at] = params.factor_entries * u32::from(count > 1);
             params.factor_entries *= count;
         }
+        Some(params)
+    }
+
+    /// The walks' term for the axis at this place. A side with indices does not move along theirs.
+    pub(super) fn term(&self, at: usize) -> (usize, [i64; 2]) {
+        let stride = |side: usize| {
+            self.pool_bytes(at, side)
+                .map_or(self.axes[at].strides[side] as i64, |_| 0)
+        };
+        (self.axes[at].extent, [DST, SRC].map(stride))
+    }
+
+    /// If it only gathers, from a dense row of slices that have under so many bytes: the axes up to
+    /// the indexed one, and the bytes in that row.
+    pub(super) fn gathered_row(&self, word: usize, most: usize) -> Option<(usize, usize)> {
+        let (at, indexed) = self
+            .indexed
+            .filter(|_| !self.features.has(Features::CONVERTS))?;
+        let mut slice = word;
+        for axis in &self.axes[..at] {
+            slice = (axis.src() == slice as isize).then_some(slice * axis.extent)?;
+        }
+        let is_dense = indexed.axis.src() == slice as isize && slice < most;
+        Some((at + 1, self.pool_bytes(at, SRC).filter(|_| is_dense)?))
+    }
+
+    /// The parameters of a matrix, with those of any indices.
+    pub(super) fn with_lookups(&self, split: &Split, matrix: MatrixParams) -> MapParams {
+        let mut params = MapParams {
+            matrix,
+            ..MapParams::zeroed()
+        };
         if let Some((at, indexed)) = self.indexed {
             let rows = split.order.iter().map(|&it| usize::from(it));
             let group: Vec<_> = if at < split.positions.len() {
@@ -118,6 +143,7 @@ impl Mapping {
                 rows.take_while(|&it| it != at).collect()
             };
             let below: usize = group.iter().map(|&it| self.axes[it].extent).product();
+            params.place_step = below as u32;
             params.place = Digit::new(below as u32, indexed.axis.extent as u32);
             for (side, lookup) in [DST, SRC]
                 .into_iter()
@@ -130,7 +156,7 @@ impl Mapping {
                 own.skips_negative = indexed.skips_negative.into();
             }
         }
-        Some(params)
+        params
     }
 
     fn into_words(self, widths: [usize; 2], setting: Setting) -> Words {
@@ -264,6 +290,12 @@ pub(in crate::gpu::plan) fn plan_map(
     if let Some((recipe, cuts)) = recipe {
         let mapping = if cuts { whole.with_rows()? } else { whole };
         return super::plan_by(&mapping.into_words(widths, setting), recipe, log);
+    }
+    if let Some(launch) = whole
+        .indexed
+        .and_then(|_| super::columns::plan(&whole.clone().into_words(widths, setting)))
+    {
+        return Some(launch);
     }
     let ways = [whole.with_rows(), Some(whole)]
         .into_iter()

@@ -3,6 +3,7 @@
 //! A [`Recipe`] splits the axes into positions and rows ([`Split`]) and gives a [`Shape`] of
 //! tile, which [`demand`] prices. [`search`] looks for the cheapest.
 
+mod columns;
 mod demand;
 mod map;
 mod search;

@@ -2,30 +2,39 @@
 
 use restride_layout::convert::Number;
 
-use super::Tile;
+use super::params::MapParams;
+use super::{Arguments, Operands};
 use crate::arch;
 use crate::copy::registers::{halves, unroll};
 use crate::hint::PLAIN;
 
-impl Tile<'_> {
+impl Arguments<'_, MapParams> {
     /// Moves `offsets` to the slices that the indices of a row or a position name. Returns whether
     /// it is to be written. If not, a side with no good index stays at its first slice.
+    ///
+    /// Many blocks meet each index. Only one of them `reports` a bad one, for the slice's first row
+    /// or position, so that the host hears of it once.
     ///
     /// # Safety
     /// `flat` must be one of the copy's rows or positions, whichever has the indexed axis.
     #[inline(always)]
-    pub(super) unsafe fn look_up(&self, flat: u32, offsets: &mut [i64; 2]) -> bool {
-        let Some(map) = self.map else { return true };
-        let (place, mut values, mut is_kept) = (map.place.of(flat), [0; 2], true);
+    pub(super) unsafe fn look_up(
+        self,
+        operands: Operands,
+        flat: u32,
+        reports: bool,
+        offsets: &mut [i64; 2],
+    ) -> bool {
+        let (place, mut values, mut is_kept) = (self.place.of(flat), [0; 2], true);
         arch::wait_for_earlier_kernels();
-        unroll!(side < 2 => if map.lookups[side].address != 0 {
-            let (lookup, number) = (&map.lookups[side], Number(map.lookups[side].number));
+        unroll!(side < 2 => if self.lookups[side].address != 0 {
+            let (lookup, number) = (&self.lookups[side], Number(self.lookups[side].number));
             let address = lookup.address.wrapping_add_signed(i64::from(place) * lookup.stride);
             // SAFETY: the side has an index at each place.
-            values[side] = number.to_integer(unsafe { self.operands.load_number(address, number) }) as i64;
+            values[side] = number.to_integer(unsafe { operands.load_number(address, number) }) as i64;
         });
-        unroll!(side < 2 => if map.lookups[side].address != 0 {
-            let (lookup, value) = (&map.lookups[side], values[side]);
+        unroll!(side < 2 => if self.lookups[side].address != 0 {
+            let (lookup, value) = (&self.lookups[side], values[side]);
             let slice = (value as u64).wrapping_add(if value < 0 { lookup.slices } else { 0 });
             if value < 0 && lookup.skips_negative != 0 {
                 is_kept = false;
@@ -34,8 +43,10 @@ impl Tile<'_> {
             } else {
                 is_kept = false;
                 let ([low, high], slices) = (halves(value as u64), lookup.slices.min(u32::MAX.into()) as u32);
-                // SAFETY: the host keeps these 16 bytes for this. One store cannot mix two reports.
-                unsafe { arch::store_global::<16>(map.faults, [place | (side as u32) << 31, slices, low, high], PLAIN) };
+                if reports && flat == place * self.place_step {
+                    // SAFETY: the host keeps these 16 bytes for this. One store cannot mix two reports.
+                    unsafe { arch::store_global::<16>(self.faults, [place | (side as u32) << 31, slices, low, high], PLAIN) };
+                }
             }
         });
         is_kept
