@@ -56,6 +56,9 @@ enum Summary {
 /// A copy of fewer bytes takes about as long as any launch, whatever its kernel.
 const WORTH_A_SEARCH: usize = 32 << 10;
 
+/// A matrix is searched for if the best estimate so far is over so many times its floor.
+const WORTH_A_MATRIX: f32 = 1.1;
+
 /// A kernel launch, short of its two addresses.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Launch {
@@ -82,7 +85,13 @@ impl Launch {
             && !words.is_dense()
         {
             let shuffle = shuffle::choose(&words).map(|(it, cost)| (Method::Shuffle(it), cost));
-            let matrix = matrix::choose(&words).map(|(it, cost)| (Method::Matrix(it), cost));
+            // The search takes longer than many a copy, so it is made only for a fair gain.
+            let best = shuffle.map_or(cost.total, |it| it.1.min(cost.total));
+            let is_open = best > WORTH_A_MATRIX * matrix::least(&words);
+            let matrix = is_open
+                .then(|| matrix::choose(&words))
+                .flatten()
+                .map(|(it, cost)| (Method::Matrix(it), cost));
             let cheaper = shuffle
                 .into_iter()
                 .chain(matrix)

@@ -3,6 +3,7 @@
 use restride_kernels::copy::params::{CHUNK, Features};
 
 use super::{Shape, Split, Stores};
+use crate::gpu::plan::Words;
 use crate::gpu::plan::cost::{Cost, Demand, Log, Runs, when};
 use crate::gpu::plan::weights::*;
 use crate::gpu::plan::words::{L2_LINE, SECTOR, power_dividing};
@@ -283,4 +284,24 @@ impl Shape {
         };
         demand.cost(words.setting, log)
     }
+}
+
+/// No matrix costs less than this.
+pub(in crate::gpu::plan) fn least(words: &Words) -> f32 {
+    let footprint = words.whole[DST].total() + words.whole[SRC].total();
+    let demand = Demand {
+        memory: &[(MATRIX_BYTE, footprint)],
+        issue: &[],
+        latency: &[
+            (MATRIX_BASE_WAIT, 1.0),
+            (MATRIX_ENTRY_WAIT, 1.0),
+            (MATRIX_ROUND_WAIT, 1.0),
+            (MATRIX_LOAD_WAIT, 1.0),
+        ],
+        blocks: 0.0,
+        resident: 1.0,
+        footprint,
+        requests: [[0.0; 2]; 2],
+    };
+    demand.cost(words.setting, None).total
 }

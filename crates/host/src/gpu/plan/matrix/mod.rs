@@ -15,6 +15,7 @@ use restride_kernels::copy::params::{
 };
 use smallvec::SmallVec;
 
+pub(super) use demand::least;
 pub(super) use map::{Mapping, plan_map};
 pub(super) use search::choose;
 

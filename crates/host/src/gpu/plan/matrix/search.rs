@@ -91,13 +91,22 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
             seen,
             best: (start(axes), f32::INFINITY),
         };
-        search.vary_rows();
+        // The tables of one long row may fit only a smaller block.
+        for threads in [256, 64] {
+            if search.best.1.is_infinite() {
+                search.best.0.threads = threads;
+                search.vary_rows();
+            }
+        }
         search.best.1.is_finite().then_some(search)
     };
     let (mut bytes, mut searches) = (words.word, Vec::new());
     for (axes, axis) in (1..).zip(&words.axes) {
         bytes *= axis.extent;
-        if bytes >= SECTOR || axes == words.axes.len() {
+        // Very short rows are the only way to share a table across one long axis.
+        let is_last_short =
+            (words.axes.get(axes)).is_none_or(|next| bytes * next.extent >= LONG_ROW);
+        if bytes >= SECTOR || is_last_short {
             searches.extend(begin(axes));
         }
         if searches.len() == MOST_SPLITS || (bytes >= LONG_ROW && !searches.is_empty()) {
@@ -110,5 +119,10 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         .min_by(|a, b| a.best.1.total_cmp(&b.best.1));
     let mut search = best.or_else(|| (0..words.axes.len().min(6)).rev().find_map(begin))?;
     search.refine();
+    // A map has no other kernel to fall back on, so it gets a second round.
+    if words.map.is_some() && words.is_cold() {
+        search.vary_rows();
+        search.refine();
+    }
     Some(search.best)
 }
