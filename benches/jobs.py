@@ -3,6 +3,7 @@
 import argparse
 import functools
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 import restride
 import torch
@@ -38,11 +39,12 @@ def joins(device: str, size: int) -> Iterator[Job]:
         lambda: torch.cat(parts, 1),
         lambda dst: restride.concatenate(dst, parts, 1),
     )
-    for dtype, mode in [
+    pads: list[tuple[torch.dtype, Literal["constant", "reflect"]]] = [
         (torch.float, "constant"),
         (torch.float, "reflect"),
         (torch.half, "reflect"),
-    ]:
+    ]
+    for dtype, mode in pads:
         images = noise(dtype, size // 230**2 // dtype.itemsize, 224, 224)
         yield (
             f"pad 224x224 by 3, {mode} {dtype}",

@@ -180,7 +180,7 @@ fn gathers_along_the_fastest_axis_are_exact() {
             rng.random_range(64..600),
         );
         let (rows, pool) = (
-            if seed % 10 == 0 {
+            if seed.is_multiple_of(10) {
                 1100
             } else {
                 rng.random_range(30..50)
@@ -194,7 +194,7 @@ fn gathers_along_the_fastest_axis_are_exact() {
             &[pool as isize, 1],
         );
         (case.shape[1], case.axis, case.src.pool, case.dst.pool) =
-            (count, 1, Some(pool), (seed % 3 == 0).then_some(pool));
+            (count, 1, Some(pool), seed.is_multiple_of(3).then_some(pool));
         let (mut inputs, place, mut plan) =
             (Inputs::new(&case), Place::Device(&stream), String::new());
         inputs.slices[1][7] = -(seed as i64 % 2);
