@@ -140,7 +140,24 @@ fn conflicts_are_found_just_when_bytes_are_shared() {
         let before = noise(volume.len(), seed).view().to_vec().unwrap();
         let mut bytes = before.clone();
         // SAFETY: the layouts are parts of `volume`, which `bytes` holds.
-        match unsafe { aliased(bytes.as_mut_ptr(), &pairs) }.run() {
+        let mut batch = unsafe { aliased(bytes.as_mut_ptr(), &pairs) };
+        // A plan must find the same, if it was made with the sources elsewhere, or every side.
+        let elsewhere = Vec::from_iter((0..).zip(&pairs).map(|(at, pair)| {
+            [0, 1].map(|side| {
+                let away = volume.len() * (side + 2 * at * (seed as usize % 2));
+                let layout = pair[side].clone();
+                layout
+                    .with_byte_offset(pair[side].byte_offset() + away as isize)
+                    .unwrap()
+            })
+        }));
+        // SAFETY: this batch is only planned.
+        let plan = BatchPlan::new(&unsafe { aliased(4096 as _, &elsewhere) });
+        let result = match seed % 3 {
+            0 => batch.run(),
+            _ => plan.and_then(|plan| plan.run(&mut batch)),
+        };
+        match result {
             Err(Error::Conflict(a, b)) => {
                 assert!(
                     (harms(a, b) || harms(b, a)) && bytes == before,
@@ -165,16 +182,6 @@ fn conflicts_are_found_just_when_bytes_are_shared() {
         (300..2700).contains(&found),
         "{found} conflicts test too little"
     );
-}
-
-#[test]
-fn a_plan_runs_another_batch_unplanned() {
-    let (src, mut dst) = (noise(8, 1), Array::<u8>::zeros(&[8], Place::Host).unwrap());
-    let plan = BatchPlan::new(&Batch::new()).unwrap();
-    let mut batch = Batch::new();
-    batch.push(dst.view_mut(), &src.view()).unwrap();
-    plan.run(&mut batch).unwrap();
-    assert_eq!(dst.view().as_slice(), src.view().as_slice());
 }
 
 #[test]

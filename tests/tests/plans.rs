@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use restride::tuning::Trial;
-use restride::{Array, DType, Error, Memory, Place, Plan, View, ViewMut, s};
+use restride::{Array, Batch, BatchPlan, DType, Error, Memory, Place, Plan, View, ViewMut, s};
 use restride_tests::{Backend, Case, noise};
 
 fn a_plan_runs_at_any_alignment(backend: Backend) {
@@ -106,4 +106,67 @@ fn a_large_copy_does_not_wait_for_a_busy_pool() {
             .for_each(|_| dst.lock().unwrap().copy_from(&src).unwrap());
     });
     assert!(dst.lock().unwrap().view().as_slice() == src.view().as_slice());
+}
+
+/// Transposes each of 6 matrices of 200 by 200 bytes, which start `starts` into their buffers.
+fn turning<'a>(dst: &'a mut Array<u8>, src: &'a Array<u8>, starts: [usize; 2]) -> Batch<'a> {
+    let [to, from] = starts.map(|start| s![start..start + 240_000].to_vec());
+    let dst = dst.view_mut().slice(&to).unwrap();
+    let src = src.view().slice(&from).unwrap();
+    let src = src.reshape(&[6, 200, 200]).unwrap();
+    let mut batch = Batch::new();
+    for (at, dst) in (0..).zip(
+        dst.reshape(&[6, 200, 200])
+            .unwrap()
+            .into_axis_iter(0)
+            .unwrap(),
+    ) {
+        let src = src.index_axis(0, at).unwrap().transpose();
+        batch.push(dst, &src).unwrap();
+    }
+    batch
+}
+
+#[test]
+fn a_batch_plan_runs_at_new_addresses() {
+    for backend in [Backend::Cpu, Backend::Gpu] {
+        let buffers = |seed| [seed, seed + 100].map(|seed| backend.hold(noise(240_064, seed)));
+        let [mut first, src] = buffers(0);
+        let plan = BatchPlan::new(&turning(&mut first, &src, [0, 0])).unwrap();
+        for (seed, [to, from]) in (1..).zip([[0, 0], [16, 64], [1, 38], [0, 0]]) {
+            let [mut dst, src] = buffers(seed);
+            let [mut expected, source] = [&dst, &src].map(|it| it.view().to_vec().unwrap());
+            for at in 0..240_000 {
+                let (matrix, row, column) = (at / 40_000, at / 200 % 200, at % 200);
+                expected[to + at] = source[from + matrix * 40_000 + column * 200 + row];
+            }
+            plan.run(&mut turning(&mut dst, &src, [to, from])).unwrap();
+            assert!(dst.view().to_vec().unwrap() == expected, "{to}, {from}");
+        }
+        assert!(first.view().to_vec() == noise(240_064, 0).view().to_vec());
+    }
+}
+
+#[test]
+fn a_batch_plan_refuses_other_layouts() {
+    let (src, mut dst) = (noise(8, 1), noise(24, 2));
+    let mut run = |plan: Option<&BatchPlan>, steps: &[isize]| {
+        let mut batch = Batch::new();
+        for (dst, &step) in dst.view_mut().into_chunks(0, 8)?.zip(steps) {
+            batch.push(dst, &src.view().slice(s![..;step])?)?;
+        }
+        plan.map_or(Ok(()), |plan| plan.run(&mut batch))?;
+        BatchPlan::new(&batch)
+    };
+    let plan = run(None, &[1, -1]).unwrap();
+    for (steps, pair) in [(&[1, 1][..], 1), (&[-1, 1], 0), (&[1], 1), (&[1, -1, 1], 2)] {
+        let Err(Error::Pair(index, error)) = run(Some(&plan), steps) else {
+            panic!("{steps:?} ran");
+        };
+        assert!(
+            index == pair && matches!(*error, Error::PlanMismatch { .. }),
+            "{error}"
+        );
+    }
+    assert_eq!(dst.view().to_vec(), noise(24, 2).view().to_vec());
 }

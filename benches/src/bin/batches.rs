@@ -62,8 +62,11 @@ fn main() -> Result<()> {
                 .try_for_each(|(dst, src)| batch.push(dst.view_mut(), src))?;
             Ok(batch.run()?)
         })?;
+        let mut other = dst.clone();
         let mut pairs = batch(dst.view_mut(), &src.view())?;
         let plan = BatchPlan::new(&pairs)?;
+        let mut moved = batch(other.view_mut(), &src.view())?;
+        let elsewhere = wall(&mut || Ok(plan.run(&mut moved)?))?;
         let planned = gpu.time(20, || Ok(plan.run(&mut pairs)?))?;
         let values = |view: View| {
             view.to_array(Order::C, &gpu.stream)?
@@ -76,7 +79,7 @@ fn main() -> Result<()> {
             "the result is wrong"
         );
         println!(
-            "{size} bytes {:?} as {axes:?}: one-shot {once:.0} us ({with_views:.0} with making the views), planned {:.1} us, score {:.2}",
+            "{size} bytes {:?} as {axes:?}: one-shot {once:.0} us ({with_views:.0} with making the views), planned {:.1} us ({elsewhere:.0} at new addresses), score {:.2}",
             &shape[1..],
             planned * 1e6,
             2.0 * bytes as f64 / dense / planned

@@ -135,7 +135,7 @@ pub enum Error {
         end: isize,
     },
     /// A plan was run on other layouts than it was made for.
-    #[error("the plan was made for the layout {expected}, not {found}")]
+    #[error("the plan was made for {expected}, not {found}")]
     PlanMismatch {
         /// The planned layout.
         expected: String,

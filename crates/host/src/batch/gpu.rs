@@ -9,15 +9,16 @@ use crate::copy::{Request, Scratch};
 use crate::error::{in_pair, make_room};
 use crate::gpu::driver::Stream;
 use crate::gpu::order::{Loans, keep_for_graph};
-use crate::gpu::plan::Table;
+use crate::gpu::plan::{GpuSize, Table};
 use crate::gpu::run;
 use crate::memory::Access;
 use crate::problem::{Job, Kind};
-use crate::{Error, Layout, Memory, Options, Order, Result, SharedArray, View};
+use crate::{Error, Memory, Options, Order, Result, SharedArray, View};
 
 /// A batch's table, on its GPU.
 pub(super) struct Launches {
     table: Table,
+    size: GpuSize,
     words: SharedArray<u64>,
     /// The guards of the jobs in the table.
     guards: Vec<u32>,
@@ -146,14 +147,17 @@ pub(super) fn in_order(
     own.splice(stream, || act(&options.stream(own)))
 }
 
-pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
+/// Runs a batch that has no table on the GPU. Launches `planned` for its kinds lend their plans.
+pub(super) fn run_once(batch: &Batch, planned: Option<&Launches>, options: &Options) -> Result<()> {
     match batch.stream(options)? {
         Some(stream) if batch.jobs.len() <= FEW_PAIRS => {
             let scratch = &mut Scratch::default();
             batch.prepare(batch.jobs.iter(), &stream, scratch)?;
             batch.run_in_order(batch.jobs.iter(), &stream, options, scratch)
         }
-        Some(stream) => Launches::new(batch, false, &stream)?.run_on(batch, &stream, options),
+        Some(stream) => {
+            Launches::new(batch, false, planned, &stream)?.run_on(batch, &stream, options)
+        }
         None => batch.run_singly(batch.jobs.iter(), options),
     }
 }
@@ -161,27 +165,29 @@ pub(super) fn run_once(batch: &Batch, options: &Options) -> Result<()> {
 pub(super) fn prepare(batch: &Batch) -> Result<Option<Launches>> {
     let stream = batch.stream(&Options::new())?;
     stream
-        .map(|stream| Launches::new(batch, true, &stream))
+        .map(|stream| Launches::new(batch, true, None, &stream))
         .transpose()
 }
 
 impl Launches {
-    fn new(batch: &Batch, reused: bool, stream: &Stream) -> Result<Self> {
+    fn new(batch: &Batch, reused: bool, planned: Option<&Self>, stream: &Stream) -> Result<Self> {
         let lasts = stream.is_capturing()? || reused;
         let is_direct = |job: &Job| batch.is_direct(job, stream);
+        let size = stream.gpu().size;
         let mut table = Table::new(
             &batch.jobs,
             &batch.kinds,
-            (stream.gpu().size, lasts),
+            (size, lasts || planned.is_some()),
+            planned.filter(|it| it.size == size).map(|it| &it.table),
             is_direct,
             run::find,
         )?;
-        let words = std::mem::take(&mut table.words);
-        let words = View::from_slice(&words, Layout::c(&[words.len()], 8)?)?;
+        let words = View::from_shape(&table.words, &[table.words.len()])?;
         let words = match lasts {
             true => words.to_array(Order::C, &Stream::private(stream.device())?),
             false => words.to_array(Order::C, stream),
         };
+        table.drop_tasks();
         let mut guards = Vec::new();
         make_room(&mut guards, batch.guards.len())?;
         for job in batch.jobs.iter().filter(|job| is_direct(job)) {
@@ -189,19 +195,18 @@ impl Launches {
         }
         Ok(Self {
             table,
+            size,
             words: words?.into_shared(),
             guards,
         })
     }
 
-    /// `batch` must have the jobs that these launches were made for.
-    pub(super) fn run(&self, batch: &Batch, options: &Options) -> Result<()> {
+    /// `batch` must have the jobs that these launches were made for, at other addresses if `moved`.
+    pub(super) fn run(&self, batch: &Batch, moved: bool, options: &Options) -> Result<()> {
+        let has_table = |stream: &Stream| self.words.memory() == Memory::Device(stream.device());
         match batch.stream(options)? {
-            Some(stream) if self.words.memory() == Memory::Device(stream.device()) => {
-                self.run_on(batch, &stream, options)
-            }
-            // The table lies on another GPU than the stream.
-            _ => run_once(batch, options),
+            Some(stream) if !moved && has_table(&stream) => self.run_on(batch, &stream, options),
+            _ => run_once(batch, Some(self), options),
         }
     }
 

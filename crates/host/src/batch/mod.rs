@@ -227,12 +227,8 @@ impl<'a> Batch<'a> {
 
     /// [`Batch::run`] with [`Options`], or on a given `&Stream`.
     pub fn run_with<'o>(&mut self, options: impl Into<Options<'o>>) -> Result<()> {
-        self.run_once(&options.into())
-    }
-
-    fn run_once(&self, options: &Options) -> Result<()> {
         conflict::check(self)?;
-        self.run_disjoint(options)
+        self.run_disjoint(&options.into())
     }
 
     /// Runs pairs that are known not to conflict.
@@ -242,7 +238,7 @@ impl<'a> Batch<'a> {
 
     fn run_jobs(&self, options: &Options) -> Result<()> {
         #[cfg(feature = "cuda")]
-        return gpu::run_once(self, options);
+        return gpu::run_once(self, None, options);
         #[cfg(not(feature = "cuda"))]
         self.run_singly(self.jobs.iter(), options)
     }

@@ -30,3 +30,10 @@ impl Kind {
         self.memories.iter().any(|memory| memory.needs_gpu())
     }
 }
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [dst, src] = self.memories;
+        write!(f, "{} (to {dst} from {src})", self.copy.to_copy())
+    }
+}

@@ -73,6 +73,7 @@ pub fn simulate_batch(batch: &mut Batch) -> Result<Vec<Kernel>> {
         &batch.jobs,
         &batch.kinds,
         (GpuSize::FITTED, true),
+        None,
         |_| true,
         plan,
     )?;

@@ -32,6 +32,10 @@ pub(crate) struct Table {
     pub(crate) groups: Vec<Group>,
     /// The places in the batch of the jobs that it leaves out.
     pub(crate) left: Vec<u32>,
+    /// The plans, by kind and alignment.
+    known: HashMap<(u32, [u8; 2]), Planned>,
+    /// How many of the words are their parameters.
+    params: usize,
 }
 
 /// What the jobs of one kind and alignment share.
@@ -45,12 +49,13 @@ struct Planned {
 }
 
 impl Table {
-    /// Plans the `jobs` that are `wanted`, with `find`. A table that is
-    /// to be `reused` is worth planning well whatever its size.
+    /// Plans the `jobs` that are `wanted`, with `find`. A table that is to be `reused` is worth
+    /// planning well whatever its size. An `earlier` one, for the same kinds, lends its plans.
     pub(crate) fn new(
         jobs: &[Job],
         kinds: &[Kind],
         (gpu, reused): (GpuSize, bool),
+        earlier: Option<&Self>,
         wanted: impl Fn(&Job) -> bool,
         find: impl Fn(&Canonical, Setting) -> Result<Arc<Launch>>,
     ) -> Result<Self> {
@@ -58,6 +63,7 @@ impl Table {
             bytemuck::try_zeroed_vec(kinds.len()).map_err(|()| no_room(4 * kinds.len()))?;
         jobs.iter().for_each(|job| counts[job.kind as usize] += 1);
         let mut table = Self::default();
+        table.append(earlier.map_or(&[], |it| &it.words[..it.params]))?;
         let mut tasks = BTreeMap::<Kernel, (Vec<Task>, u32)>::new();
         let (mut known, mut last) = (HashMap::new(), None);
         for (place, job) in (0..).zip(jobs) {
@@ -71,7 +77,12 @@ impl Table {
             let setting = Setting::new(job.at, Route::of(kind.memories), gpu);
             let key = (job.kind, setting.phases.map(|phase| phase as u8));
             let again = last.filter(|&(last, _)| last == key).map(|last| last.1);
-            let planned = match again.or_else(|| known.get(&key).copied()) {
+            let found = || {
+                earlier
+                    .and_then(|it| it.known.get(&key))
+                    .or_else(|| known.get(&key))
+            };
+            let planned = match again.or_else(|| found().copied()) {
                 Some(planned) => planned,
                 None => {
                     let all =
@@ -108,6 +119,7 @@ impl Table {
                 block,
             }));
         }
+        (table.known, table.params) = (known, table.words.len());
         for (kernel, (tasks, shared_bytes)) in tasks.into_iter().filter(|it| !it.1.0.is_empty()) {
             table.groups.push(Group {
                 kernel,
@@ -117,6 +129,13 @@ impl Table {
             table.append(bytemuck::cast_slice(&tasks))?;
         }
         Ok(table)
+    }
+
+    /// Frees the tasks, once they lie on a GPU.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn drop_tasks(&mut self) {
+        self.words.truncate(self.params);
+        self.words.shrink_to_fit();
     }
 
     fn add(&mut self, launch: &Launch) -> Result<Planned> {
