@@ -43,7 +43,7 @@ mod threads;
 pub mod tuning;
 mod view;
 
-pub use array::{Array, Place, SharedArray};
+pub use array::{Array, Place, SharedArray, vec_with_capacity};
 pub use batch::{Batch, BatchPlan};
 pub use copy::{Destination, Factor, Lend, Operation, OperationPlan, Options, Plan, Source};
 pub use dtype::{DType, Dyn, Element};

@@ -12,6 +12,7 @@ use bytemuck::Pod;
 pub use shared::SharedArray;
 pub use storage::Place;
 pub(crate) use storage::Storage;
+pub use vec::vec_with_capacity;
 
 use crate::view::algebra::{accessors, casts, transforms};
 use crate::view::{Raw, Side, describe};

@@ -108,8 +108,27 @@ impl Storage {
     }
 }
 
-#[cfg(target_os = "linux")]
-const HUGE_PAGE: usize = 2 << 20;
+/// Huge pages spare a large allocation most of its page faults and TLB misses.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+#[inline]
+pub(super) fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        if bytes >= 2 * HUGE_PAGE {
+            let skipped = start.align_offset(HUGE_PAGE);
+            let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the advice changes no contents, whatever the pages.
+            unsafe {
+                libc::madvise(
+                    start.wrapping_add(skipped).cast(),
+                    whole,
+                    libc::MADV_HUGEPAGE,
+                )
+            };
+        }
+    }
+}
 
 /// Memory from the global allocator, or none if its size is zero.
 pub(super) struct HostAllocation {
@@ -147,14 +166,7 @@ impl HostAllocation {
         if start.is_null() {
             return Err(failed);
         }
-        // Huge pages spare a large array most of its page faults and TLB misses.
-        #[cfg(target_os = "linux")]
-        if bytes >= 2 * HUGE_PAGE {
-            let skipped = start.align_offset(HUGE_PAGE);
-            let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-            // SAFETY: the pages lie in the allocation, and the advice changes no contents.
-            unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
-        }
+        advise_huge_pages(start, bytes);
         Ok(Self { start, layout })
     }
 

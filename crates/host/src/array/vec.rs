@@ -5,14 +5,30 @@ use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-use super::storage::HostAllocation;
+use super::storage::{HostAllocation, advise_huge_pages};
 use super::{Array, Storage};
-use crate::error::make_room;
+use crate::error::{make_room, no_room};
 use crate::gpu::order::Guard;
 use crate::memory::Access;
 use crate::refused::or_refuse;
 use crate::view::{Raw, filled_by};
 use crate::{DType, Memory, Refused, Result, View, ViewMut};
+
+/// An empty vector with room for `len` elements. A large one asks for huge pages, as arrays do,
+/// which makes its first write several times as fast.
+///
+/// ```
+/// assert!(restride::vec_with_capacity::<f32>(100)?.capacity() >= 100);
+/// assert!(restride::vec_with_capacity::<f32>(usize::MAX).is_err());
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[inline]
+pub fn vec_with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let (mut data, bytes) = (Vec::<T>::new(), len.saturating_mul(size_of::<T>()));
+    data.try_reserve_exact(len).map_err(|_| no_room(bytes))?;
+    advise_huge_pages(data.as_mut_ptr().cast(), bytes);
+    Ok(data)
+}
 
 impl<T: Pod> Array<T> {
     /// Takes over a vector's elements, in C order, without copying them.
@@ -85,7 +101,7 @@ impl<T: Pod> Array<T> {
 impl<T: Pod> View<'_, T> {
     /// Copies the elements, from any kind of memory, into a vector in C order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut data = Vec::new();
+        let mut data = vec_with_capacity(self.len())?;
         self.append_to(&mut data).map(|()| data)
     }
 

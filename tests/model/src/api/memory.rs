@@ -107,9 +107,13 @@ entries! {
         answer(to, allocate_on(state, bytes, stream)?)
     }
     fn cuMemAllocAsync(state, to: *mut u64, bytes: usize, stream: usize) {
-        answer(to, allocate_on(state, bytes, stream)?)
+        // cudarc counts on a null address for an empty slice.
+        answer(to, if bytes == 0 { 0 } else { allocate_on(state, bytes, stream)? })
     }
     fn cuMemFreeAsync(state, address: u64, stream: usize) {
+        if address == 0 {
+            return Ok(());
+        }
         let at = state.usable_queue(stream)?;
         if state.queues[at].capture.is_some() {
             return Err(INVALID_VALUE);

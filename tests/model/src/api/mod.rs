@@ -30,6 +30,7 @@ macro_rules! entries {
 
 mod contexts;
 mod graphs;
+mod libraries;
 mod memory;
 mod streams;
 
@@ -37,6 +38,7 @@ pub(crate) fn symbol(name: &[u8]) -> *const c_void {
     let tables = [
         contexts::symbol,
         graphs::symbol,
+        libraries::symbol,
         memory::symbol,
         streams::symbol,
     ];
