@@ -1,5 +1,5 @@
 //! Times the everyday calls on one CPU thread, beside ndarray at static rank.
-//! An argument picks the calls whose names contain it.
+//! A first argument picks the calls whose names contain it, and further ones are the sides.
 
 use std::hint::black_box;
 
@@ -116,18 +116,26 @@ fn time(side: usize, mut work: impl FnMut() -> Result<f32>) -> Result<f64> {
 }
 
 fn main() -> Result<()> {
-    rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .build_global()?;
     let picked = std::env::args().nth(1).unwrap_or_default();
-    let inputs = SIDES.iter().map(|&side| Inputs::new(side));
+    let given = std::env::args().skip(2).map(|side| side.parse());
+    let sides = Some(given.collect::<Result<Vec<_>, _>>()?).filter(|it| !it.is_empty());
+    let sides = sides.unwrap_or(SIDES.into());
+    let inputs = sides.iter().map(|&side| Inputs::new(side));
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
-    println!("microseconds, and ndarray's, for sides of {SIDES:?}");
+    println!("microseconds, and ndarray's, for sides of {sides:?}");
     for (name, ours, theirs) in CALLS.iter().filter(|call| call.0.contains(&picked)) {
         print!("{name:26}");
         for it in &inputs {
             let mut expected = ndarray::concatenate![Axis(0), it.theirs, it.theirs];
             let mut out = Array::from_vec(expected.iter().copied().collect(), expected.shape())?;
             let same = ours(it, out.view_mut())? == theirs(it, &mut expected);
-            ensure!(same && out.view().iter()?.eq(expected.iter().copied()), "{name} differs");
+            ensure!(
+                same && out.view().iter()?.eq(expected.iter().copied()),
+                "{name} differs"
+            );
             let ours = time(it.side, || ours(it, out.view_mut()))?;
             let theirs = time(it.side, || Ok(theirs(it, &mut expected)))?;
             print!("{ours:11.2}{theirs:10.2}");
@@ -135,14 +143,17 @@ fn main() -> Result<()> {
         println!();
     }
     if "BatchPlan".contains(&picked) {
-        let it = &inputs[2];
+        let it = &Inputs::new(500)?;
         let [mut first, mut second] = [0; 2].map(|_| it.ours.clone());
         let [mut planned, mut moved] = [it.batch(first.view_mut())?, it.batch(second.view_mut())?];
         let plan = BatchPlan::new(&planned)?;
         let unplanned = time(it.side, || wrote(planned.run()))?;
         let same = time(it.side, || wrote(plan.run(&mut planned)))?;
         let new = time(it.side, || wrote(plan.run(&mut moved)))?;
-        println!("{} rows: Batch {unplanned:.1}, BatchPlan {same:.1}, and at new addresses {new:.1}", it.side);
+        println!(
+            "{} rows: Batch {unplanned:.1}, BatchPlan {same:.1}, and at new addresses {new:.1}",
+            it.side
+        );
     }
     Ok(())
 }

@@ -32,6 +32,8 @@ pub(super) const LONG_RUN: usize = 1024;
 /// The destination's and the source's runs for streamed copies by vectors under a line, whose
 /// kernels lose more by a tile that outgrows L1 than memory gains. Tuned on a Zen 3.
 pub(super) const SHORTER_RUNS: [usize; 2] = [512, 256];
+/// The same for conversions, whose tiles then start at half of [`LARGE_TILE`]. Tuned on a Zen 3.
+pub(super) const CONVERTED_RUNS: [usize; 2] = [256, 512];
 /// Memory serves runs with gaps under this nearly as it serves one run. Tuned.
 pub(super) const NEAR_GAP: usize = 1024;
 /// Rows at multiples of this stride fall in 4 of the 64 sets of L1, and evict each other.

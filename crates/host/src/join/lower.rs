@@ -1,8 +1,10 @@
 //! Does a join by copies.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{How, Join, Padding};
+use crate::copy::copy;
 use crate::copy::operation::to_array;
 use crate::view::{Side, as_one_call};
 use crate::{
@@ -17,8 +19,10 @@ const SHORT_RUN: usize = 256;
 const PART: usize = 512 << 10;
 
 /// The part of a destination in a range of one axis. The copies that get such parts never meet.
+#[inline]
 pub(super) fn part<'a>(dst: &ViewMut<'a>, axis: usize, range: Range<usize>) -> Result<ViewMut<'a>> {
-    ViewMut::new(dst.raw.clone(), dst.guard).slice_axis(axis, range.into())
+    let layout = dst.layout().slice_axis(axis, range.into())?;
+    Ok(ViewMut::new(dst.raw.with(layout), dst.guard))
 }
 
 impl<T: Element> Join<'_, T> {
@@ -32,7 +36,7 @@ impl<T: Element> Join<'_, T> {
         if dst.raw.layout.is_empty() {
             return Ok(());
         }
-        let mut srcs = Vec::from_iter(self.srcs.iter().map(|src| src.clone().into_dyn()));
+        let mut srcs = Cow::from(&self.srcs[..]);
         let dst = &ViewMut::new(dst.raw.clone(), dst.guard);
         #[cfg(feature = "cuda")]
         let stream = super::gpu::stream(dst, &srcs, options)?;
@@ -62,7 +66,8 @@ impl<T: Element> Join<'_, T> {
             }
             held.push((at, to_array(src, place, options)?));
         }
-        held.iter().for_each(|(at, array)| srcs[*at] = array.view());
+        held.iter()
+            .for_each(|(at, array)| srcs.to_mut()[*at] = array.view());
         #[cfg(feature = "cuda")]
         if let Some(stream) = &stream
             && super::gpu::run(&self.how, dst, &srcs, stream, options)?
@@ -73,11 +78,42 @@ impl<T: Element> Join<'_, T> {
             &How::Concatenate(axis) => concatenate(dst, &srcs, axis, options),
             How::Pad(widths, padding) => pad(dst, &srcs[0], widths, padding, options),
             How::Roll(shifts) => {
-                let mut batch = Batch::new();
-                roll(whole(dst), &srcs[0], shifts, &mut batch, options)?;
-                batch.run_disjoint(options)
+                let mut copies = Copies::new(dst, &srcs, options);
+                roll(dst, &srcs[0], shifts, &mut copies)?;
+                copies.finish()
             }
         }
+    }
+}
+
+/// Copies that never meet. Within host memory and one type none can fail, so each is done at once.
+/// Others gather in a batch, which checks all before it writes, and shares launches.
+struct Copies<'a, 'o> {
+    batch: Option<Batch<'a>>,
+    options: &'o Options<'o>,
+}
+
+impl<'a, 'o> Copies<'a, 'o> {
+    fn new(dst: &ViewMut, srcs: &[View], options: &'o Options<'o>) -> Self {
+        let is_plain = |src: &View| {
+            [dst.memory(), src.memory()] == [Memory::Host; 2] && src.dtype() == dst.dtype()
+        };
+        let batch = (!srcs.iter().all(is_plain)).then(Batch::new);
+        Self { batch, options }
+    }
+
+    fn push(&mut self, dst: &ViewMut<'a>, src: &View<'a>) -> Result<()> {
+        match &mut self.batch {
+            None => copy(dst.side(), src.side(), self.options),
+            Some(batch) if src.dtype() == dst.dtype() => batch.push(whole(dst), src),
+            Some(batch) => batch.push_operation(whole(dst), Operation::cast(src)),
+        }
+    }
+
+    /// Does those that have gathered.
+    fn finish(&mut self) -> Result<()> {
+        let batch = self.batch.as_mut().map(std::mem::take);
+        batch.map_or(Ok(()), |batch| batch.run_disjoint(self.options))
     }
 }
 
@@ -121,28 +157,27 @@ fn concatenate<'a>(
                 )
             });
     }
-    let (mut batch, mut start) = (Batch::new(), 0);
+    let (mut copies, mut start) = (Copies::new(dst, srcs, options), 0);
     for src in srcs {
         let end = start + src.shape()[axis];
-        batch.push_operation(part(dst, axis, start..end)?, Operation::cast(src))?;
+        copies.push(&part(dst, axis, start..end)?, src)?;
         start = end;
     }
-    batch.run_disjoint(options)
+    copies.finish()
 }
 
 /// Adds the pairs for the first axes, which have these `shifts`.
 fn roll<'a>(
-    dst: ViewMut<'a>,
+    dst: &ViewMut<'a>,
     src: &View<'a>,
     shifts: &[usize],
-    batch: &mut Batch<'a>,
-    options: &Options,
+    copies: &mut Copies<'a, '_>,
 ) -> Result<()> {
     let Some(axis) = shifts.iter().rposition(|&shift| shift > 0) else {
-        if batch.len() == MOST_PAIRS {
-            std::mem::take(batch).run_disjoint(options)?;
+        if copies.batch.as_ref().map(Batch::len) == Some(MOST_PAIRS) {
+            copies.finish()?;
         }
-        return batch.push_operation(dst, Operation::cast(src));
+        return copies.push(dst, src);
     };
     let (shift, extent) = (shifts[axis], src.shape()[axis]);
     for (to, from) in [
@@ -150,11 +185,10 @@ fn roll<'a>(
         (shift..extent, 0..extent - shift),
     ] {
         roll(
-            part(&dst, axis, to)?,
+            &part(dst, axis, to)?,
             &src.slice_axis(axis, from.into())?,
             &shifts[..axis],
-            batch,
-            options,
+            copies,
         )?;
     }
     Ok(())

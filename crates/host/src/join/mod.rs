@@ -7,6 +7,8 @@ mod gpu;
 mod lower;
 mod methods;
 
+use std::marker::PhantomData;
+
 use restride_layout::Axes;
 
 use crate::error::unexpected;
@@ -56,9 +58,10 @@ enum How {
 #[must_use]
 pub struct Join<'a, T: Element = crate::Dyn> {
     /// There is at least one.
-    srcs: Vec<View<'a, T>>,
+    srcs: Vec<View<'a>>,
     how: How,
     shape: Axes<usize>,
+    element: PhantomData<&'a T>,
 }
 
 fn check_axis(axis: usize, rank: usize) -> Result<()> {
@@ -75,7 +78,7 @@ fn sum(a: usize, b: usize) -> Result<usize> {
 impl<'a, T: Element> Join<'a, T> {
     /// Puts the sources one after another along an axis that they have. They must agree on all others.
     pub fn concatenate(srcs: impl IntoIterator<Item = View<'a, T>>, axis: usize) -> Result<Self> {
-        let srcs = Vec::from_iter(srcs);
+        let srcs = Vec::from_iter(srcs.into_iter().map(View::into_dyn));
         let first = srcs
             .first()
             .ok_or_else(|| unexpected("at least one source", "none"))?;
@@ -96,6 +99,7 @@ impl<'a, T: Element> Join<'a, T> {
             srcs,
             how: How::Concatenate(axis),
             shape,
+            element: PhantomData,
         })
     }
 
@@ -139,9 +143,10 @@ impl<'a, T: Element> Join<'a, T> {
             shape.push(sum(sum(before, after)?, extent)?);
         }
         Ok(Self {
-            srcs: vec![src],
+            srcs: vec![src.into_dyn()],
             how: How::Pad(widths.into(), padding),
             shape,
+            element: PhantomData,
         })
     }
 
@@ -165,9 +170,10 @@ impl<'a, T: Element> Join<'a, T> {
                 as usize;
         }
         Ok(Self {
-            srcs: vec![src],
+            srcs: vec![src.into_dyn()],
             how: How::Roll(sums),
             shape,
+            element: PhantomData,
         })
     }
 

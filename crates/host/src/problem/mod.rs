@@ -42,27 +42,68 @@ impl<const N: usize> Problem<N> {
     pub(crate) fn new(layouts: [&Layout; N], dtypes: [DType; N]) -> Result<Option<Self>> {
         let shape = layouts[DST].shape();
         for (operand, layout) in layouts.into_iter().enumerate().skip(SRC) {
-            if layout.shape() != shape {
-                broadcast(operand, layout, shape)?;
-            }
+            check_broadcast(operand, layout, shape)?;
         }
-        if layouts[DST].is_empty() {
-            return Ok(None);
-        }
-        // Axes pair up from the last. One that is missing or has extent 1 repeats.
-        let axes = (1..=shape.len()).map(|back| Axis {
-            extent: shape[shape.len() - back],
-            strides: layouts.map(|layout| match layout.rank().checked_sub(back) {
-                Some(at) if layout.shape()[at] != 1 => layout.byte_strides()[at],
-                _ => 0,
-            }),
-        });
-        let (axes, shifts) = reduce(axes);
-        Ok(Some(Self {
+        Ok((!layouts[DST].is_empty()).then(|| Self::over(shape, layouts.map(Some), dtypes, None)))
+    }
+
+    /// The same for layouts that are known to suit `shape`, which is not empty. `None` is one
+    /// number. An axis that is `left_out` stays at index zero.
+    #[inline(always)]
+    pub(crate) fn over(
+        shape: &[usize],
+        layouts: [Option<&Layout>; N],
+        dtypes: [DType; N],
+        left_out: Option<usize>,
+    ) -> Self {
+        let kept = (0..shape.len()).rev().filter(|&at| Some(at) != left_out);
+        let (axes, shifts) = reduce(kept.map(|at| axis_of(shape, layouts, at)));
+        Self {
             dtypes,
             axes,
             shifts,
-        }))
+        }
+    }
+}
+
+/// One axis of `shape`. Layouts pair up with it from the last, and repeat where they have no
+/// such axis, or an extent of 1.
+#[inline(always)]
+pub(crate) fn axis_of<const N: usize>(
+    shape: &[usize],
+    layouts: [Option<&Layout>; N],
+    at: usize,
+) -> Axis<N> {
+    let mut strides = [0; N];
+    for (stride, layout) in strides.iter_mut().zip(layouts) {
+        if let Some(layout) = layout
+            && let Some(own) = (layout.rank() + at).checked_sub(shape.len())
+            && layout.shape()[own] != 1
+        {
+            *stride = layout.byte_strides()[own];
+        }
+    }
+    Axis {
+        extent: shape[at],
+        strides,
+    }
+}
+
+/// Fails where [`broadcast`] does. The usual cases need no new layout, which takes longer than a small copy.
+#[inline(always)]
+pub(crate) fn check_broadcast(operand: usize, layout: &Layout, shape: &[usize]) -> Result<()> {
+    if layout.shape() == shape {
+        return Ok(());
+    }
+    let mut own = layout.shape().iter().rev();
+    let bytes =
+        (shape.iter().rev()).try_fold(layout.item_size(), |bytes, &extent| match own.next() {
+            Some(&own) if own != extent && own != 1 => None,
+            _ => bytes.checked_mul(extent),
+        });
+    match bytes.is_some_and(|it| it <= isize::MAX as usize) && own.len() == 0 {
+        true => Ok(()),
+        false => broadcast(operand, layout, shape).map(drop),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Iteration over host elements, and equality.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
@@ -184,6 +185,13 @@ fn equal<T: Pod + PartialEq>(sides: [Side; 2]) -> Result<bool> {
     let [a, b] = sides.map(|side| View::<T>::new(side.raw.clone(), side.guard));
     if a.shape() != b.shape() {
         return Ok(false);
+    }
+    // Any order will do, and that of memory needs no copy if both have it.
+    let strides = a.byte_strides().iter().map(|it| Reverse(it.unsigned_abs()));
+    if !strides.is_sorted() {
+        let mut axes = Axes::from_iter(0..a.rank());
+        axes.sort_by_key(|&axis| Reverse(a.byte_strides()[axis].unsigned_abs()));
+        return equal::<T>([a.permute(&axes)?.side(), b.permute(&axes)?.side()]);
     }
     // A copy puts small parts in C order far sooner than an iterator would walk them.
     if a.byte_len() > 1 << 20

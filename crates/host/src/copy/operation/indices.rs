@@ -1,9 +1,11 @@
 //! Reads indices on the host, and checks them.
 
-use super::Operands;
-use crate::error::{make_room, no_room};
+use super::{Operands, to_array};
+use crate::error::make_room;
+use crate::memory::Access;
 use crate::problem::{DST, DST_INDEX, Slices};
-use crate::{DType, Error, Layout, Options, Result, ViewMut};
+use crate::view::Side;
+use crate::{DType, Error, Memory, Options, Place, Result, vec_with_capacity};
 
 impl Operands<'_> {
     /// The slices that one side's indices name. This waits for indices on a GPU.
@@ -16,26 +18,31 @@ impl Operands<'_> {
             indices.raw.layout.len(),
             self.ends()[side].raw.layout.shape()[self.rules.axes[side]],
         );
-        let mut slices: Vec<i64> =
-            bytemuck::try_zeroed_vec(count).map_err(|()| no_room(count.saturating_mul(8)))?;
-        // Narrow indices arrive in the lower halves.
-        let (dtype, size) = (indices.raw.dtype, indices.raw.dtype.size());
-        let halves = ViewMut::from_bytes(
-            bytemuck::cast_slice_mut(&mut slices),
-            Layout::byte_strided(&[count], &[8], size)?,
-            dtype,
-        )?;
-        crate::copy::copy(
-            halves.side(),
-            indices,
-            &options.for_memory(indices.raw.memory),
-        )?;
+        let (mut slices, is_away) = (
+            vec_with_capacity::<i64>(count)?,
+            indices.raw.memory != Memory::Host,
+        );
+        let held = is_away
+            .then(|| to_array(&indices.view(), Place::Host, options).map(Box::new))
+            .transpose()?;
+        let Side { raw, guard } = held.as_ref().map_or(indices, |it| it.side());
+        guard.wait_on_host(Access::Read)?;
+        let (first, stride) = (raw.first(), raw.layout.byte_strides()[0]);
+        let address = |position: usize| first.wrapping_offset(position as isize * stride);
+        // SAFETY: each address is that of an index of this type, on the host and idle.
+        unsafe {
+            match raw.dtype.size() {
+                4 if raw.dtype == DType::I32 => slices.extend(
+                    (0..count).map(|at| i64::from(address(at).cast::<i32>().read_unaligned())),
+                ),
+                4 => slices.extend(
+                    (0..count).map(|at| i64::from(address(at).cast::<u32>().read_unaligned())),
+                ),
+                _ => slices.extend((0..count).map(|at| address(at).cast::<i64>().read_unaligned())),
+            }
+        }
         for (position, slice) in slices.iter_mut().enumerate() {
-            let value = if dtype == DType::I32 {
-                (*slice as i32).into()
-            } else {
-                *slice
-            };
+            let value = *slice;
             *slice = match value {
                 ..0 if self.rules.skips_negative => -1,
                 ..0 if value.unsigned_abs() <= extent as u64 => value + extent as i64,

@@ -6,8 +6,8 @@ use restride_layout::convert::{Conversion, Number};
 use super::Operands;
 use crate::error::unexpected;
 use crate::problem::{
-    Axis, DST, DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, Problem, SCALE, SRC, Shifts,
-    broadcast,
+    DST, DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, Problem, SCALE, SRC, Shifts, axis_of,
+    broadcast, check_broadcast,
 };
 use crate::view::{Raw, check_dtype};
 use crate::{DType, Error, Layout, LayoutError, Result};
@@ -80,6 +80,7 @@ impl Operands<'_> {
     }
 
     /// The shape that all but the indexed sides have, or broadcast to.
+    #[inline]
     pub(super) fn shape(&self) -> Axes<usize> {
         let mut shape = Axes::from_iter(self.ends()[DST].raw.layout.shape().iter().copied());
         if let Some(indices) = self.sides[DST_INDEX] {
@@ -116,9 +117,11 @@ impl Operands<'_> {
             let &[stride] = indices.layout.byte_strides() else {
                 return Err(unexpected("indices with one axis", &indices.layout));
             };
-            if indices.layout.len() != self.shape()[axis] {
+            let places =
+                self.sides[DST_INDEX].map_or(layouts[DST].shape()[axis], |it| it.raw.layout.len());
+            if indices.layout.len() != places {
                 return Err(unexpected(
-                    format_args!("{} indices for axis {axis}", self.shape()[axis]),
+                    format_args!("{places} indices for axis {axis}"),
                     indices.layout.len(),
                 ));
             }
@@ -145,64 +148,55 @@ impl Operands<'_> {
 
     pub(crate) fn lower(&self) -> Result<Lowered> {
         let (elements, parts) = self.elements()?;
-        let dtypes = [DType::bytes(1); 4];
         if let Some((_, side)) = self
             .from(DST)
             .find(|(_, side)| side.raw.memory.needs_gpu() && !cfg!(feature = "cuda"))
         {
             return Err(Error::NoCuda(side.raw.memory));
         }
-        let lowered = |problem: Option<Problem<4>>, indexed| match problem
-            .map(|it| Map::new(it, elements, parts, indexed))
-        {
-            Some((map, shifts)) => Lowered::Map(map, shifts),
-            None => Lowered::Empty,
-        };
-        let Some((axis, _)) = self.indexed() else {
-            if let Elements::Bits(_) = elements {
-                return Ok(Lowered::Copy);
+        let (axis, mut lookups) = (self.indexed().map(|it| it.0), [None; 2]);
+        match (axis, elements) {
+            (Some(axis), _) => lookups = self.lookups(axis)?,
+            (None, Elements::Bits(_)) => return Ok(Lowered::Copy),
+            _ => {}
+        }
+        let raws = [DST, SRC, SCALE, OFFSET].map(|at| self.sides[at].map(|side| side.raw));
+        let (layouts, mut shape) = (raws.map(|raw| raw.map(|it| &it.layout)), self.shape());
+        for (at, layout) in layouts.into_iter().enumerate().skip(SRC) {
+            match (layout, axis.zip(lookups[SRC]).filter(|_| at == SRC)) {
+                (Some(layout), Some((axis, lookup))) => {
+                    let places = std::mem::replace(&mut shape[axis], lookup.slices);
+                    check_broadcast(at, layout, &shape)?;
+                    shape[axis] = places;
+                }
+                (Some(layout), None) => check_broadcast(at, layout, &shape)?,
+                (None, _) => {}
             }
-            let number = Layout::c(&[], 8)?;
-            let layouts = [DST, SRC, SCALE, OFFSET]
-                .map(|at| self.sides[at].map_or(&number, |side| &side.raw.layout));
-            return Ok(lowered(Problem::new(layouts, dtypes)?, None));
-        };
-        let (lookups, shape) = (self.lookups(axis)?, self.shape());
-        let layouts = [
-            self.spread(DST, &shape)?,
-            self.spread(SRC, &shape)?,
-            self.spread(SCALE, &shape)?,
-            self.spread(OFFSET, &shape)?,
-        ];
+        }
         // With no slices, every index is skipped or out of range.
-        if layouts.iter().any(Layout::is_empty) {
+        if shape.contains(&0) || lookups.iter().flatten().any(|it| it.slices == 0) {
             return Ok(Lowered::Empty);
         }
-        let strides = layouts.each_ref().map(|it| {
-            if it.shape()[axis] > 1 {
-                it.byte_strides()[axis]
-            } else {
-                0
-            }
+        // Repeated indices can ask for more elements than either side has.
+        let widest = elements.bytes().into_iter().fold(8, usize::max);
+        if (shape.iter())
+            .try_fold(widest * parts, |bytes, &it| bytes.checked_mul(it))
+            .is_none_or(|it| it > isize::MAX as usize)
+        {
+            return Err(unexpected(
+                "a count of bytes that fits an isize",
+                format_args!("the shape {shape:?}"),
+            ));
+        }
+        let indexed = axis.map(|axis| Indexed {
+            axis: axis_of(&shape, layouts, axis),
+            lookups,
+            skips_negative: self.rules.skips_negative,
         });
-        let slices = layouts
-            .each_ref()
-            .map(|it| it.index_axis(axis, 0).expect("the axis is not empty"));
-        let (axis, skips_negative) = (
-            Axis {
-                extent: shape[axis],
-                strides,
-            },
-            self.rules.skips_negative,
-        );
-        Ok(lowered(
-            Problem::new(slices.each_ref(), dtypes)?,
-            Some(Indexed {
-                axis,
-                lookups,
-                skips_negative,
-            }),
-        ))
+        let dtypes = raws.map(|raw| raw.map_or(DType::F64, |it| it.dtype));
+        let problem = Problem::over(&shape, layouts, dtypes, axis);
+        let (map, shifts) = Map::new(problem, elements, parts, indexed);
+        Ok(Lowered::Map(map, shifts))
     }
 
     /// The first element of each operand of a map with these shifts. Those of plain numbers lie in `self`.

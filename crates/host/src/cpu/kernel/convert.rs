@@ -1,12 +1,13 @@
 //! Converts dense runs of numbers.
 //!
 //! Each loop is the scalar definition with both types as constants, which the compiler turns
-//! into vectors. There are loops only to and from a few *pivots*, so most pairs take two.
+//! into vectors. Most pairs take two loops, to and from one of a few *pivots*.
 
 use std::mem::MaybeUninit;
 
 use restride_layout::convert::{Conversion, Number, Pivot};
 
+use super::small_floats::{Widened, is_widened, narrow, widen};
 use super::traffic::Traffic;
 use crate::cpu::vector::{CACHE_LINE, Isa, Mask, Vector, Vectorised};
 
@@ -17,20 +18,6 @@ const CHUNK: usize = 8 * GROUP;
 
 struct Processor;
 restride_layout::standard_arithmetic!(Processor);
-
-/// Leaves an `f16` as the `f32` that it comes from or goes to, for a vector's own instruction.
-struct Widened;
-restride_layout::standard_arithmetic!(Widened {
-    #[inline(always)]
-    fn widen(number: Number, bits: u32) -> f32 {
-        if number == Number::F16 { f32::from_bits(bits) } else { number.widen(bits) }
-    }
-
-    #[inline(always)]
-    fn narrow(number: Number, value: f32) -> u32 {
-        if number == Number::F16 { value.to_bits() } else { number.narrow(value) }
-    }
-});
 
 /// Where a run lies.
 #[derive(Clone, Copy)]
@@ -106,9 +93,15 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
             to_complex: COMPLEX,
             ..Conversion::cast(dst, src)
         };
-        let is_widened = |number: Number| V::CONVERTS_F16 && number == Number::F16;
-        let [dst_bytes, src_bytes] =
-            [dst, src].map(|number| number.bytes() << u32::from(is_widened(number)));
+        let bytes = |number| {
+            if is_widened::<V>(number) {
+                4
+            } else {
+                number.bytes()
+            }
+        };
+        let packs = V::PACKS && bytes(dst) < 4;
+        let (dst_bytes, src_bytes) = (if packs { 4 } else { bytes(dst) }, bytes(src));
         for _ in 0..groups {
             // The compiler can see that these overlap nothing, even where the run is in place.
             let mut held = MaybeUninit::<([[u8; 16]; GROUP], [f32; GROUP])>::uninit();
@@ -119,10 +112,8 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                     (&raw mut (*held.as_mut_ptr()).1).cast::<u8>(),
                 );
                 let mut from = at.src;
-                if is_widened(src) {
-                    for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
-                        V::widen_f16(widened.add(byte), from.add(byte / 2));
-                    }
+                if is_widened::<V>(src) {
+                    widen::<V>(widened, from, src);
                     from = widened;
                 }
                 for place in 0..GROUP {
@@ -146,9 +137,12 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                         write(results, parts * place + 1, dst_bytes, 0);
                     }
                 }
-                if is_widened(dst) {
-                    for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
-                        V::narrow_to_f16(at.dst.add(byte / 2), results.add(byte));
+                if is_widened::<V>(dst) {
+                    narrow::<V>(at.dst, results, dst);
+                } else if packs {
+                    let size = dst.bytes() as usize;
+                    for byte in (0..size * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+                        V::pack(at.dst.add(byte), results.add(byte * 4 / size), dst.bytes());
                     }
                 } else {
                     at.dst
@@ -188,6 +182,12 @@ fn find(conversion: Conversion) -> Option<Loop> {
     loops!(false true [F32 F64] from F32 F64);
     loops!(true true [F32] from F32 F64);
     loops!(true true [F64] from F64);
+    // Pixels, samples and weights spare the trip through a pivot.
+    loops!(false false [F16 BF16] from BOOL U8 E4M3);
+    loops!(false false [F16 E4M3] from BF16);
+    loops!(false false [BF16 E4M3] from F16);
+    loops!(true false [F16 BF16 F32] from U8 I8 I16 E4M3);
+    loops!(true false [I8 E4M3] from F16 BF16);
     None
 }
 

@@ -8,6 +8,7 @@ pub(super) mod loops;
 mod rows;
 mod shuffle;
 pub(super) mod slices;
+mod small_floats;
 pub(super) mod traffic;
 mod transpose;
 mod units;

@@ -4,11 +4,16 @@ use super::rows::{copy_ends, short, stream_line};
 use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised, prefetches_near};
 use crate::problem::{Addresses, DST, SRC};
 
+/// The places between two rounds of prefetches.
+const STRETCH: usize = 64;
+
 /// Some places along an indexed axis.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Places<'a> {
     /// For each side that has indices, the slice at each place of the axis, or -1 on both sides to skip it.
     pub(in crate::cpu) slices: [Option<&'a [i64]>; 2],
+    /// Whether any may be skipped.
+    pub(in crate::cpu) skips: bool,
     pub(in crate::cpu) strides: [isize; 2],
     /// The first place, and the one after the last.
     pub(in crate::cpu) range: [usize; 2],
@@ -16,6 +21,8 @@ pub(in crate::cpu) struct Places<'a> {
     pub(in crate::cpu) lines: [&'a [isize]; 2],
     /// How many places early.
     pub(in crate::cpu) ahead: usize,
+    /// The lines of the source that are picked from next, if those are short slices side by side.
+    pub(in crate::cpu) next_row: (*const u8, usize),
     /// The addresses of slice zero.
     pub(in crate::cpu) first: Addresses,
 }
@@ -63,14 +70,29 @@ impl Places<'_> {
         }
         // Slices of a few bytes cost little more than this loop, so the usual case gets a tighter one.
         if let [None, Some(slices)] = self.slices {
-            for (place, &slice) in (asking..).zip(&slices[asking..end]).filter(|it| *it.1 >= 0) {
-                act(
-                    place,
-                    self.first.shifted([
-                        place as isize * self.strides[DST],
-                        slice as isize * self.strides[SRC],
-                    ]),
-                );
+            // Picks within a row have no order that the processor could foresee, so the next is asked for.
+            let ((mut line, lines), first) = (self.next_row, self.first);
+            let each = lines.div_ceil((end - asking).div_ceil(STRETCH).max(1));
+            for (start, slices) in (asking..)
+                .step_by(STRETCH)
+                .zip(slices[asking..end].chunks(STRETCH))
+            {
+                for _ in 0..each {
+                    // SAFETY: a prefetch takes any address.
+                    unsafe { V::prefetch(line, near) };
+                    line = line.wrapping_add(CACHE_LINE);
+                }
+                for (place, &slice) in (start..).zip(slices) {
+                    if !self.skips || slice >= 0 {
+                        act(
+                            place,
+                            first.shifted([
+                                place as isize * self.strides[DST],
+                                slice as isize * self.strides[SRC],
+                            ]),
+                        );
+                    }
+                }
             }
             return;
         }

@@ -103,12 +103,11 @@ impl Job {
     pub(in crate::cpu) fn plan(self, axes: &[Axis<4>]) -> Vec<Tiling> {
         let [dst, src] = self.conversion.bytes();
         let copy = sides(axes, dst.max(src));
-        let most = if copy.bytes() < BEYOND_L2 {
-            SMALL_TILE
-        } else {
-            LARGE_TILE
+        let tile = match (copy.bytes() < BEYOND_L2, self.isa.fills_lines()) {
+            (true, _) => Tile::new(&copy, SMALL_TILE, SMALL_TILE, [LONG_RUN / 2; 2]),
+            (false, true) => Tile::new(&copy, SMALL_TILE, LARGE_TILE, [LONG_RUN / 2; 2]),
+            (false, false) => Tile::new(&copy, LARGE_TILE / 2, LARGE_TILE, CONVERTED_RUNS),
         };
-        let tile = Tile::new(&copy, SMALL_TILE, most, [LONG_RUN / 2; 2]);
         // Each axis that is cut doubles the list: whole steps, and what is left.
         let mut boxes = vec![(AxisList::<4>::new(), AxisList::<4>::new(), [0; 4])];
         for (&axis, &Loop { step, .. }) in axes.iter().zip(&tile.loops) {

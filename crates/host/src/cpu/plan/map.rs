@@ -3,7 +3,9 @@
 use super::convert::{Job, Tiling, loops, room, whole_tile};
 use super::{Schedule, Stores};
 use crate::cpu::kernel::loops::Loop;
-use crate::cpu::thresholds::{LEAST_STREAMED, LINES_AHEAD, SMALL_TILE, WORTH_PREFETCHING};
+use crate::cpu::thresholds::{
+    BEYOND_L2, LARGE_TILE, LEAST_STREAMED, LINES_AHEAD, SMALL_TILE, WORTH_PREFETCHING,
+};
 use crate::cpu::vector::{CACHE_LINE, Isa};
 use crate::problem::{Axis, DST, Elements, Map, Part, SCALE, SRC};
 
@@ -24,6 +26,8 @@ pub(in crate::cpu) struct MapSchedule {
     /// The lines of a slice that are asked for, and how many places early.
     pub(in crate::cpu) lines: [Vec<isize>; 2],
     pub(in crate::cpu) ahead: usize,
+    /// Where the source's slices are short and make up a row: the way to the next row, and its lines.
+    pub(in crate::cpu) next_row: (isize, usize),
     /// The scratch bytes that it needs.
     pub(in crate::cpu) room: usize,
 }
@@ -91,8 +95,18 @@ impl MapSchedule {
             }
         });
         let asked = lines[DST].len().max(lines[SRC].len());
+        let next_row = indexed.zip(outer.first()).and_then(|(it, next)| {
+            let (slices, stride) = (it.lookups[SRC]?.slices, it.axis.src());
+            let reach = (slices as isize - 1) * stride;
+            let lines = reach.unsigned_abs() / CACHE_LINE + 2;
+            // With fewer picks than lines, most of those would go unread.
+            let is_read = lines <= it.axis.extent.min(LARGE_TILE / CACHE_LINE);
+            (is_read && map.count() * sizes[SRC] >= BEYOND_L2)
+                .then_some((next.src() + reach.min(0), lines))
+        });
         Self {
             isa,
+            next_row: next_row.unwrap_or_default(),
             outer: [DST, SCALE].map(|first| loops(&outer, first)),
             room: if let Slice::Convert(tilings) = &slice {
                 room(tilings)

@@ -1,10 +1,13 @@
 //! Each thread's last few schedules. A copy that keeps coming is planned well, once.
 
 use std::cell::Cell;
+use std::thread::LocalKey;
 
+use crate::cpu::plan::map::MapSchedule;
 use crate::cpu::plan::{Schedule, Stores};
 use crate::cpu::thresholds::WORTH_PLANNING;
-use crate::problem::{Canonical, Key};
+use crate::cpu::vector::Isa;
+use crate::problem::{Canonical, Key, Map};
 
 const KEPT: usize = 16;
 
@@ -16,39 +19,69 @@ struct Entry {
     schedule: Option<Schedule>,
 }
 
+/// The latest is last.
+type Recent<T> = Cell<Vec<Box<T>>>;
+
 thread_local! {
-    /// The latest is last.
-    static RECENT: Cell<Vec<Entry>> = const { Cell::new(Vec::new()) };
+    static COPIES: Recent<Entry> = const { Cell::new(Vec::new()) };
+    static MAPS: Recent<(Map, Stores, MapSchedule)> = const { Cell::new(Vec::new()) };
+}
+
+/// Calls `run` with the entry that is the `same`, or else with a `new` one.
+#[inline(always)]
+fn with_recent<T>(
+    kept: &'static LocalKey<Recent<T>>,
+    same: impl Fn(&T) -> bool,
+    new: impl FnOnce() -> T,
+    run: impl FnOnce(&mut T),
+) {
+    let mut recent = kept.try_with(Cell::take).unwrap_or_default();
+    let found = recent.iter().rposition(|entry| same(entry));
+    let mut entry = found.map_or_else(|| Box::new(new()), |at| recent.remove(at));
+    run(&mut entry);
+    if recent.len() == KEPT {
+        recent.remove(0);
+    }
+    recent.push(entry);
+    // A thread that is ending keeps nothing.
+    _ = kept.try_with(|kept| kept.set(recent));
 }
 
 /// Calls `run` with the schedule for `copy`, or with none if that is not yet worth making.
 pub(super) fn with_schedule(copy: &Canonical, stores: Stores, run: impl FnOnce(Option<&Schedule>)) {
-    let mut recent = RECENT.try_with(Cell::take).unwrap_or_default();
     let same = |entry: &Entry| entry.copy.is(copy) && entry.stores == stores;
-    if let Some(at) = recent.iter().rposition(same) {
-        recent[at..].rotate_left(1);
-    } else {
-        if recent.len() == KEPT {
-            recent.remove(0);
-        }
-        recent.push(Entry {
-            copy: copy.to_key(),
-            stores,
-            copied: 0,
-            schedule: None,
-        });
-    }
-    run(recent.last_mut().and_then(|entry| {
+    let new = || Entry {
+        copy: copy.to_key(),
+        stores,
+        copied: 0,
+        schedule: None,
+    };
+    with_recent(&COPIES, same, new, |entry| {
         if entry.copied < WORTH_PLANNING {
             entry.copied += copy.bytes();
-            return None;
+            return run(None);
         }
-        Some(
-            &*entry
+        run(Some(
+            entry
                 .schedule
                 .get_or_insert_with(|| Schedule::thorough(copy, stores)),
+        ))
+    });
+}
+
+/// Calls `run` with the schedule for `map`.
+pub(super) fn with_map_schedule(map: &Map, stores: Stores, run: impl FnOnce(&MapSchedule)) {
+    let new = || {
+        (
+            map.clone(),
+            stores,
+            MapSchedule::new(map, Isa::best(), stores),
         )
-    }));
-    // A thread that is ending keeps nothing.
-    _ = RECENT.try_with(|kept| kept.set(recent));
+    };
+    with_recent(
+        &MAPS,
+        |it| (&it.0, it.1) == (map, stores),
+        new,
+        |it| run(&it.2),
+    );
 }

@@ -1,10 +1,8 @@
 //! Runs a conversion or an indexed copy between addresses in host memory.
 
-use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::cell::Cell;
 
-use quick_cache::unsync::Cache;
-
+use super::cache::with_map_schedule;
 use super::tiles::Fence;
 use super::{convert, parts, share};
 use crate::cpu::kernel::loops::Offsets;
@@ -12,7 +10,9 @@ use crate::cpu::kernel::slices::{Places, UnitSlices};
 use crate::cpu::plan::Stores;
 use crate::cpu::plan::map::{MapSchedule, Slice};
 use crate::cpu::thresholds::LEAST_SHARE;
-use crate::cpu::vector::{CACHE_LINE, Isa, Mask};
+#[cfg(feature = "tuning")]
+use crate::cpu::vector::Isa;
+use crate::cpu::vector::{CACHE_LINE, Mask};
 use crate::problem::{Addresses, DST, Map, SCALE, SRC, Slices};
 use crate::threads;
 
@@ -50,16 +50,14 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
     unsafe {
         let wanted = most.min(4 * count);
         if count == 1 {
-            schedule(map, stores).run(map, at, slices, [0, places]);
+            with_map_schedule(map, stores, |it| it.run(map, at, slices, [0, places]));
         } else if places >= wanted || map.count() / places < 8 * wanted {
-            let (schedule, each) = (schedule(map, stores), places.div_ceil(wanted));
-            share(count, places.div_ceil(each), |part| {
-                schedule.run(
-                    map,
-                    at,
-                    slices,
-                    [part * each, places.min(part * each + each)],
-                )
+            let each = places.div_ceil(wanted);
+            with_map_schedule(map, stores, |schedule| {
+                share(count, places.div_ceil(each), |part| {
+                    let range = [part * each, places.min(part * each + each)];
+                    schedule.run(map, at, slices, range)
+                })
             });
         } else {
             let (boxes, at) = (parts::boxes(map.axes.clone(), wanted), &at);
@@ -70,7 +68,7 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
                 let at = Firsts(std::array::from_fn(|operand| {
                     at.0[operand].wrapping_offset(shifts[operand])
                 }));
-                schedule(&part, stores).run(&part, at, slices, [0, places]);
+                with_map_schedule(&part, stores, |it| it.run(&part, at, slices, [0, places]));
             });
         }
     }
@@ -85,25 +83,6 @@ pub(crate) unsafe fn run_by(map: &Map, at: Firsts, slices: &Slices, isa: Isa, st
     let places = map.indexed.map_or(1, |it| it.axis.extent);
     // SAFETY: the contract is the same.
     unsafe { MapSchedule::new(map, isa, stores).run(map, at, slices, [0, places]) }
-}
-
-fn schedule(map: &Map, stores: Stores) -> Arc<MapSchedule> {
-    thread_local! {
-        static KEPT: RefCell<Cache<(Map, Stores), Arc<MapSchedule>>> = RefCell::new(Cache::new(16));
-    }
-    let (key, plan) = ((map.clone(), stores), || {
-        Arc::new(MapSchedule::new(map, Isa::best(), stores))
-    });
-    // A thread that is ending keeps nothing.
-    KEPT.try_with(|kept| {
-        let mut kept = kept.borrow_mut();
-        kept.get(&key).cloned().unwrap_or_else(|| {
-            let schedule = plan();
-            kept.insert(key, schedule.clone());
-            schedule
-        })
-    })
-    .unwrap_or_else(|_| plan())
 }
 
 impl MapSchedule {
@@ -130,13 +109,16 @@ impl MapSchedule {
         // SAFETY: the loops and the places give the map's slices, and the scratch has their room.
         unsafe {
             for (shifts, by) in Offsets::new(&self.outer[0]).zip(Offsets::new(&self.outer[1])) {
+                let first = Addresses { dst, src }.shifted(shifts);
                 let places = Places {
+                    skips: map.indexed.is_some_and(|it| it.skips_negative),
+                    next_row: (first.src.wrapping_offset(self.next_row.0), self.next_row.1),
                     slices: slices.each_ref().map(Option::as_deref),
                     strides: [strides[DST], strides[SRC]],
                     range,
                     lines: self.lines.each_ref().map(Vec::as_slice),
                     ahead: self.ahead,
-                    first: Addresses { dst, src }.shifted(shifts),
+                    first,
                 };
                 let each: &mut dyn FnMut(usize, Addresses) = match &self.slice {
                     &Slice::Unit(bytes, streams) => {

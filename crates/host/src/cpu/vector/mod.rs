@@ -64,6 +64,11 @@ pub(super) trait Vector: Copy {
     /// Fills a vector with the `f32` values of as many `f16`.
     unsafe fn widen_f16(_to: *mut u8, _from: *const u8) {}
 
+    /// Whether it has [`Vector::pack`], which the compiler would not find by itself.
+    const PACKS: bool = false;
+    /// Fills a vector with numbers of one or two `bytes`, from as many `u32` that fit those.
+    unsafe fn pack(_to: *mut u8, _from: *const u8, _bytes: u32) {}
+
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2];
     /// Asks for a cache line, in L1 if `near` and else in L2. The address may be anything.

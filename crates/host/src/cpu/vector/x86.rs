@@ -38,11 +38,13 @@ pub(super) unsafe fn with_avx512(work: impl Vectorised) {
 }
 
 macro_rules! vector {
-    ($type:ty, $picker:ty, $stream:ident, $narrow:ident $widen:ident, |$lane:ident| $lanes:expr, $($unit:pat => $low:ident $high:ident),*) => {
+    ($type:ty, $picker:ty, $stream:ident, $narrow:ident $widen:ident, |$lane:ident| $lanes:expr, $($unit:pat => $low:ident $high:ident),* $(; $($more:item)*)?) => {
         impl Vector for $type {
             const BYTES: usize = size_of::<Self>();
             type Lane = __m128i;
             type Picker = $picker;
+
+            $($($more)*)?
 
             #[inline(always)]
             unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
@@ -107,10 +109,12 @@ macro_rules! vector {
             #[inline(always)]
             unsafe fn prefetch(line: *const u8, near: bool) {
                 // SAFETY: a prefetch never faults.
-                unsafe { match near {
-true => _mm_prefetch::<_MM_HINT_T0>(line.cast()),
-false => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
-} }
+                unsafe {
+                    match near {
+                        true => _mm_prefetch::<_MM_HINT_T0>(line.cast()),
+                        false => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
+                    }
+                }
             }
 
             #[inline(always)]
@@ -134,7 +138,25 @@ vector!(__m256i, __m256i, _mm256_stream_si256, _mm256_cvtps_ph _mm256_cvtph_ps, 
     1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
     2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
     4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
-    _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64);
+    _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64;
+
+    const PACKS: bool = true;
+
+    #[inline(always)]
+    unsafe fn pack(to: *mut u8, from: *const u8, bytes: u32) {
+        // SAFETY: the caller vouches for AVX2, and for the numbers on both sides.
+        unsafe {
+            // Each lane packs by itself, so a last step restores the order.
+            let first = _mm256_packus_epi32(Self::load(from), Self::load(from.add(32)));
+            if bytes == 2 {
+                return _mm256_permute4x64_epi64::<0b11_01_10_00>(first).store(to);
+            }
+            let second = _mm256_packus_epi32(Self::load(from.add(64)), Self::load(from.add(96)));
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), order).store(to);
+        }
+    }
+);
 
 vector!(__m512i, __m512i, _mm512_stream_si512, _mm512_cvtps_ph _mm512_cvtph_ps,
     |lane| _mm512_inserti64x4::<1>(
