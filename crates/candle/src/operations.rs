@@ -106,12 +106,25 @@ pub fn cat(srcs: &[impl AsRef<Tensor>], dim: impl Dim) -> Result<Tensor> {
     }
     let first = srcs[0].as_ref();
     let axis = dim.to_index(first.shape(), "cat")?;
+    if is_a_few_rows(srcs, axis) {
+        return Tensor::cat(srcs, axis);
+    }
     read(srcs, |views| {
         let join = &Join::concatenate(views.iter().cloned(), axis)?;
         let fill = &mut |dst: &mut restride::ViewMut| dst.join_from(join);
         // SAFETY: a join writes every element, and reads none.
         unsafe { create(join.shape(), first.dtype(), first.device(), false, fill) }
     })
+}
+
+/// Whether candle joins these by a few calls of `memcpy`, which are done before views could be made.
+/// From 1 MiB on, restride has threads.
+fn is_a_few_rows(srcs: &[impl AsRef<Tensor>], axis: usize) -> bool {
+    let (first, all) = (srcs[0].as_ref(), || srcs.iter().map(AsRef::as_ref));
+    let rows = srcs.len() * first.dims()[..axis].iter().product::<usize>();
+    all().all(|it| it.device().is_cpu() && it.is_contiguous() && it.dtype() == first.dtype())
+        && rows <= 512
+        && all().map(Tensor::elem_count).sum::<usize>() * first.dtype().size_in_bytes() < 1 << 20
 }
 
 /// [`Tensor::index_select`], by the rules of [`restride::Operation::gather`]. So a negative index
