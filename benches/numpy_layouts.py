@@ -1,6 +1,6 @@
 """Checks and times `restride.copyto` beside `numpy.copyto` on seeded random layouts, on one thread.
 
-With OpenCV installed, it also times a swap of BGR to RGB beside `cvtColor`.
+With OpenCV installed, it also times a swap of BGR to RGB and the normalising of images beside that.
 """
 
 import argparse
@@ -112,6 +112,27 @@ def swap_channels(room: Array) -> None:
     )
 
 
+def normalise(room: Array, count: int) -> None:
+    """Both allocate the planes of floats that they make of `count` images."""
+    cv2 = importlib.import_module("cv2")
+    images = room[: count * 224 * 224 * 3].reshape(count, 224, 224, 3)
+    params = cv2.dnn.Image2BlobParams()
+    params.mean, params.scalefactor = (123.7, 116.3, 103.5), (1 / 58.4, 1 / 57.1, 1 / 57.4)
+    scale = numpy.array(params.scalefactor[:3], numpy.float32).reshape(3, 1, 1)
+    offset = -scale * numpy.array(params.mean[:3], numpy.float32).reshape(3, 1, 1)
+    listed = list(images)
+
+    def rescale() -> NDArray[numpy.float32]:
+        planes = numpy.empty((count, 3, 224, 224), numpy.float32)
+        restride.rescale(planes, images.transpose(0, 3, 1, 2), scale, offset)
+        return planes
+
+    blob = functools.partial(cv2.dnn.blobFromImagesWithParams, listed, params)
+    assert numpy.allclose(rescale(), blob(), atol=1e-5)
+    theirs, ours = best_times([blob, rescale], images.nbytes, 7)
+    print(f"normalising {count}: OpenCV {theirs * 1e6:.0f} us, restride {ours * 1e6:.0f} us")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=5000)
@@ -123,6 +144,8 @@ def main() -> None:
     rooms: list[Array] = [rng.integers(127, size=ROOM, dtype=numpy.uint8) for _ in range(2)]
     if importlib.util.find_spec("cv2"):
         swap_channels(rooms[1])
+        for count in (1, 32, 720):
+            normalise(rooms[1], count)
     ratios = [ratio_to_numpy(args.seed + at, rooms) for at in range(args.count)]
     print(
         f"time against NumPy {numpy.__version__}: {statistics.geometric_mean(ratios):.2f} on average,"
