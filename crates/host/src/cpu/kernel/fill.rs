@@ -22,7 +22,7 @@ impl Fill {
             first.strides == [unit as isize, 0] && LANE.is_multiple_of(unit) && bytes >= LANE;
         fits.then(|| {
             let loops = rest.iter().copied().map(Loop::whole).collect();
-            let cost = 0.03 + 10.0 / bytes as f32;
+            let cost = 0.03 + 4.0 / bytes as f32;
             Stage::of(Kernel::Fill(Self { unit, bytes }), loops, cost)
         })
     }

@@ -55,6 +55,10 @@ impl Transpose {
         if (0..2).any(|side| runs[side] == unit || (runs[side] < LANE && !room[side])) {
             return None;
         }
+        // Two or three columns of such units move sooner one by one, unless a vector takes eight rows.
+        if unit == 8 && runs[SRC] < 2 * LANE && !options.isa.fills_lines() {
+            return None;
+        }
         // A row is read from its lowest address up.
         let [down, mut across] = taken;
         let mut shifts = [0; 2];
@@ -119,6 +123,8 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
             false => (V::BYTES / UNIT, SIDE),
         };
         debug_assert!(rows.len() >= height && (!WIDE || columns.len() >= width));
+        // A small square takes less time than a report of it, so a few share one.
+        let mut unreported = 0;
         for row in (0..rows.len()).step_by(height) {
             let row = row.min(rows.len() - height);
             // Few rows keep their offsets in registers, which the stores would otherwise reload.
@@ -158,7 +164,10 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                         )*};
                     }
                     store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-                    traffic.tick::<V>(SIDE * V::BYTES);
+                    unreported += SIDE * V::BYTES;
+                    if unreported >= ENOUGH {
+                        traffic.tick::<V>(std::mem::take(&mut unreported));
+                    }
                 }
                 if column == last {
                     break;
@@ -166,6 +175,8 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                 column = last.min(column + width);
             }
         }
+        // SAFETY: the caller vouches for `V`.
+        unsafe { traffic.tick::<V>(unreported) };
     }
 
     /// Row `at` of each square.
