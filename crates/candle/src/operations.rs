@@ -118,13 +118,16 @@ pub fn cat(srcs: &[impl AsRef<Tensor>], dim: impl Dim) -> Result<Tensor> {
 }
 
 /// Whether candle joins these by a few calls of `memcpy`, which are done before views could be made.
-/// From 1 MiB on, restride has threads.
 fn is_a_few_rows(srcs: &[impl AsRef<Tensor>], axis: usize) -> bool {
+    /// So many short calls take about as long as a join's fixed cost of a few microseconds.
+    const MOST_ROWS: usize = 512;
+    /// From this size on, restride has threads.
+    const THREADED: usize = 1 << 20;
     let (first, all) = (srcs[0].as_ref(), || srcs.iter().map(AsRef::as_ref));
     let rows = srcs.len() * first.dims()[..axis].iter().product::<usize>();
     all().all(|it| it.device().is_cpu() && it.is_contiguous() && it.dtype() == first.dtype())
-        && rows <= 512
-        && all().map(Tensor::elem_count).sum::<usize>() * first.dtype().size_in_bytes() < 1 << 20
+        && rows <= MOST_ROWS
+        && all().map(Tensor::elem_count).sum::<usize>() * first.dtype().size_in_bytes() < THREADED
 }
 
 /// [`Tensor::index_select`], by the rules of [`restride::Operation::gather`]. So a negative index

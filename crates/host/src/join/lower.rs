@@ -105,7 +105,6 @@ impl<'a, 'o> Copies<'a, 'o> {
     fn push(&mut self, dst: &ViewMut<'a>, src: &View<'a>) -> Result<()> {
         match &mut self.batch {
             None => copy(dst.side(), src.side(), self.options),
-            Some(batch) if src.dtype() == dst.dtype() => batch.push(whole(dst), src),
             Some(batch) => batch.push_operation(whole(dst), Operation::cast(src)),
         }
     }

@@ -89,19 +89,23 @@ pub(crate) fn axis_of<const N: usize>(
     }
 }
 
+/// Whether so many elements of this size have no more bytes than a layout may have.
+#[inline]
+pub(crate) fn fits_isize(shape: &[usize], item_size: usize) -> bool {
+    let bytes = (shape.iter()).try_fold(item_size, |bytes, &extent| bytes.checked_mul(extent));
+    bytes.is_some_and(|bytes| bytes <= isize::MAX as usize)
+}
+
 /// Fails where [`broadcast`] does. The usual cases need no new layout, which takes longer than a small copy.
 #[inline(always)]
 pub(crate) fn check_broadcast(operand: usize, layout: &Layout, shape: &[usize]) -> Result<()> {
     if layout.shape() == shape {
         return Ok(());
     }
-    let mut own = layout.shape().iter().rev();
-    let bytes =
-        (shape.iter().rev()).try_fold(layout.item_size(), |bytes, &extent| match own.next() {
-            Some(&own) if own != extent && own != 1 => None,
-            _ => bytes.checked_mul(extent),
-        });
-    match bytes.is_some_and(|it| it <= isize::MAX as usize) && own.len() == 0 {
+    let mut pairs = layout.shape().iter().rev().zip(shape.iter().rev());
+    let stretches =
+        layout.rank() <= shape.len() && pairs.all(|(&own, &extent)| own == extent || own == 1);
+    match stretches && fits_isize(shape, layout.item_size()) {
         true => Ok(()),
         false => broadcast(operand, layout, shape).map(drop),
     }

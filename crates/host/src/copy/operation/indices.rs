@@ -1,8 +1,9 @@
 //! Reads indices on the host, and checks them.
 
+use bytemuck::Pod;
+
 use super::{Operands, to_array};
 use crate::error::make_room;
-use crate::memory::Access;
 use crate::problem::{DST, DST_INDEX, Slices};
 use crate::view::Side;
 use crate::{DType, Error, Memory, Options, Place, Result, vec_with_capacity};
@@ -18,28 +19,18 @@ impl Operands<'_> {
             indices.raw.layout.len(),
             self.ends()[side].raw.layout.shape()[self.rules.axes[side]],
         );
-        let (mut slices, is_away) = (
-            vec_with_capacity::<i64>(count)?,
-            indices.raw.memory != Memory::Host,
-        );
-        let held = is_away
-            .then(|| to_array(&indices.view(), Place::Host, options).map(Box::new))
-            .transpose()?;
-        let Side { raw, guard } = held.as_ref().map_or(indices, |it| it.side());
-        guard.wait_on_host(Access::Read)?;
-        let (first, stride) = (raw.first(), raw.layout.byte_strides()[0]);
-        let address = |position: usize| first.wrapping_offset(position as isize * stride);
-        // SAFETY: each address is that of an index of this type, on the host and idle.
-        unsafe {
-            match raw.dtype.size() {
-                4 if raw.dtype == DType::I32 => slices.extend(
-                    (0..count).map(|at| i64::from(address(at).cast::<i32>().read_unaligned())),
-                ),
-                4 => slices.extend(
-                    (0..count).map(|at| i64::from(address(at).cast::<u32>().read_unaligned())),
-                ),
-                _ => slices.extend((0..count).map(|at| address(at).cast::<i64>().read_unaligned())),
-            }
+        let mut slices = vec_with_capacity::<i64>(count)?;
+        let held;
+        let listed = if indices.raw.memory == Memory::Host {
+            indices
+        } else {
+            held = to_array(&indices.view(), Place::Host, options)?;
+            held.side()
+        };
+        match listed.raw.dtype {
+            dtype if dtype == DType::I32 => append::<i32>(&mut slices, listed)?,
+            dtype if dtype == DType::U32 => append::<u32>(&mut slices, listed)?,
+            _ => append::<i64>(&mut slices, listed)?,
         }
         for (position, slice) in slices.iter_mut().enumerate() {
             let value = *slice;
@@ -75,6 +66,13 @@ impl Operands<'_> {
             .map_or(Ok(()), check_distinct)
             .map(|()| slices)
     }
+}
+
+/// Adds indices of type `T`, which lie on the host.
+fn append<T: Pod + Into<i64>>(slices: &mut Vec<i64>, indices: Side) -> Result<()> {
+    let values = indices.view().into_typed::<T>()?.iter()?;
+    values.for_each(|value| slices.push(value.into()));
+    Ok(())
 }
 
 /// Fails if a slice is named twice.

@@ -7,9 +7,9 @@ use super::Operands;
 use crate::error::unexpected;
 use crate::problem::{
     DST, DST_INDEX, Elements, Indexed, Lookup, Map, OFFSET, Problem, SCALE, SRC, Shifts, axis_of,
-    broadcast, check_broadcast,
+    broadcast, check_broadcast, fits_isize,
 };
-use crate::view::{Raw, check_dtype};
+use crate::view::{Raw, Side, check_dtype};
 use crate::{DType, Error, Layout, LayoutError, Result};
 
 /// What a valid operation comes to.
@@ -135,10 +135,7 @@ impl Operands<'_> {
     }
 
     /// The layout of an operand over [`Operands::shape`], but with all its slices if it is indexed.
-    pub(super) fn spread(&self, at: usize, shape: &[usize]) -> Result<Layout> {
-        let Some(side) = self.sides[at] else {
-            return Ok(Layout::c(&[], 8)?.broadcast_to(shape)?);
-        };
+    pub(super) fn spread(&self, at: usize, side: Side, shape: &[usize]) -> Result<Layout> {
         let mut shape = Axes::from_iter(shape.iter().copied());
         if at <= SRC && self.sides[DST_INDEX + at].is_some() {
             shape[self.rules.axes[at]] = side.raw.layout.shape()[self.rules.axes[at]];
@@ -154,12 +151,12 @@ impl Operands<'_> {
         {
             return Err(Error::NoCuda(side.raw.memory));
         }
-        let (axis, mut lookups) = (self.indexed().map(|it| it.0), [None; 2]);
-        match (axis, elements) {
-            (Some(axis), _) => lookups = self.lookups(axis)?,
+        let axis = self.indexed().map(|it| it.0);
+        let lookups = match (axis, elements) {
+            (Some(axis), _) => self.lookups(axis)?,
             (None, Elements::Bits(_)) => return Ok(Lowered::Copy),
-            _ => {}
-        }
+            (None, _) => [None; 2],
+        };
         let raws = [DST, SRC, SCALE, OFFSET].map(|at| self.sides[at].map(|side| side.raw));
         let (layouts, mut shape) = (raws.map(|raw| raw.map(|it| &it.layout)), self.shape());
         for (at, layout) in layouts.into_iter().enumerate().skip(SRC) {
@@ -179,10 +176,7 @@ impl Operands<'_> {
         }
         // Repeated indices can ask for more elements than either side has.
         let widest = elements.bytes().into_iter().fold(8, usize::max);
-        if (shape.iter())
-            .try_fold(widest * parts, |bytes, &it| bytes.checked_mul(it))
-            .is_none_or(|it| it > isize::MAX as usize)
-        {
+        if !fits_isize(&shape, widest * parts) {
             return Err(unexpected(
                 "a count of bytes that fits an isize",
                 format_args!("the shape {shape:?}"),

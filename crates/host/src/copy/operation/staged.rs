@@ -51,7 +51,7 @@ pub(super) fn run(
     };
     for (at, side) in operands.from(DST).take_while(|(at, _)| *at < DST_INDEX) {
         whole.sides[at] = Some((
-            Box::new(side.raw.with(operands.spread(at, &shape)?)),
+            Box::new(side.raw.with(operands.spread(at, side, &shape)?)),
             side.guard,
         ));
     }

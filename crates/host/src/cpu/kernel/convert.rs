@@ -113,7 +113,7 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                 );
                 let mut from = at.src;
                 if is_widened::<V>(src) {
-                    widen::<V>(widened, from, src);
+                    widen::<V, GROUP>(widened, from, src);
                     from = widened;
                 }
                 for place in 0..GROUP {
@@ -138,7 +138,7 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                     }
                 }
                 if is_widened::<V>(dst) {
-                    narrow::<V>(at.dst, results, dst);
+                    narrow::<V, GROUP>(at.dst, results, dst);
                 } else if packs {
                     let size = dst.bytes() as usize;
                     for byte in (0..size * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {

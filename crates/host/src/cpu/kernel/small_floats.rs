@@ -8,7 +8,6 @@ use std::mem::MaybeUninit;
 
 use restride_layout::convert::Number;
 
-use super::convert::GROUP;
 use crate::cpu::vector::Vector;
 
 /// Whether a loop sees this type as `f32`, with [`widen`] before it or [`narrow`] after it.
@@ -48,7 +47,11 @@ restride_layout::standard_arithmetic!(Widened {
 /// # Safety
 /// The processor must have `V`, and both groups must be valid.
 #[inline(always)]
-pub(super) unsafe fn widen<V: Vector>(to: *mut u8, mut from: *const u8, number: Number) {
+pub(super) unsafe fn widen<V: Vector, const GROUP: usize>(
+    to: *mut u8,
+    mut from: *const u8,
+    number: Number,
+) {
     let mut halves = MaybeUninit::<[u16; GROUP]>::uninit();
     // SAFETY: each access lies in one of the three groups.
     unsafe {
@@ -76,7 +79,11 @@ pub(super) unsafe fn widen<V: Vector>(to: *mut u8, mut from: *const u8, number: 
 /// # Safety
 /// As for [`widen`].
 #[inline(always)]
-pub(super) unsafe fn narrow<V: Vector>(to: *mut u8, from: *const u8, number: Number) {
+pub(super) unsafe fn narrow<V: Vector, const GROUP: usize>(
+    to: *mut u8,
+    from: *const u8,
+    number: Number,
+) {
     let mut room = MaybeUninit::<[u16; GROUP]>::uninit();
     let halves = if number == Number::F16 {
         to

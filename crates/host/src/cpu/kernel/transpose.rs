@@ -12,6 +12,10 @@ use crate::problem::{Axis, Canonical, SRC};
 /// A side takes no more axes once it has this many bytes.
 const ENOUGH: usize = 256;
 
+/// Progress is reported in steps of so many bytes at least, since a small square takes less time
+/// than a report of it. Tuned on a Zen 3.
+const REPORTED: usize = 256;
+
 /// The rows whose offsets fit in registers.
 const FEW_ROWS: usize = 8;
 
@@ -123,7 +127,6 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
             false => (V::BYTES / UNIT, SIDE),
         };
         debug_assert!(rows.len() >= height && (!WIDE || columns.len() >= width));
-        // A small square takes less time than a report of it, so a few share one.
         let mut unreported = 0;
         for row in (0..rows.len()).step_by(height) {
             let row = row.min(rows.len() - height);
@@ -165,7 +168,7 @@ impl<const UNIT: usize, const SIDE: usize> Squares<'_, UNIT, SIDE> {
                     }
                     store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
                     unreported += SIDE * V::BYTES;
-                    if unreported >= ENOUGH {
+                    if unreported >= REPORTED {
                         traffic.tick::<V>(std::mem::take(&mut unreported));
                     }
                 }
