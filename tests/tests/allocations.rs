@@ -4,8 +4,9 @@ use std::alloc::{GlobalAlloc, Layout as Block, System};
 use std::cell::Cell;
 
 use restride::bindings::view_mut;
-use restride::{Array, Batch, BatchPlan, Error, Place, Plan, SharedArray, Slice, s};
-use restride_tests::noise;
+use restride::{Array, Batch, BatchPlan, Error, Options, Place, Plan, SharedArray, Slice, s};
+use restride_tests::generate::{self, Steps};
+use restride_tests::{Held, Inputs, noise, oracle};
 
 /// Counts each thread's use, and refuses what would pass its limit.
 struct Counting;
@@ -137,4 +138,39 @@ fn a_batch_takes_256_bytes_a_pair_and_fails_cleanly_with_less() {
     let (result, peak) = within(usize::MAX, || run_columns(&mut dst, &src));
     assert!(result.is_ok() && peak <= 256 * PAIRS, "{peak}");
     assert_eq!(dst.view().get(&[7, PAIRS - 1, 1]), Ok(1.0));
+}
+
+#[test]
+fn with_little_memory_a_copy_is_exact_and_an_operation_exact_or_refused() {
+    let mut refused = 0;
+    for seed in 0..120 {
+        let (bytes, room) = (
+            1 << (15 + seed % 8),
+            [0, 1 << 16, (1 << 20) + (1 << 14)][seed as usize % 3],
+        );
+        let steps = Steps {
+            converts: true,
+            indexes: seed % 10 == 1,
+        };
+        let case = &match seed % 5 {
+            0 | 1 => generate::realistic_operation(seed, bytes, steps),
+            2 => generate::awkward(seed, bytes),
+            _ => generate::realistic(seed, bytes),
+        };
+        let (src, mut dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
+        let (inputs, mut expected) = (&Inputs::new(case), dst.view().to_vec().unwrap());
+        let held = Held::new(case, inputs, Place::Host).unwrap();
+        let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
+        // A new thread has no schedules or scratch yet.
+        let run = || within(room, || held.run(&mut to, &from, Options::new())).0;
+        let result = std::thread::scope(|scope| scope.spawn(run).join().unwrap());
+        let [src, found] = [&src, &dst].map(|it| it.view().as_slice().unwrap());
+        match result {
+            Err(Error::OutOfMemory { .. }) if !case.is_plain() => refused += 1,
+            Err(error) => panic!("seed {seed}: {error}"),
+            Ok(()) => oracle::apply(case, inputs, &mut expected, src, found),
+        }
+        assert!(expected == found, "seed {seed}");
+    }
+    assert!((1..48).contains(&refused), "{refused}");
 }

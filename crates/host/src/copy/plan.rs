@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Prepared, Request, validate};
 use crate::cpu::Stores;
 use crate::cpu::plan::Schedule;
+use crate::cpu::run::planned;
 #[cfg(feature = "cuda")]
 use crate::gpu::driver::Gpu;
 #[cfg(feature = "cuda")]
@@ -47,8 +48,8 @@ pub struct Plan {
 impl Request<'_> {
     fn prepare(&self) -> Result<Prepared> {
         let mut prepared = Prepared::default();
-        if !self.needs_gpu() {
-            prepared.schedule = Schedule::to_keep(self.copy);
+        if !self.needs_gpu() && Schedule::is_kept(self.copy) {
+            prepared.schedule = Some(planned(|| Schedule::thorough(self.copy, Stores::Cached))?);
         }
         #[cfg(feature = "cuda")]
         if self.needs_gpu()

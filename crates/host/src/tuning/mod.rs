@@ -165,7 +165,9 @@ impl fmt::Display for Trial {
 pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> Result<()> {
     // SAFETY: the units are the views' elements, which are on the host, idle and apart.
     on_host(dst, src, |request| unsafe {
-        Schedule::new(request.copy, isa, stores, usize::MAX).run(request.at)
+        Schedule::new(request.copy, isa, stores, usize::MAX)
+            .run(request.at)
+            .expect("tests have the memory")
     })
 }
 
@@ -188,8 +190,7 @@ pub fn apply_on_cpu(
     );
     let (at, slices) = operands.ready_on_host(shifts, &Default::default())?;
     // SAFETY: the operands are on the host, idle and apart, and the indices are checked.
-    unsafe { crate::cpu::run::map::run_by(&map, at, &slices, isa, stores) };
-    Ok(())
+    unsafe { crate::cpu::run::map::run_by(&map, at, &slices, isa, stores) }
 }
 
 /// Does `dst.copy_from(src)` by the route between two GPUs, in pieces of `bytes`, even

@@ -282,7 +282,9 @@ impl Job {
 pub(in crate::cpu) fn room(tilings: &[Tiling]) -> usize {
     let own = |tiling: &Tiling| {
         let tables = tiling.tables.iter().flatten().map(|table| room(table));
-        tiling.buffers.iter().sum::<usize>() + tables.max().unwrap_or(0)
+        let moves = [&tiling.gather, &tiling.scatter].into_iter().flatten();
+        let others = tables.chain(moves.map(|it| it.0.room()));
+        tiling.buffers.iter().sum::<usize>() + others.max().unwrap_or(0)
     };
     tilings.iter().map(own).max().unwrap_or(0)
 }

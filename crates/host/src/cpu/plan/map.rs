@@ -108,10 +108,10 @@ impl MapSchedule {
             isa,
             next_row: next_row.unwrap_or_default(),
             outer: [DST, SCALE].map(|first| loops(&outer, first)),
-            room: if let Slice::Convert(tilings) = &slice {
-                room(tilings)
-            } else {
-                0
+            room: match &slice {
+                Slice::Unit(..) => 0,
+                Slice::Copy(schedule) => schedule.room(),
+                Slice::Convert(tilings) => room(tilings),
             },
             slice,
             ahead: if asked == 0 {

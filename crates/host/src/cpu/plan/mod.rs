@@ -52,10 +52,24 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    /// The schedule that a plan keeps for `copy`, unless threads may share it.
-    pub(crate) fn to_keep(copy: &Canonical) -> Option<Self> {
-        let alone = copy.bytes() < 2 * LEAST_SHARE && !copy.axes.is_empty();
-        alone.then(|| Self::thorough(copy, Stores::Cached))
+    /// Whether a plan keeps a schedule for `copy`. Threads that may share it plan their own parts.
+    pub(crate) fn is_kept(copy: &Canonical) -> bool {
+        copy.bytes() < 2 * LEAST_SHARE && !copy.axes.is_empty()
+    }
+
+    /// The bytes in each buffer. It has room for a vector past its end, and they differ in their cache sets.
+    #[inline]
+    pub(super) fn buffer_bytes(&self) -> usize {
+        match self.pipeline.stages.len() {
+            1 => 0,
+            _ => (self.pipeline.held / CACHE_LINE + 19) * CACHE_LINE,
+        }
+    }
+
+    /// The scratch bytes that it needs.
+    #[inline]
+    pub(super) fn room(&self) -> usize {
+        self.buffer_bytes() * (2 + usize::from(self.flow.drains()))
     }
 
     /// Plans `copy` for many runs.

@@ -63,12 +63,13 @@ impl Tiling {
                 next.inspect(|&next| traffic.prefetch(next));
                 let mut seen = tile;
                 if let Some((gather, shifts)) = &self.gather {
-                    gather.run(
+                    gather.run_in(
                         Addresses {
                             dst: gathered,
                             ..tile
                         }
                         .shifted(*shifts),
+                        scratch,
                     );
                     seen.src = gathered;
                 }
@@ -114,7 +115,7 @@ impl Tiling {
                     ..tile
                 };
                 if let Some((scatter, shifts)) = &self.scatter {
-                    scatter.run(held.shifted(*shifts));
+                    scatter.run_in(held.shifted(*shifts), scratch);
                 } else if drains {
                     traffic.drain(held, next.unwrap_or(tile).dst);
                     (results, draining) = (draining, results);

@@ -1,8 +1,9 @@
 //! Runs a conversion or an indexed copy between addresses in host memory.
 
-use std::cell::Cell;
+use std::sync::Mutex;
 
 use super::cache::with_map_schedule;
+use super::room::with_scratch;
 use super::tiles::Fence;
 use super::{convert, parts, share};
 use crate::cpu::kernel::loops::Offsets;
@@ -12,9 +13,8 @@ use crate::cpu::plan::map::{MapSchedule, Slice};
 use crate::cpu::thresholds::LEAST_SHARE;
 #[cfg(feature = "tuning")]
 use crate::cpu::vector::Isa;
-use crate::cpu::vector::{CACHE_LINE, Mask};
-use crate::problem::{Addresses, DST, Map, SCALE, SRC, Slices};
-use crate::threads;
+use crate::problem::{Addresses, AxisList, DST, Map, SCALE, SRC, Shifts, Slices};
+use crate::{Result, threads};
 
 /// The first elements of the destination, the source, the scale and the offset.
 #[derive(Clone, Copy)]
@@ -23,13 +23,13 @@ pub(crate) struct Firsts(pub(crate) [*mut u8; 4]);
 // SAFETY: these are only addresses. Whoever uses them says why that is safe.
 unsafe impl Sync for Firsts {}
 
-/// Does `map`.
+/// Does `map`. If it fails, for lack of memory, it has written nothing.
 ///
 /// # Safety
 /// Every element must be valid host memory, and `slices` must be in range, with none twice in the
 /// destination. Nothing that is read may overlap the destination, but for a source that is in
 /// step with it from the same address.
-pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
+pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) -> Result<()> {
     let ([dst, src], places) = (
         map.elements.bytes(),
         map.indexed.map_or(1, |it| it.axis.extent),
@@ -46,32 +46,43 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
     } else {
         threads::available().min(most)
     };
-    // SAFETY: each part is a part of the map, and goes to one thread.
-    unsafe {
-        let wanted = most.min(4 * count);
-        if count == 1 {
-            with_map_schedule(map, stores, |it| it.run(map, at, slices, [0, places]));
-        } else if places >= wanted || map.count() / places < 8 * wanted {
-            let each = places.div_ceil(wanted);
-            with_map_schedule(map, stores, |schedule| {
-                share(count, places.div_ceil(each), |part| {
-                    let range = [part * each, places.min(part * each + each)];
-                    schedule.run(map, at, slices, range)
-                })
-            });
-        } else {
-            let (boxes, at) = (parts::boxes(map.axes.clone(), wanted), &at);
-            share(count, boxes.len(), |part| {
-                let (axes, shifts) = boxes[part].clone();
-                let mut part = Map { axes, ..*map };
-                part.axes.retain(|axis| axis.extent > 1);
-                let at = Firsts(std::array::from_fn(|operand| {
-                    at.0[operand].wrapping_offset(shifts[operand])
-                }));
-                with_map_schedule(&part, stores, |it| it.run(&part, at, slices, [0, places]));
-            });
-        }
+    // SAFETY: each part is a part of the map, and is done once.
+    let run = |map: &Map, at, range| {
+        with_map_schedule(map, stores, |it| unsafe { it.run(map, at, slices, range) })
+    };
+    if count == 1 {
+        return run(map, at, [0, places]);
     }
+    let parts = cut(map, at, most.min(4 * count));
+    // With no places, a run only takes its memory. This thread then has that for any part which another cannot do.
+    (parts.iter()).try_for_each(|(map, at, _)| run(map, *at, [0; 2]))?;
+    let left = Mutex::new(Vec::new());
+    share(count, parts.len(), |part| {
+        let (map, at, range) = &parts[part];
+        if run(map, *at, *range).is_err() {
+            threads::lock(&left).push(&parts[part]);
+        }
+    });
+    (threads::lock(&left).iter()).try_for_each(|(map, at, range)| run(map, *at, *range))
+}
+
+/// About so many disjoint parts, each with its first elements and its range of places.
+fn cut(map: &Map, at: Firsts, wanted: usize) -> Vec<(Map, Firsts, [usize; 2])> {
+    let places = map.indexed.map_or(1, |it| it.axis.extent);
+    if places >= wanted || map.count() / places < 8 * wanted {
+        let each = places.div_ceil(wanted);
+        let part = |start: usize| (map.clone(), at, [start, places.min(start + each)]);
+        return (0..places).step_by(each).map(part).collect();
+    }
+    let part = |(mut axes, shifts): (AxisList<4>, Shifts<4>)| {
+        axes.retain(|axis| axis.extent > 1);
+        let firsts = std::array::from_fn(|operand| at.0[operand].wrapping_offset(shifts[operand]));
+        (Map { axes, ..*map }, Firsts(firsts), [0, places])
+    };
+    parts::boxes(map.axes.clone(), wanted)
+        .into_iter()
+        .map(part)
+        .collect()
 }
 
 /// [`run`] on this thread, with this instruction set and these stores.
@@ -79,7 +90,13 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
 /// # Safety
 /// As for [`run`].
 #[cfg(feature = "tuning")]
-pub(crate) unsafe fn run_by(map: &Map, at: Firsts, slices: &Slices, isa: Isa, stores: Stores) {
+pub(crate) unsafe fn run_by(
+    map: &Map,
+    at: Firsts,
+    slices: &Slices,
+    isa: Isa,
+    stores: Stores,
+) -> Result<()> {
     let places = map.indexed.map_or(1, |it| it.axis.extent);
     // SAFETY: the contract is the same.
     unsafe { MapSchedule::new(map, isa, stores).run(map, at, slices, [0, places]) }
@@ -90,21 +107,23 @@ impl MapSchedule {
     ///
     /// # Safety
     /// As for [`run`].
-    unsafe fn run(
+    unsafe fn run(&self, map: &Map, at: Firsts, slices: &Slices, range: [usize; 2]) -> Result<()> {
+        with_scratch(self.room, |scratch| {
+            if range[0] < range[1] {
+                // SAFETY: the contract is the same, and the scratch has its room.
+                unsafe { self.run_in(map, at, slices, range, scratch) }
+            }
+        })
+    }
+
+    unsafe fn run_in(
         &self,
         map: &Map,
         Firsts([dst, src, scale, offset]): Firsts,
         slices: &Slices,
         range: [usize; 2],
+        scratch: *mut u8,
     ) {
-        thread_local! {
-            static SCRATCH: Cell<Vec<Mask>> = const { Cell::new(Vec::new()) };
-        }
-        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        scratch.resize(
-            scratch.len().max(self.room / CACHE_LINE),
-            Mask([0; CACHE_LINE]),
-        );
         let strides = map.indexed.map_or([0; 4], |it| it.axis.strides);
         // SAFETY: the loops and the places give the map's slices, and the scratch has their room.
         unsafe {
@@ -129,15 +148,10 @@ impl MapSchedule {
                         });
                         continue;
                     }
-                    Slice::Copy(schedule) => &mut |_, at| schedule.run(at),
+                    Slice::Copy(schedule) => &mut |_, at| schedule.run_in(at, scratch),
                     Slice::Convert(tilings) => &mut |place, at| {
                         let by = [0, 1].map(|at| by[at] + place as isize * strides[SCALE + at]);
-                        convert::run(
-                            tilings,
-                            at,
-                            convert::shifted([scale, offset], by),
-                            scratch.as_mut_ptr().cast(),
-                        )
+                        convert::run(tilings, at, convert::shifted([scale, offset], by), scratch)
                     },
                 };
                 self.isa.run((places, each));
@@ -146,6 +160,5 @@ impl MapSchedule {
                 self.isa.run(Fence);
             }
         }
-        _ = SCRATCH.try_with(|kept| kept.set(scratch));
     }
 }

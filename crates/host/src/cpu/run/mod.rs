@@ -4,9 +4,12 @@ mod cache;
 mod convert;
 pub(crate) mod map;
 mod parts;
+mod room;
 mod tiles;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub(crate) use room::planned;
 
 use super::kernel::run_tiny;
 use super::plan::{Schedule, Stores};
@@ -15,7 +18,8 @@ use super::vector::Isa;
 use crate::problem::{Addresses, Canonical};
 use crate::threads;
 
-/// Does `copy`, by the schedule that was `kept` for it, if any.
+/// Does `copy`, by the schedule that was `kept` for it, if any. Where memory is too short for a
+/// schedule, it goes unit by unit, which needs none.
 ///
 /// # Safety
 /// From the first units `at`, every unit must be valid host memory, and the two sides
@@ -25,7 +29,7 @@ pub(crate) unsafe fn copy(copy: &Canonical, kept: Option<&Schedule>, at: Address
     // SAFETY: each way has this function's contract.
     unsafe {
         match kept {
-            Some(schedule) => schedule.run(at),
+            Some(schedule) => schedule.run(at).unwrap_or_else(|_| run_tiny(copy, at)),
             None if copy.bytes() < 2 * LEAST_SHARE => copy_alone(copy, at, Stores::Cached),
             None => copy_shared(copy, at),
         }
@@ -46,11 +50,15 @@ pub(crate) unsafe fn copy_alone(copy: &Canonical, at: Addresses, stores: Stores)
         if within(if copy.unit <= 32 { UNPLANNED_UNITS } else { 8 }) {
             return run_tiny(copy, at);
         }
-        cache::with_schedule(copy, stores, |schedule| match schedule {
+        let done = cache::with_schedule(copy, stores, |schedule| match schedule {
             Some(schedule) => schedule.run(at),
-            None if within(UNSCHEDULED_UNITS) => run_tiny(copy, at),
-            None => Schedule::new(copy, Isa::best(), stores, copy.bytes()).run(at),
+            None if within(UNSCHEDULED_UNITS) => {
+                run_tiny(copy, at);
+                Ok(())
+            }
+            None => planned(|| Schedule::new(copy, Isa::best(), stores, copy.bytes()))?.run(at),
         });
+        done.unwrap_or_else(|_| run_tiny(copy, at));
     }
 }
 

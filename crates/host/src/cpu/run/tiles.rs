@@ -1,48 +1,45 @@
 //! Walks a schedule's tiles on one thread.
 
-use std::cell::Cell;
-
+use super::room::with_scratch;
+use crate::Result;
 use crate::cpu::kernel::loops::Offsets;
 use crate::cpu::kernel::traffic::Traffic;
 use crate::cpu::plan::{Buffer, Schedule};
-use crate::cpu::vector::{CACHE_LINE, Mask, Vector, Vectorised};
+use crate::cpu::vector::{Vector, Vectorised};
 use crate::problem::Addresses;
 
 impl Schedule {
-    /// Copies from the first source unit to the first destination unit.
+    /// Copies from the first source unit to the first destination unit. If it fails, for lack of
+    /// memory, it has written nothing.
     ///
     /// # Safety
     /// Every unit must be valid host memory, and the two sides must not overlap.
     #[inline]
-    pub(crate) unsafe fn run(&self, at: Addresses) {
+    pub(crate) unsafe fn run(&self, at: Addresses) -> Result<()> {
+        // SAFETY: the units are valid, and the scratch has its room.
+        with_scratch(self.room(), |scratch| unsafe { self.run_in(at, scratch) })
+    }
+
+    /// The same with given scratch.
+    ///
+    /// # Safety
+    /// As for that. The scratch must be aligned, initialised and have the schedule's room.
+    #[inline]
+    pub(super) unsafe fn run_in(&self, at: Addresses, scratch: *mut u8) {
         match &self.pipeline.stages[..] {
             // SAFETY: the one stage is the whole copy, which is valid here.
             [(stage, _)] if self.tiles.is_empty() && !self.streams => unsafe {
                 stage.run(self.isa, at, &mut Traffic::new(&self.flow))
             },
             // SAFETY: the tiles are the whole copy.
-            _ => unsafe { self.run_tiles(at) },
+            _ => unsafe { self.run_tiles(at, scratch) },
         }
     }
 
-    unsafe fn run_tiles(&self, first: Addresses) {
-        thread_local! {
-            static BUFFERS: Cell<Vec<Mask>> = const { Cell::new(Vec::new()) };
-        }
-        // Each buffer has room for a vector past its end, and they differ in their cache sets.
+    unsafe fn run_tiles(&self, first: Addresses, scratch: *mut u8) {
         let drains = self.flow.drains();
-        let room = match self.pipeline.stages.len() {
-            1 => 0,
-            _ => self.pipeline.held / CACHE_LINE + 19,
-        };
-        let needed = room * (2 + usize::from(drains));
-        let mut buffers = BUFFERS.try_with(Cell::take).unwrap_or_default();
-        if buffers.len() < needed {
-            buffers = vec![Mask([0; CACHE_LINE]); needed];
-        }
-        let start = buffers.as_mut_ptr();
         let [packed, mut permuted, mut draining] =
-            [0, 1, 2].map(|at| start.wrapping_add(at * room).cast::<u8>());
+            [0, 1, 2].map(|at| scratch.wrapping_add(at * self.buffer_bytes()));
         // The traffic does the work of a last stage that drains.
         let stages = &self.pipeline.stages[..self.pipeline.stages.len() - usize::from(drains)];
 
@@ -87,8 +84,6 @@ impl Schedule {
                 self.isa.run(Fence);
             }
         }
-        // A thread that is ending keeps nothing.
-        _ = BUFFERS.try_with(|kept| kept.set(buffers));
     }
 }
 

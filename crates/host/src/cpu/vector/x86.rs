@@ -299,7 +299,7 @@ mod tests {
                     src.as_ptr(),
                 );
                 // SAFETY: both sides lie in their buffers.
-                unsafe { schedule.run(Addresses { dst, src }) };
+                unsafe { schedule.run(Addresses { dst, src }) }.unwrap();
                 assert!(
                     STREAMED.take() && UNFENCED.take().is_empty(),
                     "{isa:?}: {copy}"
