@@ -141,12 +141,11 @@ fn a_batch_takes_256_bytes_a_pair_and_fails_cleanly_with_less() {
 }
 
 #[test]
-fn with_little_memory_a_copy_is_exact_and_an_operation_exact_or_refused() {
-    let mut refused = 0;
+fn with_little_memory_copies_and_operations_are_exact() {
     for seed in 0..120 {
         let (bytes, room) = (
-            1 << (15 + seed % 8),
-            [0, 1 << 16, (1 << 20) + (1 << 14)][seed as usize % 3],
+            1 << (15 + seed % 9),
+            [0, 1 << 16, (1 << 20) + (1 << 14)][seed as usize / 9 % 3],
         );
         let steps = Steps {
             converts: true,
@@ -161,16 +160,17 @@ fn with_little_memory_a_copy_is_exact_and_an_operation_exact_or_refused() {
         let (inputs, mut expected) = (&Inputs::new(case), dst.view().to_vec().unwrap());
         let held = Held::new(case, inputs, Place::Host).unwrap();
         let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
-        // A new thread has no schedules or scratch yet.
+        // A new thread has no schedules or scratch yet. Many threads make a long list of parts.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads([1, 12][seed as usize / 2 % 2]);
         let run = || within(room, || held.run(&mut to, &from, Options::new())).0;
-        let result = std::thread::scope(|scope| scope.spawn(run).join().unwrap());
+        let result = pool.build().unwrap().install(run);
         let [src, found] = [&src, &dst].map(|it| it.view().as_slice().unwrap());
         match result {
-            Err(Error::OutOfMemory { .. }) if !case.is_plain() => refused += 1,
+            // Indices are checked into a list.
+            Err(Error::OutOfMemory { .. }) if steps.indexes => {}
             Err(error) => panic!("seed {seed}: {error}"),
             Ok(()) => oracle::apply(case, inputs, &mut expected, src, found),
         }
         assert!(expected == found, "seed {seed}");
     }
-    assert!((1..48).contains(&refused), "{refused}");
 }

@@ -63,6 +63,7 @@ impl Drop for Gate {
 }
 
 /// Locks a mutex whose data stays valid through a panic.
+#[cfg(feature = "cuda")]
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()

@@ -105,7 +105,8 @@ impl Operands<'_> {
         let (at, slices) = self.ready_on_host(shifts, options)?;
         // SAFETY: all four are on the host and idle, the indices are checked, and only a source that is
         // in step can overlap the destination.
-        unsafe { cpu::run::map::run(map, at, &slices) }
+        unsafe { cpu::run::map::run(map, at, &slices) };
+        Ok(())
     }
 
     /// Checks the indices, and waits until the host may use the other operands.

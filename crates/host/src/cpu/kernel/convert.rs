@@ -278,6 +278,43 @@ impl Converter {
     }
 }
 
+/// # Safety
+/// `src` must hold a `from`.
+#[inline(always)]
+unsafe fn read_as(src: *const u8, [to, from]: [Number; 2]) -> u64 {
+    // SAFETY: the caller vouches for it.
+    let bits = unsafe { read(src, 0, from.bytes()) };
+    if to == from {
+        bits
+    } else {
+        Conversion::cast(to, from).apply::<Processor>(bits, [0; 2])
+    }
+}
+
+/// Converts one number, with a scale and an offset of these `types` if it is rescaled.
+///
+/// # Safety
+/// Each operand that the conversion has must be valid.
+pub(in crate::cpu) unsafe fn convert_one(
+    conversion: Conversion,
+    types: [Number; 2],
+    [dst, src, factors @ ..]: [*mut u8; 4],
+) {
+    let [to, from] = conversion.numbers.map(Number::bytes);
+    // SAFETY: each access is to one operand's number.
+    unsafe {
+        let factors = [0, 1].map(|at| match conversion.rescales {
+            true => read_as(factors[at], [conversion.factor(), types[at]]),
+            false => 0,
+        });
+        let bits = conversion.apply::<Processor>(read(src, 0, from), factors);
+        write(dst, 0, to, bits);
+        if conversion.to_complex {
+            write(dst, 1, to, 0);
+        }
+    }
+}
+
 /// Fills a group of `to` numbers with the value of one of another type.
 ///
 /// # Safety
@@ -286,12 +323,7 @@ impl Converter {
 pub(in crate::cpu) unsafe fn spread(dst: *mut u8, src: *const u8, [to, from]: [Number; 2]) {
     // SAFETY: the caller vouches for both.
     unsafe {
-        let bits = read(src, 0, from.bytes());
-        let bits = if to == from {
-            bits
-        } else {
-            Conversion::cast(to, from).apply::<Processor>(bits, [0; 2])
-        };
+        let bits = read_as(src, [to, from]);
         match to.bytes() {
             4 => dst
                 .cast::<[u32; GROUP]>()

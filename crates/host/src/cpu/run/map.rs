@@ -1,11 +1,10 @@
 //! Runs a conversion or an indexed copy between addresses in host memory.
 
-use std::sync::Mutex;
-
 use super::cache::with_map_schedule;
-use super::room::with_scratch;
+use super::room::{planned, with_scratch};
 use super::tiles::Fence;
 use super::{convert, parts, share};
+use crate::cpu::kernel::convert::convert_one;
 use crate::cpu::kernel::loops::Offsets;
 use crate::cpu::kernel::slices::{Places, UnitSlices};
 use crate::cpu::plan::Stores;
@@ -13,7 +12,7 @@ use crate::cpu::plan::map::{MapSchedule, Slice};
 use crate::cpu::thresholds::LEAST_SHARE;
 #[cfg(feature = "tuning")]
 use crate::cpu::vector::Isa;
-use crate::problem::{Addresses, AxisList, DST, Map, SCALE, SRC, Shifts, Slices};
+use crate::problem::{Addresses, AxisList, DST, Elements, Map, SCALE, SRC, Shifts, Slices};
 use crate::{Result, threads};
 
 /// The first elements of the destination, the source, the scale and the offset.
@@ -23,13 +22,13 @@ pub(crate) struct Firsts(pub(crate) [*mut u8; 4]);
 // SAFETY: these are only addresses. Whoever uses them says why that is safe.
 unsafe impl Sync for Firsts {}
 
-/// Does `map`. If it fails, for lack of memory, it has written nothing.
+/// Does `map`. Where memory is too short for a schedule, it goes element by element.
 ///
 /// # Safety
 /// Every element must be valid host memory, and `slices` must be in range, with none twice in the
 /// destination. Nothing that is read may overlap the destination, but for a source that is in
 /// step with it from the same address.
-pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) -> Result<()> {
+pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
     let ([dst, src], places) = (
         map.elements.bytes(),
         map.indexed.map_or(1, |it| it.axis.extent),
@@ -47,23 +46,50 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) -> Result<()> {
         threads::available().min(most)
     };
     // SAFETY: each part is a part of the map, and is done once.
-    let run = |map: &Map, at, range| {
-        with_map_schedule(map, stores, |it| unsafe { it.run(map, at, slices, range) })
+    let run = |map: &Map, at, range| unsafe {
+        with_map_schedule(map, stores, |it| it.run(map, at, slices, range))
+            .unwrap_or_else(|_| run_unplanned(map, at, slices, range))
     };
-    if count == 1 {
-        return run(map, at, [0, places]);
+    match (count > 1).then(|| planned(|| cut(map, at, most.min(4 * count)))) {
+        Some(Ok(parts)) => share(count, parts.len(), |part| {
+            let (map, at, range) = &parts[part];
+            run(map, *at, *range)
+        }),
+        _ => run(map, at, [0, places]),
     }
-    let parts = cut(map, at, most.min(4 * count));
-    // With no places, a run only takes its memory. This thread then has that for any part which another cannot do.
-    (parts.iter()).try_for_each(|(map, at, _)| run(map, *at, [0; 2]))?;
-    let left = Mutex::new(Vec::new());
-    share(count, parts.len(), |part| {
-        let (map, at, range) = &parts[part];
-        if run(map, *at, *range).is_err() {
-            threads::lock(&left).push(&parts[part]);
+}
+
+/// Does a `range` of places slowly, but with no memory.
+///
+/// # Safety
+/// As for [`run`].
+#[cold]
+unsafe fn run_unplanned(map: &Map, Firsts(firsts): Firsts, slices: &Slices, range: [usize; 2]) {
+    let strides = map.indexed.map_or([0; 4], |it| it.axis.strides);
+    for place in range[0]..range[1] {
+        let steps = [0, 1, 2, 3].map(|operand| match slices.get(operand) {
+            Some(Some(slices)) => slices[place] as isize,
+            _ => place as isize,
+        });
+        if steps.iter().any(|&step| step < 0) {
+            continue;
         }
-    });
-    (threads::lock(&left).iter()).try_for_each(|(map, at, range)| run(map, *at, *range))
+        for mut index in 0..map.axes.iter().map(|axis| axis.extent).product() {
+            let mut shifts = [0, 1, 2, 3].map(|operand| steps[operand] * strides[operand]);
+            for axis in &map.axes {
+                axis.advance((index % axis.extent) as isize, &mut shifts);
+                index /= axis.extent;
+            }
+            let at = [0, 1, 2, 3].map(|operand| firsts[operand].wrapping_offset(shifts[operand]));
+            // SAFETY: these are the operands of one element.
+            unsafe {
+                match map.elements {
+                    Elements::Bits(bytes) => at[DST].copy_from(at[SRC], bytes),
+                    Elements::Converted(how, factors) => convert_one(how, factors, at),
+                }
+            }
+        }
+    }
 }
 
 /// About so many disjoint parts, each with its first elements and its range of places.
@@ -108,11 +134,9 @@ impl MapSchedule {
     /// # Safety
     /// As for [`run`].
     unsafe fn run(&self, map: &Map, at: Firsts, slices: &Slices, range: [usize; 2]) -> Result<()> {
-        with_scratch(self.room, |scratch| {
-            if range[0] < range[1] {
-                // SAFETY: the contract is the same, and the scratch has its room.
-                unsafe { self.run_in(map, at, slices, range, scratch) }
-            }
+        // SAFETY: the contract is the same, and the scratch has its room.
+        with_scratch(self.room, |scratch| unsafe {
+            self.run_in(map, at, slices, range, scratch)
         })
     }
 

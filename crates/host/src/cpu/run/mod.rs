@@ -68,7 +68,11 @@ unsafe fn copy_shared(copy: &Canonical, at: Addresses) {
     let (stores, most) = (Stores::for_bytes(copy.bytes()), copy.bytes() / LEAST_SHARE);
     let count = threads::available().min(most);
     // Several parts for each thread even out their speeds.
-    let parts = parts::cut(copy, if count > 1 { most.min(4 * count) } else { 1 });
+    let cut = || parts::cut(copy, most.min(4 * count));
+    let Some(Ok(parts)) = (count > 1).then(|| planned(cut)) else {
+        // SAFETY: the contract is the same.
+        return unsafe { copy_alone(copy, at, stores) };
+    };
     share(count, parts.len(), |part| {
         // SAFETY: the parts are disjoint, and each goes to one thread.
         unsafe { copy_alone(&parts[part].copy, at.shifted(parts[part].shifts), stores) }
