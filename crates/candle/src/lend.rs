@@ -9,7 +9,7 @@ use candle_core::{CpuStorage, CudaStorage, Error, InplaceOp1, Layout, Result, St
 use restride::{View, ViewMut};
 use smallvec::SmallVec;
 
-use crate::storage::{StorageMut, view, view_mut};
+use crate::storage::{StorageMut, dtype_of, unsupported, view, view_mut};
 
 /// A source, and the address of its storage.
 type Keyed<'a> = (usize, &'a Tensor);
@@ -92,6 +92,9 @@ pub fn write<R>(
     srcs: &[&Tensor],
     work: impl FnOnce(ViewMut, &[View]) -> restride::Result<R>,
 ) -> Result<R> {
+    if dst.elem_count() == 0 {
+        return write_nothing(dst, srcs, work);
+    }
     let own = key(dst);
     let apart = |src: &&Tensor| match key(src) == own {
         true => crate::operations::duplicate(src),
@@ -108,6 +111,19 @@ pub fn write<R>(
     };
     dst.inplace_op1(&Writer(Cell::new(Some(locked))))?;
     Ok(result.expect("candle has run the operation"))
+}
+
+/// candle takes the strides of some empty tensors for repeated elements, and will not lend those.
+fn write_nothing<R>(
+    dst: &Tensor,
+    srcs: &[&Tensor],
+    work: impl FnOnce(ViewMut, &[View]) -> restride::Result<R>,
+) -> Result<R> {
+    let dtype = dtype_of(dst.dtype()).ok_or_else(|| Error::wrap(unsupported()))?;
+    read(srcs, |views| {
+        let layout = restride::Layout::c(dst.dims(), dtype.size())?;
+        work(ViewMut::from_bytes(&mut [], layout, dtype)?, views)
+    })
 }
 
 /// candle gives a storage for writing only to an operation in place.

@@ -9,9 +9,22 @@ use crate::{read, write};
 
 /// Whether restride can stand in for candle: it has no gradients, no Metal and no packed types.
 fn suits(tensor: &Tensor) -> bool {
-    let device = tensor.device();
-    let is_reached = device.is_cpu() || cfg!(feature = "cuda") && device.is_cuda();
+    let is_reached = match tensor.device() {
+        Device::Cpu => true,
+        #[cfg(feature = "cuda")]
+        Device::Cuda(device) => !captures_per_thread(&device.cuda_stream()),
+        _ => false,
+    };
     is_reached && !tensor.track_op() && dtype_of(tensor.dtype()).is_some()
+}
+
+/// Work for the per-thread stream goes by the legacy one, which cannot be captured.
+#[cfg(feature = "cuda")]
+fn captures_per_thread(stream: &candle_core::cuda::cudarc::driver::CudaStream) -> bool {
+    use candle_core::cuda::cudarc::driver::sys::CUstreamCaptureStatus as Status;
+    const PER_THREAD: usize = 2;
+    stream.cu_stream().addr() == PER_THREAD
+        && stream.capture_status() != Ok(Status::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 fn converted(src: &View, dtype: DType, device: &Device) -> restride::Result<Tensor> {
@@ -144,10 +157,12 @@ pub fn index_select(src: &Tensor, indices: &Tensor, dim: impl Dim) -> Result<Ten
     if !(suits(src) && suits(indices)) {
         return src.index_select(indices, dim);
     }
-    if indices.dtype() == DType::U8 {
-        return index_select(src, &to_dtype(indices, DType::U32)?, dim);
-    }
     let axis = dim.to_index(src.shape(), "index-select")?;
+    if indices.dtype() == DType::U8 {
+        // 255 must stay out of range once it is widened.
+        let reached = &src.narrow(axis, 0, src.dims()[axis].min(u8::MAX.into()))?;
+        return index_select(reached, &to_dtype(indices, DType::U32)?, axis);
+    }
     let mut shape = smallvec::SmallVec::<[usize; 8]>::from_slice(src.dims());
     shape[axis] = indices.dims1()?;
     read(&[src, indices], |views| {
@@ -163,4 +178,23 @@ pub fn index_select(src: &Tensor, indices: &Tensor, dim: impl Dim) -> Result<Ten
             )
         }
     })
+}
+
+#[cfg(all(test, feature = "cuda"))]
+mod tests {
+    use candle_core::cuda::cudarc::driver::{result::stream, sys::CUstreamCaptureMode as Mode};
+    use candle_core::{Device, Tensor};
+
+    #[test]
+    fn candle_does_the_work_while_its_default_stream_captures() {
+        let device = Device::new_cuda(0).unwrap();
+        let tensor = &Tensor::new(&[1u8], &device).unwrap();
+        let own = device.as_cuda_device().unwrap().cuda_stream();
+        own.begin_capture(Mode::CU_STREAM_CAPTURE_MODE_RELAXED)
+            .unwrap();
+        assert!(!super::suits(tensor));
+        // SAFETY: the stream is live, and captures.
+        unsafe { stream::end_capture(own.cu_stream()) }.unwrap();
+        assert!(super::suits(tensor));
+    }
 }

@@ -14,7 +14,7 @@ pub(crate) enum StorageMut<'a> {
     Cuda(&'a mut CudaStorage),
 }
 
-fn unsupported() -> Error {
+pub(crate) fn unsupported() -> Error {
     let gpus = ", and with the feature `cuda` on an NVIDIA GPU";
     Error::custom(format!(
         "restride takes integers and floats of whole bytes on the CPU{gpus}"

@@ -136,6 +136,12 @@ fn empty_tensors_and_scalars_work() {
         let none = rows.narrow(0, 2, 0).unwrap();
         assert_same(&cat(&[&none, &rows], 0).unwrap(), &rows);
         assert_eq!(to_dtype(&none, DType::F32).unwrap().dims(), [0, 2]);
+        let flat = restride::View::<u8>::from_shape(&[], &[3, 0, 2]).unwrap();
+        let flat = from_view(&flat, &device).unwrap();
+        for empty in [&none, &flat] {
+            copy(empty, empty).unwrap();
+            assert!(copy(empty, &rows).is_err());
+        }
         let scalar = rows.get(1).unwrap().get(0).unwrap();
         assert_eq!(
             to_dtype(&scalar, DType::F32)
@@ -164,6 +170,7 @@ fn gradients_pass() {
 fn mistakes_are_errors_that_write_nothing() {
     let new = |values: &[u32]| Tensor::new(values, &Device::Cpu).unwrap();
     let (line, floats) = (new(&[1, 2]), new(&[3, 4]).to_dtype(DType::F32).unwrap());
+    let last = Tensor::new(&[u8::MAX], &Device::Cpu).unwrap();
     let wide = restride::View::from_shape(&[1u64], &[1]).unwrap();
     for (result, words) in [
         (copy(&line, &new(&[1, 2, 3])), "broadcast"),
@@ -175,6 +182,10 @@ fn mistakes_are_errors_that_write_nothing() {
         (cat(&[&line, &floats], 0).map(drop), "float32"),
         (
             index_select(&line, &new(&[u32::MAX]), 0).map(drop),
+            "out of range",
+        ),
+        (
+            index_select(&new(&[0; 300]), &last, 0).map(drop),
             "out of range",
         ),
         (index_select(&line, &floats, 0).map(drop), "float32"),

@@ -4,8 +4,19 @@ use std::sync::Arc;
 
 use super::answer;
 use crate::capture::{IMPLICIT, INVALIDATED};
-use crate::state::{Capture, INVALID_VALUE, thread_id};
+use crate::state::{Capture, INVALID_VALUE, State, thread_id};
 use crate::work::{Graph, HostFn, UserObject, Work};
+
+/// A stream's `CUstreamCaptureStatus`, and its capture.
+fn status_of(state: &mut State, stream: usize) -> Result<(u32, Option<usize>), u32> {
+    let at = state.queue(stream)?;
+    if !state.blockers(at).is_empty() {
+        return Err(IMPLICIT);
+    }
+    let capture = state.queues[at].capture;
+    let code = capture.map_or(0, |it| 1 + u32::from(state.capture(it).is_err()));
+    Ok((code, capture))
+}
 
 entries! {
     fn cuStreamBeginCapture_v2(state, stream: usize, mode: u32) {
@@ -24,16 +35,11 @@ entries! {
         answer(to, id)
     }
     fn cuStreamGetCaptureInfo_v2(state, stream: usize, status: *mut u32, id: *mut usize, graph: *mut usize, _: usize, _: usize) {
-        let at = state.queue(stream)?;
-        if !state.blockers(at).is_empty() {
-            return Err(IMPLICIT);
-        }
-        let Some(capture) = state.queues[at].capture else {
-            return answer(status, 0);
-        };
-        let spoilt = state.capture(capture).is_err();
-        answer(status, 1 + u32::from(spoilt)).and(answer(id, capture)).and(answer(graph, capture))
+        let (code, capture) = status_of(state, stream)?;
+        answer(status, code)?;
+        capture.map_or(Ok(()), |it| answer(id, it).and(answer(graph, it)))
     }
+    fn cuStreamIsCapturing(state, stream: usize, status: *mut u32) { answer(status, status_of(state, stream)?.0) }
 
     fn cuGraphGetNodes(state, graph: usize, _: usize, count: *mut usize) {
         answer(count, state.graphs.get(&graph).ok_or(INVALID_VALUE)?.work.len())

@@ -17,5 +17,4 @@ entries! {
     fn cuLaunchKernel(state) { Err(state.fault("cuLaunchKernel is not modelled")) }
     fn cuModuleLoad(state) { Err(state.fault("cuModuleLoad is not modelled")) }
     fn cuModuleUnload(state) { Err(state.fault("cuModuleUnload is not modelled")) }
-    fn cuStreamIsCapturing(state) { Err(state.fault("cuStreamIsCapturing is not modelled")) }
 }
