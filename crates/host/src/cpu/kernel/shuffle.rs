@@ -8,15 +8,18 @@
 
 use std::ops::RangeInclusive;
 
-use super::loops;
+use super::loops::{self, Loop};
 use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::thresholds::WORTH_BUFFERS;
 use crate::cpu::vector::{CACHE_LINE, Isa, LANE, Mask, Picker, Picking, Vector};
 use crate::problem::{Canonical, DST, Run};
 
-/// The bytes in a box, at most. Its masks must stay in the nearest cache.
+/// The bytes in a box, at most, unless its picks repeat. Its masks must stay in the nearest cache.
 const MOST_BYTES: usize = 1024;
+
+/// The most picks to a vector that have a loop of their own.
+const MOST_UNROLLED: usize = 4;
 
 /// The source of a byte that is no part of the destination.
 const GAP: isize = isize::MIN;
@@ -107,8 +110,17 @@ pub(super) struct Shuffle {
     narrow: bool,
     /// Whether each pick's second window follows its first, in all vectors but the first and last.
     joined: bool,
-    /// After how many vectors those picks repeat, and how much further on in the source.
-    period: Option<(usize, isize)>,
+    period: Option<Period>,
+}
+
+/// How the picks repeat, in all vectors but the first and last.
+#[derive(Clone, Copy)]
+struct Period {
+    vectors: usize,
+    /// From one period to the next in the source.
+    shift: isize,
+    /// How many periods make a stretch, in which vectors with the same masks go together.
+    together: usize,
 }
 
 impl Shuffle {
@@ -169,7 +181,7 @@ impl Shuffle {
             MOST_BYTES / width
         };
         let most = (options.work / 32).min(most_vectors * pitch) / spacing;
-        let (inner, loops) =
+        let (inner, mut loops) =
             loops::split_box(&copy.axes, contiguous, most, |extent, room, below| {
                 // The step that wastes least on overlaps, and on its own turn of the loop.
                 let vectors = |step: usize| {
@@ -242,16 +254,22 @@ impl Shuffle {
         let (picks, masks): (Vec<_>, Vec<_>) = padded.unzip();
         // Vectors that overlap must be stored in order, which a longer period would not do.
         let allowed = |&period: &usize| joined || (pitch < width && period == 1);
-        let period = (1..=count / 8).filter(allowed).find_map(|period| {
+        let is_unrolled = each <= MOST_UNROLLED && written == bytes;
+        let longest = if is_unrolled { count / 8 } else { 0 };
+        let period = (1..=longest).filter(allowed).find_map(|period| {
             let (inner, skip) = (each..(count - 1) * each, period * each);
             let shift = picks[each + skip].from[0] - picks[each].from[0];
             let repeats = |at: usize| {
                 picks[at].from[0] == picks[at - skip].from[0] + shift
                     && masks[at].0 == masks[at - skip].0
             };
-            inner.skip(skip).all(repeats).then_some((period, shift))
+            inner.skip(skip).all(repeats).then_some(Period {
+                vectors: period,
+                shift,
+                together: MOST_BYTES / (period * pitch),
+            })
         });
-        let shuffle = Self {
+        let mut shuffle = Self {
             bytes,
             picks,
             masks,
@@ -262,11 +280,38 @@ impl Shuffle {
             joined,
             period,
         };
+        if let Some(first) = loops.first_mut().filter(|it| it.step > 1) {
+            shuffle.lengthen(first);
+        }
         Some(Stage::of(
             Kernel::Shuffle(shuffle),
             loops,
             cost(each) * overlap,
         ))
+    }
+
+    /// Adds whole periods to a box that is a step of the loop `along`, since each box has a cost
+    /// of its own. They need no more picks: only the last vector moves.
+    fn lengthen(&mut self, along: &mut Loop) {
+        let Some(Period { vectors, shift, .. }) = self.period else {
+            return;
+        };
+        let (bytes, extent) = (vectors * self.pitch, along.axis.extent);
+        let steps = bytes / along.axis.dst() as usize;
+        if along.axis.strides.map(|it| it * steps as isize) != [bytes as isize, shift] {
+            return;
+        }
+        // One box if it fits exactly, or else two that overlap a little.
+        let periods = match (extent - along.step).is_multiple_of(steps) {
+            true => (extent - along.step) / steps,
+            false => (extent.div_ceil(2).saturating_sub(along.step)).div_ceil(steps),
+        };
+        debug_assert!(along.step + periods * steps <= extent);
+        along.step += periods * steps;
+        self.bytes += periods * bytes;
+        for pick in self.picks.iter_mut().rev().take(self.each) {
+            pick.from = pick.from.map(|from| from + periods as isize * shift);
+        }
     }
 
     /// # Safety
@@ -279,7 +324,7 @@ impl Shuffle {
                 1 => isa.run((nest, &Vectors::<1, false>(self))),
                 2 => isa.run((nest, &Vectors::<2, false>(self))),
                 3 => isa.run((nest, &Vectors::<3, false>(self))),
-                4 => isa.run((nest, &Vectors::<4, false>(self))),
+                MOST_UNROLLED => isa.run((nest, &Vectors::<MOST_UNROLLED, false>(self))),
                 _ => isa.run((nest, &Vectors::<0, false>(self))),
             }
         }
@@ -291,7 +336,12 @@ struct Vectors<'a, const EACH: usize, const GAPS: bool>(&'a Shuffle);
 
 impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
     #[inline(always)]
-    unsafe fn cover<P: Picker>(&self, dst: *mut u8, src: *const u8) {
+    unsafe fn cover<V: Vector, P: Picker>(
+        &self,
+        dst: *mut u8,
+        src: *const u8,
+        traffic: &mut Traffic,
+    ) {
         let Shuffle {
             bytes,
             ref picks,
@@ -301,7 +351,8 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
             ..
         } = *self.0;
         debug_assert!(bytes >= P::BYTES && picks.len() == masks.len());
-        debug_assert_eq!(picks.len(), each * ((bytes - P::BYTES).div_ceil(pitch) + 1));
+        let count = (bytes - P::BYTES).div_ceil(pitch) + 1;
+        debug_assert!(picks.len() == each * count || (EACH > 0 && self.0.period.is_some()));
         let each = if EACH == 0 { each } else { EACH };
         let (mut picks, mut masks) = (picks.as_ptr(), masks.as_ptr());
         // SAFETY: each vector has `each` picks, whose windows the caller
@@ -318,16 +369,25 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
                     to = $to;
                 };
             }
-            if let (1.., Some((period, shift))) = (EACH, self.0.period) {
-                // Vectors with the same masks go together, so that those stay in registers.
-                for first in 1..=period {
-                    let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
-                    let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
-                    let (mut at, mut src) = (first * pitch, src);
-                    while at < bytes - P::BYTES {
-                        advance!(true, src, picks.as_ptr(), masks.as_ptr(), dst.add(at));
-                        (at, src) = (at + period * pitch, src.wrapping_offset(shift));
+            if let (1.., Some(period)) = (EACH, self.0.period) {
+                // Vectors with the same masks go together, so that those stay in registers. In a
+                // long stretch, the first of them would meet every miss.
+                let (step, shift) = (period.vectors * pitch, period.shift);
+                let (stretch, mut start, mut from) = (period.together * step, 0, src);
+                while start < bytes - P::BYTES {
+                    let end = (bytes - P::BYTES).min(start + stretch + 1);
+                    for first in 1..=period.vectors {
+                        let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
+                        let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
+                        let (mut at, mut src) = (start + first * pitch, from);
+                        while at < end {
+                            advance!(true, src, picks.as_ptr(), masks.as_ptr(), dst.add(at));
+                            (at, src) = (at + step, src.wrapping_offset(shift));
+                        }
                     }
+                    traffic.tick::<V>(stretch.min(bytes - start));
+                    start += stretch;
+                    from = from.wrapping_offset(period.together as isize * shift);
                 }
                 let at = self.0.picks.len() - EACH;
                 advance!(false, src, picks.add(at), masks.add(at), last);
@@ -344,6 +404,9 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
             match pitch < P::BYTES {
                 true => vector.0.store_some(last, vector.1),
                 false => Self::store(vector, last),
+            }
+            if EACH == 0 || self.0.period.is_none() {
+                traffic.tick::<V>(bytes);
             }
         }
     }
@@ -401,10 +464,9 @@ impl<const EACH: usize, const GAPS: bool> Body for Vectors<'_, EACH, GAPS> {
         // SAFETY: the box is valid here, and was planned for a vector of this width.
         unsafe {
             match self.0.narrow {
-                true => self.cover::<<V::Lane as Vector>::Picker>(dst, src),
-                false => self.cover::<V::Picker>(dst, src),
+                true => self.cover::<V, <V::Lane as Vector>::Picker>(dst, src, traffic),
+                false => self.cover::<V, V::Picker>(dst, src, traffic),
             }
-            traffic.tick::<V>(self.0.bytes);
         }
     }
 }
