@@ -29,8 +29,8 @@ fn no_read_leaves_the_source() {
         );
         std::slice::from_raw_parts_mut(middle.cast::<u8>(), ROOM)
     };
-    for seed in 0..600 {
-        let case = generate::awkward(seed, 1 << 15);
+    let awkward = (0..600).map(|seed| generate::awkward(seed, 1 << 15));
+    for case in awkward.chain((0..400).map(generate::pixels)) {
         let layout = case.layout(&case.src).unwrap();
         let span = layout.span();
         for (isa, start) in Isa::all()

@@ -36,6 +36,26 @@ pub fn realistic(seed: u64, bytes: usize) -> Case {
     lay_out_realistically(rng, bare(seed, itemsize, shape))
 }
 
+/// Long rows of pixels of a few channels, to a dense image. Their byte shuffles repeat.
+pub fn pixels(seed: u64) -> Case {
+    let rng = &mut Rng::seed_from_u64(seed);
+    let itemsize = [1, 1, 2, 3, 4][rng.random_range(0..5)];
+    let [rows, width, channels] = [1..3, 100..3000, 1..5].map(|it| rng.random_range(it));
+    let channel = rng.random_range(-1..=1i64) as isize;
+    let pixel = channels * channel.unsigned_abs() + rng.random_range(0..2);
+    let sign = if rng.random_bool(0.3) { -1 } else { 1 };
+    let mut case = bare(seed, itemsize, vec![rows, width, channels]);
+    [case.dst, case.src] = [
+        [width * channels, channels, 1].map(|it| it as isize),
+        [(width * pixel + 1) as isize, sign * pixel as isize, channel],
+    ]
+    .map(|strides| {
+        let strides = strides.map(|it| it * itemsize as isize).to_vec();
+        Side::tight(&case.shape, strides, itemsize, rng.random_range(0..64))
+    });
+    case
+}
+
 fn bare(seed: u64, itemsize: usize, shape: Vec<usize>) -> Case {
     Case {
         name: format!("seed-{seed}"),
