@@ -351,8 +351,11 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
             ..
         } = *self.0;
         debug_assert!(bytes >= P::BYTES && picks.len() == masks.len());
-        let count = (bytes - P::BYTES).div_ceil(pitch) + 1;
-        debug_assert!(picks.len() == each * count || (EACH > 0 && self.0.period.is_some()));
+        // Only whole periods of vectors have no picks of their own.
+        debug_assert!(
+            (each * ((bytes - P::BYTES).div_ceil(pitch) + 1) - picks.len())
+                .is_multiple_of(each * self.0.period.map_or(0, |it| it.vectors))
+        );
         let each = if EACH == 0 { each } else { EACH };
         let (mut picks, mut masks) = (picks.as_ptr(), masks.as_ptr());
         // SAFETY: each vector has `each` picks, whose windows the caller

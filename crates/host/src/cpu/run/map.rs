@@ -140,6 +140,10 @@ impl MapSchedule {
         })
     }
 
+    /// The same with given scratch.
+    ///
+    /// # Safety
+    /// As for [`run`]. The scratch must be aligned, initialised and have the schedule's room.
     unsafe fn run_in(
         &self,
         map: &Map,
