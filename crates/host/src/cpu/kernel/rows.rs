@@ -4,7 +4,7 @@ use super::loops::Loop;
 use super::traffic::Traffic;
 use super::{Body, Kernel, Stage, StageOptions};
 use crate::cpu::thresholds::{LEAST_STREAMED, READ_AHEAD};
-use crate::cpu::vector::{CACHE_LINE, Vector, memcpy_takes_any_alignment};
+use crate::cpu::vector::{CACHE_LINE, LANE, Vector, memcpy_takes_any_alignment};
 use crate::problem::{Addresses, Canonical};
 
 /// A unit of more than a line.
@@ -67,17 +67,57 @@ pub(super) unsafe fn copy_ends(row: Addresses, bytes: usize) -> (Addresses, usiz
     (row.shifted([head as isize; 2]), lines)
 }
 
-/// Stores a line past the caches, and returns the next.
+/// Stores `LINES` lines past the caches, and returns the next. All are loaded first: a load waits
+/// for an earlier stream to the same place in any page, which would halve the speed of a destination
+/// that lies a few bytes further into its page than the source does.
 ///
 /// # Safety
-/// The line must be valid and its destination aligned, and the processor must have `V`.
+/// The lines must be valid and their destination aligned, and the processor must have `V`.
 #[inline(always)]
-pub(super) unsafe fn stream_line<V: Vector>(line: Addresses) -> Addresses {
-    for at in (0..CACHE_LINE / V::BYTES).map(|part| part * V::BYTES) {
-        // SAFETY: the vector is an aligned part of the line.
-        unsafe { V::load(line.src.add(at)).stream(line.dst.add(at)) };
+pub(super) unsafe fn stream_lines<V: Vector, const LINES: usize>(first: Addresses) -> Addresses {
+    // SAFETY: each vector is an aligned part of a line.
+    unsafe {
+        let mut lines = [[V::load(first.src); CACHE_LINE / LANE]; LINES];
+        let parts = CACHE_LINE / V::BYTES;
+        for at in 1..LINES * parts {
+            lines[at / parts][at % parts] = V::load(first.src.add(at * V::BYTES));
+        }
+        for at in 0..LINES * parts {
+            lines[at / parts][at % parts].stream(first.dst.add(at * V::BYTES));
+        }
     }
-    line.shifted([CACHE_LINE as isize; 2])
+    first.shifted([(LINES * CACHE_LINE) as isize; 2])
+}
+
+/// Copies a row, with its whole lines past the caches. It tells `done` the bytes of each step.
+///
+/// # Safety
+/// The row must be valid and have a line's worth of `bytes`, and the processor must have `V`.
+#[inline(always)]
+pub(super) unsafe fn stream_row<V: Vector>(
+    row: Addresses,
+    bytes: usize,
+    mut done: impl FnMut(usize),
+) {
+    const LINES: usize = 4;
+    // SAFETY: the lines lie inside the row, and a prefetch takes any address.
+    unsafe {
+        let (mut line, mut left) = copy_ends(row, bytes);
+        while left >= LINES {
+            left -= LINES;
+            if left * CACHE_LINE >= READ_AHEAD {
+                for at in 0..LINES {
+                    V::prefetch(line.src.add(READ_AHEAD + at * CACHE_LINE), false);
+                }
+            }
+            line = stream_lines::<V, LINES>(line);
+            done(LINES * CACHE_LINE);
+        }
+        for _ in 0..left {
+            line = stream_lines::<V, 1>(line);
+        }
+        done(left * CACHE_LINE);
+    }
 }
 
 impl Body for Row {
@@ -88,15 +128,12 @@ impl Body for Row {
         // SAFETY: every access lies inside the row, and streams are aligned.
         unsafe {
             if self.streams {
-                let (mut line, lines) = copy_ends(Addresses { dst, src }, bytes);
-                for left in (0..lines).rev() {
-                    if left * CACHE_LINE > READ_AHEAD {
-                        V::prefetch(line.src.add(READ_AHEAD), false);
-                    }
-                    line = stream_line::<V>(line);
-                    traffic.tick::<V>(CACHE_LINE);
-                }
-                return;
+                return stream_row::<V>(
+                    Addresses { dst, src },
+                    bytes,
+                    #[inline(always)]
+                    |bytes| traffic.tick::<V>(bytes),
+                );
             }
             // The system's copy can fill lines without reading them first, but reports no progress.
             if bytes >= 1024 && traffic.is_idle() && (dst.addr() ^ src.addr()) & self.alike == 0 {

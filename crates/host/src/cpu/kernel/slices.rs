@@ -1,6 +1,6 @@
 //! Moves the slices that indices pick.
 
-use super::rows::{copy_ends, short, stream_line};
+use super::rows::{short, stream_row};
 use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised, prefetches_near};
 use crate::problem::{Addresses, DST, SRC};
 
@@ -134,10 +134,7 @@ impl Vectorised for UnitSlices<'_> {
                 2 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 2)),
                 4 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 4)),
                 ..CACHE_LINE => each!(|at| short(at.dst, at.src, bytes)),
-                CACHE_LINE.. if streams => each!(|at| {
-                    let (mut line, lines) = copy_ends(at, bytes);
-                    (0..lines).for_each(|_| line = stream_line::<V>(line));
-                }),
+                CACHE_LINE.. if streams => each!(|at| stream_row::<V>(at, bytes, |_| ())),
                 CACHE_LINE => each!(|at| at.dst.copy_from_nonoverlapping(at.src, CACHE_LINE)),
                 _ => each!(|at| at.dst.copy_from_nonoverlapping(at.src, bytes)),
             }

@@ -11,7 +11,7 @@
 //! drain               tile 0   tile 1   tile 2   tile 3
 //! ```
 
-use super::rows::{copy_ends, stream_line};
+use super::rows::{copy_ends, stream_lines};
 use crate::cpu::thresholds::LINES_AT_ONCE;
 use crate::cpu::vector::{CACHE_LINE, Vector, Vectorised, prefetches_near};
 use crate::problem::{Addresses, DST, SRC, Shifts};
@@ -179,7 +179,7 @@ impl<'a> Traffic<'a> {
                 }
             }
             // SAFETY: the row has this line left, since a row of two lines has a whole one.
-            line = unsafe { stream_line::<V>(line) };
+            line = unsafe { stream_lines::<V, 1>(line) };
             left -= 1;
         }
         (self.line, self.left) = (line, left);
