@@ -27,7 +27,7 @@ fn values(of: Type) -> Vec<u8> {
         for exponent in (-26..=65).chain([-1074, -150, -149, -134, -133, -127, -126, 127, 128]) {
             let power = 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
             edges.extend([power, power - 0.5, power + 0.5]);
-            for bits in [3, 4, 8, 11, 24] {
+            for bits in [1, 3, 4, 8, 11, 24] {
                 edges.extend(
                     [1.0, 3.0, -0.5].map(|halves| power * (1.0 + halves / 2f64.powi(bits))),
                 );
@@ -40,13 +40,14 @@ fn values(of: Type) -> Vec<u8> {
                     .wrapping_add_signed(step)
             })
         };
-        all =
-            signed
-                .flat_map(near)
-                .chain((0..2000).map(|_| {
-                    rng.random::<u64>() >> (rng.random_range(0..2) * rng.random_range(0..64))
-                }))
-                .collect();
+        all = signed
+            .flat_map(near)
+            .chain((0..2000).map(|_| {
+                let bits =
+                    rng.random::<u64>() >> (rng.random_range(0..2) * rng.random_range(0..64));
+                if rng.random() { bits } else { !bits }
+            }))
+            .collect();
     }
     all.into_iter()
         .flat_map(|bits| bits.to_le_bytes().into_iter().take(part.size()))

@@ -9,6 +9,7 @@ use restride_layout::convert::{Conversion, Number, Pivot};
 
 use super::small_floats::{Widened, is_widened, narrow, widen};
 use super::traffic::Traffic;
+use super::wide_numbers;
 use crate::cpu::vector::{CACHE_LINE, Isa, Mask, Vector, Vectorised};
 
 /// Loops take whole groups of so many numbers: a vector of the narrowest.
@@ -100,21 +101,29 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                 number.bytes()
             }
         };
-        let packs = V::PACKS && bytes(dst) < 4;
+        let is_wide = V::CONVERTS_F16 && conversion.pivot() == Pivot::Double;
+        let encodes = V::PACKS
+            && conversion.pivot() != Pivot::Integer
+            && dst.bytes() < 4
+            && !matches!(dst, Number::BOOL | Number::F16);
+        // Whether the first loop stops at `f32`.
+        let is_unfinished = encodes || (is_wide && wide_numbers::is_unfinished(dst));
+        let is_short = conversion.pivot() == Pivot::Integer && src.bytes() < 4;
+        let packs = V::PACKS && bytes(dst) < 4 && !is_short;
         let (dst_bytes, src_bytes) = (if packs { 4 } else { bytes(dst) }, bytes(src));
         for _ in 0..groups {
             // The compiler can see that these overlap nothing, even where the run is in place.
             let mut held = MaybeUninit::<([[u8; 16]; GROUP], [f32; GROUP])>::uninit();
             // SAFETY: the caller vouches for whole groups and for `V`, and no result has over 16 bytes.
             unsafe {
-                let (results, widened) = (
+                let (results, singles) = (
                     (&raw mut (*held.as_mut_ptr()).0).cast::<u8>(),
                     (&raw mut (*held.as_mut_ptr()).1).cast::<u8>(),
                 );
                 let mut from = at.src;
                 if is_widened::<V>(src) {
-                    widen::<V, GROUP>(widened, from, src);
-                    from = widened;
+                    widen::<V, GROUP>(singles, from, src);
+                    from = singles;
                 }
                 for place in 0..GROUP {
                     let factor = |first| {
@@ -129,24 +138,52 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
                         [factor(at.factors[0]), factor(at.factors[1])],
                     );
                     let bits = match const { V::CONVERTS_F16 } {
+                        true if is_wide => wide_numbers::apply(conversion, bits, factors),
+                        true if encodes => {
+                            let value = src.to_f32::<Widened>(bits as u32);
+                            let [scale, offset] = factors.map(|it| f32::from_bits(it as u32));
+                            (if RESCALES {
+                                value.mul_add(scale, offset)
+                            } else {
+                                value
+                            })
+                            .to_bits()
+                            .into()
+                        }
                         true => conversion.apply::<Widened>(bits, factors),
                         false => conversion.apply::<Processor>(bits, factors),
                     };
-                    write(results, parts * place, dst_bytes, bits);
+                    match is_unfinished {
+                        true => write(singles, place, 4, bits),
+                        false => write(results, parts * place, dst_bytes, bits),
+                    }
                     if COMPLEX {
                         write(results, parts * place + 1, dst_bytes, 0);
                     }
                 }
-                if is_widened::<V>(dst) {
+                for place in (0..GROUP).take_while(|_| is_unfinished && !encodes) {
+                    let value = f32::from_bits(read(singles, place, 4) as u32);
+                    write(
+                        results,
+                        place,
+                        dst_bytes,
+                        dst.from_f32::<Widened>(value, RESCALES).into(),
+                    );
+                }
+                let size = conversion.bytes()[0];
+                if is_widened::<V>(dst) && !encodes {
                     narrow::<V, GROUP>(at.dst, results, dst);
-                } else if packs {
-                    let size = dst.bytes() as usize;
-                    for byte in (0..size * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
-                        V::pack(at.dst.add(byte), results.add(byte * 4 / size), dst.bytes());
-                    }
                 } else {
-                    at.dst
-                        .copy_from_nonoverlapping(results, GROUP * conversion.bytes()[0]);
+                    for byte in (0..size * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+                        let to = at.dst.add(byte);
+                        if encodes {
+                            V::encode(to, singles.add(byte * 4 / size), dst, RESCALES);
+                        } else if packs {
+                            V::pack(to, results.add(byte * 4 / size), dst.bytes());
+                        } else {
+                            V::load(results.add(byte)).store(to);
+                        }
+                    }
                 }
                 traffic.tick::<V>(GROUP);
             }
@@ -174,8 +211,9 @@ fn find(conversion: Conversion) -> Option<Loop> {
             }
         )*};
     }
-    loops!(false false [BOOL U8 U16 U32 U64 I8 I16 I32 I64 E5M2 E4M3 F16 BF16 F32 F64] from F32 F64 I64 U64);
-    loops!(false false [F32 F64 I64] from BOOL U8 U16 U32 I8 I16 I32);
+    loops!(false false [BOOL U8 U16 U32 U64 I8 I16 I32 I64 E5M2 E4M3 F16 BF16 F32 F64] from F32 F64);
+    loops!(false false [BOOL U8 U16 U32 E5M2 E4M3 F16 BF16 F32 F64] from I64 U64);
+    loops!(false false [BOOL U8 U16 U32 U64 F32 F64] from BOOL U8 U16 U32 I8 I16 I32);
     loops!(false false [F32 F64] from E5M2 E4M3 F16 BF16);
     loops!(true false [BOOL U8 U16 I8 I16 E5M2 E4M3 F16 BF16 F32] from F32 F64);
     loops!(true false [U32 U64 I32 I64 F64] from F64);
@@ -183,11 +221,11 @@ fn find(conversion: Conversion) -> Option<Loop> {
     loops!(true true [F32] from F32 F64);
     loops!(true true [F64] from F64);
     // Pixels, samples and weights spare the trip through a pivot.
-    loops!(false false [F16 BF16] from BOOL U8 E4M3);
+    loops!(false false [F16 BF16] from BOOL U8 I8 E4M3);
     loops!(false false [F16 E4M3] from BF16);
     loops!(false false [BF16 E4M3] from F16);
     loops!(true false [F16 BF16 F32] from U8 I8 I16 E4M3);
-    loops!(true false [I8 E4M3] from F16 BF16);
+    loops!(true false [I8 E5M2 E4M3 F16 BF16] from F16 BF16);
     None
 }
 
@@ -203,16 +241,25 @@ pub(in crate::cpu) struct Converter {
 
 impl Converter {
     pub(in crate::cpu) fn new(conversion: Conversion, isa: Isa) -> Self {
-        let ([dst, src], bytes) = (conversion.numbers, conversion.bytes());
+        let ([mut dst, src], bytes) = (conversion.numbers, conversion.bytes());
+        let is_cast = !conversion.rescales && !conversion.to_complex;
+        // Integers wrap, so the destination's sign does not matter.
+        let wraps = is_cast && !dst.is_float() && !src.is_float() && dst != Number::BOOL;
+        if wraps {
+            dst = [Number::U8, Number::U16, Number::U32, Number::U64][bytes[0].ilog2() as usize];
+        }
+        let conversion = Conversion {
+            numbers: [dst, src],
+            ..conversion
+        };
         let (mut first, mut last) = (None, find(conversion));
-        if dst == src && !conversion.rescales && !conversion.to_complex {
+        if (is_cast && dst == src) || (wraps && bytes[0] == bytes[1] && src != Number::BOOL) {
             last = None;
         } else if last.is_none() {
             let pivot = match conversion.pivot() {
                 _ if conversion.to_complex && !conversion.rescales => dst,
-                Pivot::Integer => Number::I64,
-                Pivot::Single => Number::F32,
-                Pivot::Double => Number::F64,
+                Pivot::Double if conversion.rescales || src.is_wide() => Number::F64,
+                _ => Number::F32,
             };
             let halves = [
                 Conversion::cast(pivot, src),

@@ -12,6 +12,7 @@ mod small_floats;
 pub(super) mod traffic;
 mod transpose;
 mod units;
+mod wide_numbers;
 
 pub(super) use units::run_tiny;
 

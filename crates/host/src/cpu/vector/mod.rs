@@ -1,5 +1,7 @@
 //! The few vector operations that the kernels are written over.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2_encode;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
 mod portable;
@@ -7,6 +9,8 @@ mod portable;
 mod x86;
 
 use std::sync::LazyLock;
+
+use restride_layout::convert::Number;
 
 /// The bytes in a lane. Zips stay within lanes.
 pub(super) const LANE: usize = 16;
@@ -64,10 +68,12 @@ pub(super) trait Vector: Copy {
     /// Fills a vector with the `f32` values of as many `f16`.
     unsafe fn widen_f16(_to: *mut u8, _from: *const u8) {}
 
-    /// Whether it has [`Vector::pack`], which the compiler would not find by itself.
+    /// Whether it has the next two, which the compiler would not find by itself.
     const PACKS: bool = false;
     /// Fills a vector with numbers of one or two `bytes`, from as many `u32` that fit those.
     unsafe fn pack(_to: *mut u8, _from: *const u8, _bytes: u32) {}
+    /// Fills a vector as [`Number::from_f32`] would, with integers of one or two bytes, `bf16` or 8-bit floats.
+    unsafe fn encode(_to: *mut u8, _from: *const u8, _number: Number, _saturates: bool) {}
 
     /// Interleaves `UNIT`-byte elements: those of each lane's low half, and of its high half.
     unsafe fn zip<const UNIT: usize>(self, other: Self) -> [Self; 2];

@@ -4,7 +4,9 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
-use super::{LANE, Mask, Picker, Vector, Vectorised};
+use restride_layout::convert::Number;
+
+use super::{LANE, Mask, Picker, Vector, Vectorised, avx2_encode};
 
 pub(super) fn has_avx2() -> bool {
     is_x86_feature_detected!("avx2")
@@ -145,16 +147,13 @@ vector!(__m256i, __m256i, _mm256_stream_si256, _mm256_cvtps_ph _mm256_cvtph_ps, 
     #[inline(always)]
     unsafe fn pack(to: *mut u8, from: *const u8, bytes: u32) {
         // SAFETY: the caller vouches for AVX2, and for the numbers on both sides.
-        unsafe {
-            // Each lane packs by itself, so a last step restores the order.
-            let first = _mm256_packus_epi32(Self::load(from), Self::load(from.add(32)));
-            if bytes == 2 {
-                return _mm256_permute4x64_epi64::<0b11_01_10_00>(first).store(to);
-            }
-            let second = _mm256_packus_epi32(Self::load(from.add(64)), Self::load(from.add(96)));
-            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-            _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), order).store(to);
-        }
+        unsafe { avx2_encode::pack(|at| Self::load(from.add(at * Self::BYTES)), bytes, false).store(to) }
+    }
+
+    #[inline(always)]
+    unsafe fn encode(to: *mut u8, from: *const u8, number: Number, saturates: bool) {
+        // SAFETY: as above.
+        unsafe { avx2_encode::encode(from, number, saturates).store(to) }
     }
 );
 
