@@ -253,14 +253,16 @@ impl Shuffle {
         });
         let (picks, masks): (Vec<_>, Vec<_>) = padded.unzip();
         // Vectors that overlap must be stored in order, which a longer period would not do.
-        let allowed = |&period: &usize| joined || (pitch < width && period == 1);
+        let allowed = |&period: &usize| window < width || (pitch < width && period == 1);
         let is_unrolled = each <= MOST_UNROLLED && written == bytes;
         let longest = if is_unrolled { count / 8 } else { 0 };
         let period = (1..=longest).filter(allowed).find_map(|period| {
             let (inner, skip) = (each..(count - 1) * each, period * each);
             let shift = picks[each + skip].from[0] - picks[each].from[0];
             let repeats = |at: usize| {
-                picks[at].from[0] == picks[at - skip].from[0] + shift
+                let windows = if joined || window == width { 1 } else { 2 };
+                picks[at].from[..windows]
+                    == picks[at - skip].from.map(|from| from + shift)[..windows]
                     && masks[at].0 == masks[at - skip].0
             };
             inner.skip(skip).all(repeats).then_some(Period {
@@ -383,9 +385,23 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
                         let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
                         let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
                         let (mut at, mut src) = (start + first * pitch, from);
-                        while at < end {
-                            advance!(true, src, picks.as_ptr(), masks.as_ptr(), dst.add(at));
-                            (at, src) = (at + step, src.wrapping_offset(shift));
+                        macro_rules! stretch {
+                            ($joined:literal) => {
+                                while at < end {
+                                    advance!(
+                                        $joined,
+                                        src,
+                                        picks.as_ptr(),
+                                        masks.as_ptr(),
+                                        dst.add(at)
+                                    );
+                                    (at, src) = (at + step, src.wrapping_offset(shift));
+                                }
+                            };
+                        }
+                        match self.0.joined || P::BYTES != 2 * LANE {
+                            true => stretch!(true),
+                            false => stretch!(false),
                         }
                     }
                     traffic.tick::<V>(stretch.min(bytes - start));

@@ -77,11 +77,25 @@ fn run(axes: &[Axis<4>], operand: usize, stride: usize) -> usize {
     count
 }
 
+/// Whether an axis only repeats rows of results, which are then converted once.
+fn repeats(axis: &Axis<4>) -> bool {
+    Tile::repeats_rows(&pair(axis, [DST, SRC])) && axis.strides[SCALE..] == [0; 2]
+}
+
 /// `axes` with dense strides for one operand.
 fn densely(axes: &[Axis<4>], operand: usize, mut stride: usize) -> AxisList<4> {
     let mut axes = AxisList::from_slice(axes);
     for axis in &mut axes {
         (axis.strides[operand], stride) = (stride as isize, stride * axis.extent);
+    }
+    axes
+}
+
+/// `axes` with the buffer of their results as the source.
+fn from_results(axes: &[Axis<4>], mut stride: usize) -> AxisList<4> {
+    let mut axes = AxisList::from_slice(axes);
+    for axis in axes.iter_mut().filter(|axis| !repeats(axis)) {
+        (axis.strides[SRC], stride) = (stride as isize, stride * axis.extent);
     }
     axes
 }
@@ -103,11 +117,17 @@ impl Job {
     pub(in crate::cpu) fn plan(self, axes: &[Axis<4>]) -> Vec<Tiling> {
         let [dst, src] = self.conversion.bytes();
         let copy = sides(axes, dst.max(src));
-        let tile = match (copy.bytes() < BEYOND_L2, self.isa.fills_lines()) {
+        let mut tile = match (copy.bytes() < BEYOND_L2, self.isa.fills_lines()) {
             (true, _) => Tile::new(&copy, SMALL_TILE, SMALL_TILE, [LONG_RUN / 2; 2]),
             (false, true) => Tile::new(&copy, SMALL_TILE, LARGE_TILE, [LONG_RUN / 2; 2]),
             (false, false) => Tile::new(&copy, LARGE_TILE / 2, LARGE_TILE, CONVERTED_RUNS),
         };
+        if axes
+            .iter()
+            .all(|axis| axis.src() != 0 || axis.strides[SCALE..] == [0; 2])
+        {
+            tile.add_repeats();
+        }
         // Each axis that is cut doubles the list: whole steps, and what is left.
         let mut boxes = vec![(AxisList::<4>::new(), AxisList::<4>::new(), [0; 4])];
         for (&axis, &Loop { step, .. }) in axes.iter().zip(&tile.loops) {
@@ -148,7 +168,10 @@ impl Job {
             self.conversion.bytes()[side],
             self.conversion.numbers[side].bytes() as usize,
         );
-        let dense = densely(axes, 1 - side, size);
+        let dense = match side {
+            DST => from_results(axes, size),
+            _ => densely(axes, DST, size),
+        };
         let flip = if self.conversion.swapped[side] { -1 } else { 1 };
         let within = [
             Axis::new(number, 1, flip),
@@ -169,11 +192,13 @@ impl Job {
 
     fn tiling(
         self,
-        axes: &[Axis<4>],
+        written: &[Axis<4>],
         mut tiles: AxisList<4>,
         shifts: Shifts<4>,
         is_far: bool,
     ) -> Tiling {
+        let axes = &AxisList::from_iter(written.iter().copied().filter(|axis| !repeats(axis)))[..];
+        let is_repeated = axes.len() < written.len();
         let (conversion, count) = (
             self.conversion,
             axes.iter().map(|axis| axis.extent).product::<usize>(),
@@ -188,9 +213,12 @@ impl Job {
             && !conversion.swapped[DST]
             && runs[DST] * sizes[DST] >= 2 * LEAST_STREAMED;
         let [scatter, gather] = [DST, SRC].map(|side| {
-            let moves =
-                conversion.swapped[side] || (is_short(runs[side]) && !(side == DST && streams));
-            moves.then(|| self.moving(axes, side, work))
+            let moves = match side {
+                DST => !streams && (is_repeated || is_short(runs[DST])),
+                _ => is_short(runs[SRC]),
+            };
+            (moves || conversion.swapped[side])
+                .then(|| self.moving([written, axes][side], side, work))
         });
         let has_tables =
             conversion.rescales && is_short(run(axes, SCALE, 0).min(run(axes, OFFSET, 0)));
@@ -237,7 +265,7 @@ impl Job {
         let drain = streams.then(|| {
             let rows = Part::new(
                 sizes[DST],
-                densely(axes, SRC, sizes[DST])
+                from_results(written, sizes[DST])
                     .iter()
                     .map(|axis| pair(axis, [DST, SRC])),
             )
@@ -250,7 +278,7 @@ impl Job {
         let lines =
             [DST, SRC].map(
                 |side| match is_far && !tiles.is_empty() && !(side == DST && streams) {
-                    true => whole_tile(axes, sizes[side]).lines(side),
+                    true => whole_tile(written, sizes[side]).lines(side),
                     false => Vec::new(),
                 },
             );
