@@ -43,6 +43,17 @@ pub(super) const SETS: usize = 64;
 /// So many lines in a set of 8 or 12 ways lose more than packing them costs. Tuned on a Zen 5.
 pub(super) const CROWDED: usize = 16;
 
+// Indices.
+
+/// Slices that start less than this apart, two lines, share much of what memory moves for them.
+pub(super) const CLOSE_SLICES: usize = 128;
+/// Setting up a permutation or a conversion takes longer than doing a slice under this size. Tuned on a Zen 2.
+pub(super) const SHORT_SLICE: usize = 1024;
+/// The run that a tile aims for where indices pick single elements. Tuned on a Zen 2.
+pub(super) const PICKED_RUN: usize = 8192;
+/// From so many places on, a loop over them costs little beside its moves. Tuned on a Zen 2.
+pub(super) const MANY_PLACES: usize = 64;
+
 // Memory.
 
 /// From this size on, asking for the next tile's lines gains more than it costs. Tuned.

@@ -3,7 +3,7 @@
 use restride_layout::convert::{Conversion, Number};
 
 use super::axis::reduce;
-use super::{Axis, AxisList, Problem, Shifts};
+use super::{Axis, AxisList, DST, Problem, SRC, Shifts};
 
 /// The scale's place among the operands.
 pub(crate) const SCALE: usize = 2;
@@ -31,6 +31,11 @@ impl Elements {
             Self::Converted(conversion, _) => conversion.bytes(),
         }
     }
+
+    /// The larger of those.
+    pub(crate) fn widest(self) -> usize {
+        self.bytes()[DST].max(self.bytes()[SRC])
+    }
 }
 
 /// The indices of one side.
@@ -51,6 +56,13 @@ pub(crate) struct Indexed {
     pub(crate) axis: Axis<4>,
     pub(crate) lookups: [Option<Lookup>; 2],
     pub(crate) skips_negative: bool,
+}
+
+impl Indexed {
+    /// Whether one side's slices differ, and start less than so many `bytes` apart.
+    pub(crate) fn is_within(&self, side: usize, bytes: usize) -> bool {
+        (1..bytes).contains(&self.axis.strides[side].unsigned_abs())
+    }
 }
 
 /// For each side that has indices, the slice at each place once they are checked, or -1 for none.
@@ -74,31 +86,46 @@ impl Map {
         parts: usize,
         indexed: Option<Indexed>,
     ) -> (Self, Shifts<4>) {
+        (
+            Self::over(problem.axes, elements, parts, indexed),
+            problem.shifts,
+        )
+    }
+
+    /// The same from axes that are reduced.
+    pub(crate) fn over(
+        axes: AxisList<4>,
+        elements: Elements,
+        parts: usize,
+        indexed: Option<Indexed>,
+    ) -> Self {
         let [dst, src] = elements.bytes().map(|bytes| bytes as isize);
         let inner = Axis {
             extent: parts,
             strides: [dst, src, 0, 0],
         };
-        let (mut axes, _) = reduce([inner].into_iter().chain(problem.axes));
+        let (mut axes, _) = reduce([inner].into_iter().chain(axes));
         let elements = match (elements, axes.first()) {
             (Elements::Bits(bytes), Some(first)) if first.strides == inner.strides => {
                 Elements::Bits(bytes * axes.remove(0).extent)
             }
             _ => elements,
         };
-        (
-            Self {
-                elements,
-                axes,
-                indexed,
-            },
-            problem.shifts,
-        )
+        Self {
+            elements,
+            axes,
+            indexed,
+        }
     }
 
     /// Its axes, and the indexed one last.
     pub(crate) fn all_axes(&self) -> impl Iterator<Item = Axis<4>> {
         (self.axes.iter().copied()).chain(self.indexed.map(|indexed| indexed.axis))
+    }
+
+    /// The extent of the indexed axis, or 1.
+    pub(crate) fn places(&self) -> usize {
+        self.indexed.map_or(1, |it| it.axis.extent)
     }
 
     /// The elements that it writes.

@@ -7,16 +7,18 @@ use crate::problem::{Addresses, DST, SRC};
 /// The places between two rounds of prefetches.
 const STRETCH: usize = 64;
 
-/// Some places along an indexed axis.
+/// For each side that has indices, the slice at each place, or -1 on both sides to skip it.
+/// A list may go on with places that are done next.
+pub(in crate::cpu) type Lists<'a> = [Option<&'a [i64]>; 2];
+
+/// The places along an indexed axis.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Places<'a> {
-    /// For each side that has indices, the slice at each place of the axis, or -1 on both sides to skip it.
-    pub(in crate::cpu) slices: [Option<&'a [i64]>; 2],
+    pub(in crate::cpu) slices: Lists<'a>,
     /// Whether any may be skipped.
     pub(in crate::cpu) skips: bool,
     pub(in crate::cpu) strides: [isize; 2],
-    /// The first place, and the one after the last.
-    pub(in crate::cpu) range: [usize; 2],
+    pub(in crate::cpu) count: usize,
     /// For each side, an offset in each line of a slice that is asked for early.
     pub(in crate::cpu) lines: [&'a [isize]; 2],
     /// How many places early.
@@ -45,14 +47,14 @@ impl Places<'_> {
     /// The processor must have `V`.
     #[inline(always)]
     unsafe fn each<V: Vector>(&self, mut act: impl FnMut(usize, Addresses)) {
-        let ([start, end], near) = (self.range, prefetches_near());
-        // The last places have none after them to ask for.
-        let asking = if self.ahead > 0 {
-            end.saturating_sub(self.ahead).max(start)
-        } else {
-            start
+        let (end, near) = (self.count, prefetches_near());
+        // The last places of a list have none after them to ask for.
+        let listed = self.slices[DST].or(self.slices[SRC]).map_or(0, <[_]>::len);
+        let asking = match self.ahead {
+            0 => 0,
+            ahead => listed.saturating_sub(ahead).min(end),
         };
-        for place in start..asking {
+        for place in 0..asking {
             if let Some(later) = self.at(place + self.ahead) {
                 for (first, lines) in [
                     (later.dst.cast_const(), self.lines[DST]),

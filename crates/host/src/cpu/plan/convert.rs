@@ -105,7 +105,8 @@ pub(super) fn whole_tile(axes: &[Axis<4>], unit: usize) -> Tile {
     Tile::new(&sides(axes, unit), usize::MAX / 4, usize::MAX / 4, [0; 2])
 }
 
-fn sides(axes: &[Axis<4>], unit: usize) -> Canonical {
+/// `axes` as a plain copy of such units.
+pub(super) fn sides(axes: &[Axis<4>], unit: usize) -> Canonical {
     Canonical {
         unit,
         axes: axes.iter().map(|axis| pair(axis, [DST, SRC])).collect(),

@@ -5,6 +5,7 @@ mod convert;
 pub(crate) mod map;
 mod parts;
 mod room;
+mod slices;
 mod tiles;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

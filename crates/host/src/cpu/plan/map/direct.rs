@@ -1,13 +1,13 @@
 //! Plans a map as loops around its indexed axis, and a way to do the slices within that.
 
-use super::convert::{Job, Tiling, loops, room, whole_tile};
-use super::{Schedule, Stores};
 use crate::cpu::kernel::loops::Loop;
+use crate::cpu::plan::convert::{Job, Tiling, loops, room, whole_tile};
+use crate::cpu::plan::{Schedule, Stores};
 use crate::cpu::thresholds::{
     BEYOND_L2, LARGE_TILE, LEAST_STREAMED, LINES_AHEAD, SMALL_TILE, WORTH_PREFETCHING,
 };
 use crate::cpu::vector::{CACHE_LINE, Isa};
-use crate::problem::{Axis, DST, Elements, Map, Part, SCALE, SRC};
+use crate::problem::{Axis, DST, Elements, Indexed, Map, Part, SCALE, SRC};
 
 /// What is done at each place.
 pub(in crate::cpu) enum Slice {
@@ -17,8 +17,8 @@ pub(in crate::cpu) enum Slice {
     Convert(Vec<Tiling>),
 }
 
-/// How one thread does a map. One with no indices has a single slice.
-pub(in crate::cpu) struct MapSchedule {
+/// A map that goes slice by slice. One with no indices has a single slice.
+pub(in crate::cpu) struct Direct {
     pub(in crate::cpu) isa: Isa,
     /// The loops around the indexed axis, for the two sides and for the two factors.
     pub(in crate::cpu) outer: [Vec<Loop>; 2],
@@ -32,20 +32,27 @@ pub(in crate::cpu) struct MapSchedule {
     pub(in crate::cpu) room: usize,
 }
 
-impl MapSchedule {
-    pub(in crate::cpu) fn new(map: &Map, isa: Isa, stores: Stores) -> Self {
+/// The indexed axis, unless its places are too few to repay a pass for each step of the slower axes.
+fn looped(map: &Map) -> Option<Indexed> {
+    map.indexed.filter(|it| it.axis.extent >= 8)
+}
+
+/// The axes that lie around the loop over places, and those of a slice.
+pub(super) fn split(map: &Map) -> (Vec<Axis<4>>, Vec<Axis<4>>) {
+    map.axes.iter().partition(|axis| {
+        looped(map).is_some_and(|it| {
+            let is_slower = |side: usize| {
+                axis.strides[side].unsigned_abs() > it.axis.strides[side].unsigned_abs()
+            };
+            is_slower(DST) && (is_slower(SRC) || axis.src() == 0)
+        })
+    })
+}
+
+impl Direct {
+    pub(super) fn new(map: &Map, isa: Isa, stores: Stores) -> Self {
         let sizes = map.elements.bytes();
-        // Few places would not repay a pass over them for each step of the slower axes.
-        let indexed = map.indexed.filter(|it| it.axis.extent >= 8);
-        let is_outer = |axis: &&Axis<4>| {
-            indexed.is_some_and(|it| {
-                let is_slower = |side: usize| {
-                    axis.strides[side].unsigned_abs() > it.axis.strides[side].unsigned_abs()
-                };
-                is_slower(DST) && (is_slower(SRC) || axis.src() == 0)
-            })
-        };
-        let (outer, inner): (Vec<Axis<4>>, Vec<Axis<4>>) = map.axes.iter().partition(is_outer);
+        let (indexed, (outer, inner)) = (looped(map), split(map));
         let count: usize = inner.iter().map(|axis| axis.extent).product();
         // Each schedule that streams ends in a fence.
         let own = if count * sizes[DST] >= SMALL_TILE {
