@@ -88,6 +88,17 @@ fn operations_are_exact_on_the_cpu() {
 }
 
 #[test]
+fn indexed_operations_of_several_tiles_are_exact_on_the_cpu() {
+    seeds(500, 500).for_each(|half| {
+        let (case, inputs, mut rng) = case(2 * half + 1, 100_000 << (half % 5));
+        let held = Held::varied(&case, &inputs, &[Place::Host], &mut rng).unwrap();
+        check_in(&case, &inputs, [Place::Host; 2], |dst, src| {
+            run_somehow(&held, dst, src, &mut rng)
+        });
+    });
+}
+
+#[test]
 fn every_instruction_set_is_exact() {
     seeds(600, 600).for_each(|seed| {
         let (case, inputs, mut rng) = case(seed + 20_000, 1 << 17);

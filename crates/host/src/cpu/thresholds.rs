@@ -45,14 +45,15 @@ pub(super) const CROWDED: usize = 16;
 
 // Indices.
 
-/// Slices that start less than this apart, two lines, share much of what memory moves for them.
-pub(super) const CLOSE_SLICES: usize = 128;
-/// Setting up a permutation or a conversion takes longer than doing a slice under this size. Tuned on a Zen 2.
-pub(super) const SHORT_SLICE: usize = 1024;
+/// Slices that start less than this apart share most of their lines. Tuned on a Zen 2.
+pub(super) const CLOSE_SLICES: usize = 48;
+/// Under so many elements, a slice's permutation, or its conversion, takes longer to set up than
+/// a pass through a buffer does. Tuned on a Zen 2.
+pub(super) const SHORT_SLICES: [usize; 2] = [128, 2048];
 /// The run that a tile aims for where indices pick single elements. Tuned on a Zen 2.
 pub(super) const PICKED_RUN: usize = 8192;
 /// From so many places on, a loop over them costs little beside its moves. Tuned on a Zen 2.
-pub(super) const MANY_PLACES: usize = 64;
+pub(super) const MANY_PLACES: usize = 256;
 
 // Memory.
 

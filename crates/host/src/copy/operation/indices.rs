@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::{Operands, to_array};
+use crate::array::advise_huge_pages;
 use crate::error::make_room;
 use crate::problem::{DST, DST_INDEX, Slices};
 use crate::view::Side;
@@ -20,6 +21,7 @@ impl Operands<'_> {
             self.ends()[side].raw.layout.shape()[self.rules.axes[side]],
         );
         let mut slices = vec_with_capacity::<i64>(count)?;
+        advise_huge_pages(slices.as_mut_ptr().cast(), count * size_of::<i64>());
         let held;
         let listed = if indices.raw.memory == Memory::Host {
             indices
@@ -31,6 +33,11 @@ impl Operands<'_> {
             dtype if dtype == DType::I32 => append::<i32>(&mut slices, listed)?,
             dtype if dtype == DType::U32 => append::<u32>(&mut slices, listed)?,
             _ => append::<i64>(&mut slices, listed)?,
+        }
+        // The usual indices need no change, which a loop of vectors finds out.
+        let last = extent as i64 - 1;
+        if (slices.iter()).fold(0, |signs, &slice| signs | slice | last.wrapping_sub(slice)) >= 0 {
+            return Ok(Some(slices));
         }
         for (position, slice) in slices.iter_mut().enumerate() {
             let value = *slice;
@@ -70,8 +77,11 @@ impl Operands<'_> {
 
 /// Adds indices of type `T`, which lie on the host.
 fn append<T: Pod + Into<i64>>(slices: &mut Vec<i64>, indices: Side) -> Result<()> {
-    let values = indices.view().into_typed::<T>()?.iter()?;
-    values.for_each(|value| slices.push(value.into()));
+    let view = indices.view().into_typed::<T>()?;
+    match view.as_slice() {
+        Ok(values) => slices.extend(values.iter().map(|&value| value.into())),
+        Err(_) => view.iter()?.for_each(|value| slices.push(value.into())),
+    }
     Ok(())
 }
 

@@ -131,10 +131,25 @@ impl Vectorised for UnitSlices<'_> {
                     )
                 };
             }
+            // Single elements side by side take no multiplication.
+            macro_rules! elements {
+                ($size:literal) => {{
+                    let copy = |_, at: Addresses| at.dst.copy_from_nonoverlapping(at.src, $size);
+                    match places.strides {
+                        [$size, $size] => Places {
+                            strides: [$size; 2],
+                            ..places
+                        }
+                        .each::<V>(copy),
+                        _ => places.each::<V>(copy),
+                    }
+                }};
+            }
             match bytes {
-                1 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 1)),
-                2 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 2)),
-                4 => each!(|at| at.dst.copy_from_nonoverlapping(at.src, 4)),
+                1 => elements!(1),
+                2 => elements!(2),
+                4 => elements!(4),
+                8 => elements!(8),
                 ..CACHE_LINE => each!(|at| short(at.dst, at.src, bytes)),
                 CACHE_LINE.. if streams => each!(|at| stream_row::<V>(at, bytes, |_| ())),
                 CACHE_LINE => each!(|at| at.dst.copy_from_nonoverlapping(at.src, CACHE_LINE)),

@@ -60,12 +60,21 @@ impl Buffered {
                 tile /= count;
             }
             let [shifts @ .., place] = shifts;
+            let mut slices = slices.map(|list| list.map(|it| &it[place as usize..]));
+            if let (1.., Some(picked)) = (self.listed, slices[SRC]) {
+                // SAFETY: the scratch begins with this list, which no pass writes.
+                let kept = unsafe { std::slice::from_raw_parts_mut(scratch.cast(), self.listed) };
+                for (place, (kept, &slice)) in (0..).zip(kept.iter_mut().zip(picked)) {
+                    *kept = if slice < 0 { -1 } else { place };
+                }
+                slices[DST] = Some(kept);
+            }
             for pass in &self.passes {
                 let (mut at, mut lists) = (first.shifted(shifts), [None; 2]);
                 for side in [DST, SRC] {
                     match pass.buffered[side] {
                         true => at.0[side] = scratch,
-                        false => lists[side] = slices[side].map(|list| &list[place as usize..]),
+                        false => lists[side] = slices[side],
                     }
                 }
                 // SAFETY: the tile lies in the map and fits the buffers, after which each pass has its room.

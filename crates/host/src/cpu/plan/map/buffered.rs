@@ -13,8 +13,8 @@ use crate::cpu::plan::Stores;
 use crate::cpu::plan::convert::sides;
 use crate::cpu::plan::tile::Tile;
 use crate::cpu::thresholds::*;
-use crate::cpu::vector::{CACHE_LINE, Isa};
-use crate::problem::{Axis, AxisList, DST, Elements, Indexed, Map, SRC, Shifts, reduce};
+use crate::cpu::vector::{CACHE_LINE, Isa, LANE};
+use crate::problem::{Axis, AxisList, DST, Elements, Indexed, Map, Run, SRC, Shifts, reduce};
 
 /// One of the maps that a tile takes.
 pub(in crate::cpu) struct Pass {
@@ -30,15 +30,21 @@ pub(in crate::cpu) struct Buffered {
     /// The loops over tiles, each with its step. The fifth operand counts places.
     pub(in crate::cpu) tiles: Vec<(Axis<5>, usize)>,
     pub(in crate::cpu) passes: Vec<Pass>,
-    /// The scratch bytes that the buffers take. The passes have what follows.
+    /// A destination with no indices must still skip places. Then the scratch begins with a list of
+    /// so many, which each tile makes from the source's.
+    pub(in crate::cpu) listed: usize,
+    /// The scratch bytes that the list and the buffers take. The passes have what follows.
     pub(in crate::cpu) buffers: usize,
 }
 
 /// Whether buffers gain more than their passes cost.
 fn pays(map: &Map, indexed: &Indexed) -> bool {
-    let (inner, size) = (split(map).1, map.elements.widest());
-    let slice = inner.iter().fold(size, |bytes, axis| bytes * axis.extent);
-    let is_unit = inner.is_empty() && matches!(map.elements, Elements::Bits(_));
+    let inner = split(map).1;
+    let slice: usize = inner.iter().map(|axis| axis.extent).product();
+    let is_short = match map.elements {
+        Elements::Bits(bytes) => (2..SHORT_SLICES[0]).contains(&slice) && bytes <= LANE,
+        Elements::Converted(..) => slice < SHORT_SLICES[1],
+    };
     let shares_lines = |side: usize| {
         let stride = indexed.axis.strides[side].unsigned_abs();
         indexed.is_within(side, CLOSE_SLICES)
@@ -46,12 +52,9 @@ fn pays(map: &Map, indexed: &Indexed) -> bool {
                 .iter()
                 .any(|axis| axis.strides[side].unsigned_abs() > stride)
     };
-    // The pass that writes a destination with no indices would not know what to skip.
-    let can_skip = !indexed.skips_negative || indexed.lookups[DST].is_some();
-    can_skip
-        && indexed.axis.extent > 1
+    indexed.axis.extent > 1
         && map.count() >= UNSCHEDULED_UNITS
-        && ((!is_unit && slice < SHORT_SLICE) || shares_lines(DST) || shares_lines(SRC))
+        && (is_short || (indexed.axis.extent >= 4 && (shares_lines(DST) || shares_lines(SRC))))
 }
 
 /// The strides of a buffer in the order of one `side` of a tile, whose first axis is the indexed one.
@@ -59,13 +62,20 @@ fn pays(map: &Map, indexed: &Indexed) -> bool {
 fn buffer(axes: &[Axis<4>], side: usize, size: usize) -> (Vec<isize>, isize, usize) {
     let mut order =
         Vec::from_iter((0..axes.len()).filter(|&at| at == 0 || axes[at].strides[side] != 0));
-    // A loop over a few places would cost more than its moves.
-    order.sort_by_key(|&at| {
-        (
-            at == 0 && axes[0].extent < MANY_PLACES,
-            axes[at].strides[side].unsigned_abs(),
-        )
-    });
+    order.sort_by_key(|&at| axes[at].strides[side].unsigned_abs());
+    // Only a long loop that moves one unit at each place is quick. Otherwise each place takes a whole slice.
+    let (faster, mut unit) = (
+        order.partition_point(|&at| {
+            axes[at].strides[side].unsigned_abs() < axes[0].strides[side].unsigned_abs()
+        }),
+        Run::new(size, 1),
+    );
+    let is_unit = order[..faster]
+        .iter()
+        .all(|&at| unit.join(axes[at].strides[side].unsigned_abs(), axes[at].extent));
+    if !is_unit || axes[0].extent < MANY_PLACES {
+        order[faster..].rotate_left(1);
+    }
     let (mut strides, mut origin, mut bytes) = (vec![0; axes.len()], 0, size);
     for at in order {
         let is_flipped = at > 0 && axes[at].strides[side] < 0;
@@ -84,9 +94,17 @@ impl Buffered {
     /// `None` if the map is better done directly.
     pub(super) fn new(map: &Map, isa: Isa, stores: Stores) -> Option<Self> {
         let indexed = map.indexed.filter(|it| pays(map, it))?;
-        let (sizes, has_indices) = (map.elements.bytes(), indexed.lookups.map(|it| it.is_some()));
+        let (sizes, mut has_indices) =
+            (map.elements.bytes(), indexed.lookups.map(|it| it.is_some()));
         let (mut axes, tiles) = Self::tiles(map, &indexed);
-        let (mut passes, mut buffers, mut origins) = (Vec::new(), 0, [0; 4]);
+        let listed = if indexed.skips_negative && !has_indices[DST] {
+            axes[0].extent
+        } else {
+            0
+        };
+        has_indices[DST] |= listed > 0;
+        let mut buffers = (listed * size_of::<i64>()).next_multiple_of(CACHE_LINE);
+        let (mut passes, mut origins) = (Vec::new(), [0; 4]);
         let mut pass =
             |axes: AxisList<4>, elements, indexed, buffered: [bool; 2], origins: Shifts<4>| {
                 let (axes, shifts) = reduce(axes.into_iter());
@@ -135,6 +153,7 @@ impl Buffered {
         Some(Self {
             tiles,
             passes,
+            listed,
             buffers,
         })
     }
@@ -148,7 +167,7 @@ impl Buffered {
         let long = [DST, SRC].map(|side| {
             match indexed.lookups[side].is_some() && indexed.is_within(side, CACHE_LINE) {
                 true => PICKED_RUN,
-                false => LONG_RUN / 2,
+                false => LONG_RUN / 4,
             }
         });
         let mut tile = Tile::new(
