@@ -119,8 +119,6 @@ struct Period {
     vectors: usize,
     /// From one period to the next in the source.
     shift: isize,
-    /// How many periods make a stretch, in which vectors with the same masks go together.
-    together: usize,
 }
 
 impl Shuffle {
@@ -268,7 +266,6 @@ impl Shuffle {
             inner.skip(skip).all(repeats).then_some(Period {
                 vectors: period,
                 shift,
-                together: MOST_BYTES / (period * pitch),
             })
         });
         let mut shuffle = Self {
@@ -295,7 +292,7 @@ impl Shuffle {
     /// Adds whole periods to a box that is a step of the loop `along`, since each box has a cost
     /// of its own. They need no more picks: only the last vector moves.
     fn lengthen(&mut self, along: &mut Loop) {
-        let Some(Period { vectors, shift, .. }) = self.period else {
+        let Some(Period { vectors, shift }) = self.period else {
             return;
         };
         let (bytes, extent) = (vectors * self.pitch, along.axis.extent);
@@ -375,39 +372,62 @@ impl<const EACH: usize, const GAPS: bool> Vectors<'_, EACH, GAPS> {
                 };
             }
             if let (1.., Some(period)) = (EACH, self.0.period) {
-                // Vectors with the same masks go together, so that those stay in registers. In a
-                // long stretch, the first of them would meet every miss.
-                let (step, shift) = (period.vectors * pitch, period.shift);
-                let (stretch, mut start, mut from) = (period.together * step, 0, src);
-                while start < bytes - P::BYTES {
-                    let end = (bytes - P::BYTES).min(start + stretch + 1);
-                    for first in 1..=period.vectors {
-                        let picks = picks.add(first * EACH).cast::<[Pick; EACH]>().read();
-                        let masks = masks.add(first * EACH).cast::<[Mask; EACH]>().read();
-                        let (mut at, mut src) = (start + first * pitch, from);
-                        macro_rules! stretch {
-                            ($joined:literal) => {
-                                while at < end {
+                let (end, mut at, mut from) = (bytes - P::BYTES, pitch, src);
+                // The picks of a short period stay in registers.
+                macro_rules! periods {
+                    ($joined:literal, $vectors:expr, $picks:expr, $masks:expr) => {{
+                        let (vectors, picks, masks) = ($vectors, $picks, $masks);
+                        let step = vectors * pitch;
+                        while at + step - pitch < end {
+                            let (start, stop) = (at, (end + pitch - step).min(at + MOST_BYTES));
+                            while at < stop {
+                                for first in (0..vectors).map(|vector| vector * EACH) {
                                     advance!(
                                         $joined,
-                                        src,
-                                        picks.as_ptr(),
-                                        masks.as_ptr(),
+                                        from,
+                                        picks.add(first),
+                                        masks.add(first),
                                         dst.add(at)
                                     );
-                                    (at, src) = (at + step, src.wrapping_offset(shift));
+                                    at += pitch;
                                 }
-                            };
+                                from = from.wrapping_offset(period.shift);
+                            }
+                            traffic.tick::<V>(at - start);
                         }
-                        match self.0.joined || P::BYTES != 2 * LANE {
-                            true => stretch!(true),
-                            false => stretch!(false),
+                    }};
+                    ($joined:literal, $vectors:literal) => {{
+                        let picks = picks.add(EACH).cast::<[[Pick; EACH]; $vectors]>().read();
+                        let masks = masks.add(EACH).cast::<[[Mask; EACH]; $vectors]>().read();
+                        periods!(
+                            $joined,
+                            $vectors,
+                            picks.as_ptr().cast::<Pick>(),
+                            masks.as_ptr().cast::<Mask>()
+                        )
+                    }};
+                    ($joined:literal) => {{
+                        match period.vectors {
+                            1 => periods!($joined, 1),
+                            3 if P::BYTES == 2 * LANE => periods!($joined, 3),
+                            vectors => periods!($joined, vectors, picks.add(EACH), masks.add(EACH)),
                         }
-                    }
-                    traffic.tick::<V>(stretch.min(bytes - start));
-                    start += stretch;
-                    from = from.wrapping_offset(period.together as isize * shift);
+                        for (vector, at) in (1..).zip((at..end).step_by(pitch)) {
+                            advance!(
+                                $joined,
+                                from,
+                                picks.add(vector * EACH),
+                                masks.add(vector * EACH),
+                                dst.add(at)
+                            );
+                        }
+                    }};
                 }
+                match self.0.joined || P::BYTES != 2 * LANE {
+                    true => periods!(true),
+                    false => periods!(false),
+                }
+                traffic.tick::<V>(bytes + pitch - at);
                 let at = self.0.picks.len() - EACH;
                 advance!(false, src, picks.add(at), masks.add(at), last);
             } else if self.0.joined {
