@@ -8,11 +8,9 @@ pub(super) mod loops;
 mod rows;
 mod shuffle;
 pub(super) mod slices;
-mod small_floats;
 pub(super) mod traffic;
 mod transpose;
 mod units;
-mod wide_numbers;
 
 pub(super) use units::run_tiny;
 

@@ -83,6 +83,12 @@ pub(super) trait Vector: Copy {
     unsafe fn fence() {}
 }
 
+/// The offset of each vector in so many `bytes`.
+#[inline(always)]
+pub(super) fn vectors<V: Vector>(bytes: usize) -> impl Iterator<Item = usize> {
+    (0..bytes / V::BYTES).map(|vector| vector * V::BYTES)
+}
+
 /// For each byte of a vector, its place in a window, or [`Mask::NONE`].
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]

@@ -11,14 +11,10 @@ use super::small_floats::Widened;
 const TWO_32: f64 = (1u64 << 32) as f64;
 const TWO_52: f64 = (1u64 << 52) as f64;
 
-/// Whether [`apply`] leaves an `f32` for this destination, which [`Number::from_f32`] is to finish.
-/// A loop of its own does that on twice as many numbers at a time.
-#[inline(always)]
-pub(super) fn is_unfinished(dst: Number) -> bool {
-    dst.bytes() < 4
-}
-
 /// [`Conversion::apply`] for a conversion whose pivot is `f64`, in this machine's byte order.
+///
+/// For a destination of one or two bytes it leaves an `f32`, which [`Number::from_f32`] is to
+/// finish. A loop of its own does that on twice as many numbers at a time.
 #[inline(always)]
 pub(super) fn apply(conversion: Conversion, bits: u64, factors: [u64; 2]) -> u64 {
     let ([dst, src], rescales) = (conversion.numbers, conversion.rescales);
@@ -36,7 +32,7 @@ pub(super) fn apply(conversion: Conversion, bits: u64, factors: [u64; 2]) -> u64
     match dst {
         Number::F64 => dst.from_f64::<Widened>(value, rescales),
         Number::F32 => dst.from_f32::<Widened>(value as f32, rescales).into(),
-        _ if is_unfinished(dst) => by_way_of_f32(dst, value).to_bits().into(),
+        _ if dst.bytes() < 4 => by_way_of_f32(dst, value).to_bits().into(),
         _ if rescales => to_integer(dst, value.round_ties_even()),
         _ => to_integer(dst, value.trunc()),
     }

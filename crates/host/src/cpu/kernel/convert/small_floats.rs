@@ -6,9 +6,9 @@
 
 use std::mem::MaybeUninit;
 
-use restride_layout::convert::Number;
+use restride_layout::convert::{Conversion, Number};
 
-use crate::cpu::vector::Vector;
+use crate::cpu::vector::{Vector, vectors};
 
 /// Whether a loop sees this type as `f32`, with [`widen`] before it or [`narrow`] after it.
 #[inline(always)]
@@ -42,6 +42,21 @@ restride_layout::standard_arithmetic!(Widened {
     }
 });
 
+/// The bits of the `f32` that a conversion with that pivot would encode.
+#[inline(always)]
+pub(super) fn to_f32(conversion: Conversion, bits: u64, factors: [u64; 2]) -> u64 {
+    let (value, factor) = (
+        conversion.numbers[1].to_f32::<Widened>(bits as u32),
+        |at: usize| f32::from_bits(factors[at] as u32),
+    );
+    let value = if conversion.rescales {
+        value.mul_add(factor(0), factor(1))
+    } else {
+        value
+    };
+    value.to_bits().into()
+}
+
 /// Fills a group of `f32` from one of `number`.
 ///
 /// # Safety
@@ -68,7 +83,7 @@ pub(super) unsafe fn widen<V: Vector, const GROUP: usize>(
             }
             from = halves.cast();
         }
-        for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+        for byte in vectors::<V>(4 * GROUP) {
             V::widen_f16(to.add(byte), from.add(byte / 2));
         }
     }
@@ -92,7 +107,7 @@ pub(super) unsafe fn narrow<V: Vector, const GROUP: usize>(
     };
     // SAFETY: each access lies in one of the three groups, and the halves are written before they are read.
     unsafe {
-        for byte in (0..4 * GROUP / V::BYTES).map(|vector| vector * V::BYTES) {
+        for byte in vectors::<V>(4 * GROUP) {
             V::narrow_to_f16(halves.add(byte / 2), from.add(byte));
         }
         if number == Number::F16 {
