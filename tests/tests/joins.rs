@@ -314,3 +314,25 @@ fn empty_sources_and_results_are_no_trouble() {
     let rolled = Join::roll(many.view(), &Vec::from_iter((1..=60).map(|axis| (axis, 1)))).unwrap();
     assert!(rolled.to_array(Place::Host).unwrap().is_empty());
 }
+
+#[test]
+fn many_short_rows_join_on_the_cpu() {
+    (0..120).into_par_iter().for_each(|seed| {
+        let rng = &mut Rng::seed_from_u64(seed);
+        let (size, rows) = (
+            *[1, 2, 3, 4].choose(rng).unwrap(),
+            [rng.random_range(1..700), rng.random_range(30..300)],
+        );
+        let widths = Vec::from_iter((0..rng.random_range(2..6)).map(|_| rng.random_range(0..4)));
+        let mut array = |width| random(rng, &[rows[0], rows[1], width], size, Place::Host);
+        let srcs = Vec::from_iter(widths.iter().map(|&width| array(width)));
+        let (mut dst, mut end) = (array(widths.iter().sum()), 0);
+        dst.join_from(&Join::concatenate(srcs.iter().map(Array::view), 2).unwrap())
+            .unwrap();
+        for (src, width) in srcs.iter().zip(widths) {
+            end += width;
+            let part = dst.view().slice(s![.., .., end - width..end]).unwrap();
+            assert!(bytes(part) == bytes(src.view()), "seed {seed}");
+        }
+    });
+}

@@ -1,6 +1,7 @@
 //! Does a join by copies.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::{How, Join, Padding};
@@ -8,7 +9,8 @@ use crate::copy::copy;
 use crate::copy::operation::to_array;
 use crate::view::{Side, as_one_call};
 use crate::{
-    Batch, Element, Memory, Operation, Options, Place, Result, Slice, View, ViewMut, threads,
+    Array, Batch, Element, Memory, Operation, Options, Order, Place, Result, Slice, View, ViewMut,
+    threads,
 };
 
 /// A batch runs once it has so many pairs. A roll along many axes has more than memory should hold.
@@ -17,6 +19,12 @@ const MOST_PAIRS: usize = 1 << 16;
 const SHORT_RUN: usize = 256;
 /// The bytes in such a part, for each thread.
 const PART: usize = 512 << 10;
+/// Runs that average fewer bytes, in rows under the next size, would move one by one. They are
+/// put in planes first, which one copy then interleaves in vectors.
+const WOVEN_RUN: usize = 8;
+const WOVEN_ROW: usize = 64;
+/// Fewer bytes do not repay allocating the planes.
+const WOVEN_BYTES: usize = 16 << 10;
 
 /// The part of a destination in a range of one axis. The copies that get such parts never meet.
 #[inline]
@@ -156,6 +164,23 @@ fn concatenate<'a>(
                 )
             });
     }
+    let row = shape[axis].saturating_mul(stride(axis));
+    let is_woven = on_cpu
+        && stride(axis) == dst.dtype().size()
+        && row < (WOVEN_RUN * srcs.len()).min(WOVEN_ROW)
+        && dst.byte_len() >= WOVEN_BYTES;
+    // With no memory for the planes, the plain way still works.
+    match is_woven.then(|| planes(dst, axis)) {
+        Some(Ok(mut planes)) => {
+            in_turn(&planes.view_mut(), srcs, axis, options)?;
+            copy(dst.side(), planes.side(), options)
+        }
+        _ => in_turn(dst, srcs, axis, options),
+    }
+}
+
+/// Copies each source to its part of the destination.
+fn in_turn<'a>(dst: &ViewMut<'a>, srcs: &[View<'a>], axis: usize, options: &Options) -> Result<()> {
     let (mut copies, mut start) = (Copies::new(dst, srcs, options), 0);
     for src in srcs {
         let end = start + src.shape()[axis];
@@ -163,6 +188,13 @@ fn concatenate<'a>(
         start = end;
     }
     copies.finish()
+}
+
+/// An unwritten host array that is like `dst`, but has `axis` as its slowest.
+fn planes(dst: &ViewMut, axis: usize) -> Result<Array> {
+    let mut order = Vec::from_iter(0..dst.rank());
+    order.sort_by_key(|&at| (at != axis, Reverse(dst.byte_strides()[at].unsigned_abs())));
+    Array::unwritten(dst.shape(), dst.dtype(), Order::Axes(&order), Place::Host)
 }
 
 /// Adds the pairs for the first axes, which have these `shifts`.

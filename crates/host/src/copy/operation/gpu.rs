@@ -81,7 +81,7 @@ fn check_indices(
         }
         let slices = operands.slices_of(side, options)?.unwrap_or_default();
         // A repeat is no fault where the source skips one of the two.
-        if side == DST && check_distinct(&slices).is_err() {
+        if side == DST && check_distinct(&slices, operands.extent(DST)).is_err() {
             operands.slices(options)?;
             continue;
         }

@@ -10,16 +10,18 @@ use crate::view::Side;
 use crate::{DType, Error, Memory, Options, Place, Result, vec_with_capacity};
 
 impl Operands<'_> {
+    /// The slices that a side with indices has.
+    pub(super) fn extent(&self, side: usize) -> usize {
+        self.ends()[side].raw.layout.shape()[self.rules.axes[side]]
+    }
+
     /// The slices that one side's indices name. This waits for indices on a GPU.
     pub(super) fn slices_of(&self, side: usize, options: &Options) -> Result<Option<Vec<i64>>> {
         let Some(indices) = self.sides[DST_INDEX + side] else {
             return Ok(None);
         };
         options.wait_before(indices.raw.memory)?;
-        let (count, extent) = (
-            indices.raw.layout.len(),
-            self.ends()[side].raw.layout.shape()[self.rules.axes[side]],
-        );
+        let (count, extent) = (indices.raw.layout.len(), self.extent(side));
         let mut slices = vec_with_capacity::<i64>(count)?;
         advise_huge_pages(slices.as_mut_ptr().cast(), count * size_of::<i64>());
         let held;
@@ -29,14 +31,12 @@ impl Operands<'_> {
             held = to_array(&indices.view(), Place::Host, options)?;
             held.side()
         };
-        match listed.raw.dtype {
-            dtype if dtype == DType::I32 => append::<i32>(&mut slices, listed)?,
-            dtype if dtype == DType::U32 => append::<u32>(&mut slices, listed)?,
-            _ => append::<i64>(&mut slices, listed)?,
-        }
-        // The usual indices need no change, which a loop of vectors finds out.
-        let last = extent as i64 - 1;
-        if (slices.iter()).fold(0, |signs, &slice| signs | slice | last.wrapping_sub(slice)) >= 0 {
+        let are_plain = match listed.raw.dtype {
+            dtype if dtype == DType::I32 => append::<i32>(&mut slices, listed, extent)?,
+            dtype if dtype == DType::U32 => append::<u32>(&mut slices, listed, extent)?,
+            _ => append::<i64>(&mut slices, listed, extent)?,
+        };
+        if are_plain {
             return Ok(Some(slices));
         }
         for (position, slice) in slices.iter_mut().enumerate() {
@@ -70,31 +70,36 @@ impl Operands<'_> {
         }
         slices[DST]
             .as_deref()
-            .map_or(Ok(()), check_distinct)
+            .map_or(Ok(()), |it| check_distinct(it, self.extent(DST)))
             .map(|()| slices)
     }
 }
 
-/// Adds indices of type `T`, which lie on the host.
-fn append<T: Pod + Into<i64>>(slices: &mut Vec<i64>, indices: Side) -> Result<()> {
-    let view = indices.view().into_typed::<T>()?;
-    match view.as_slice() {
-        Ok(values) => slices.extend(values.iter().map(|&value| value.into())),
-        Err(_) => view.iter()?.for_each(|value| slices.push(value.into())),
-    }
-    Ok(())
+/// Adds indices of type `T`, which lie on the host. Returns whether all are in `0..extent`.
+fn append<T: Pod + Into<i64>>(slices: &mut Vec<i64>, indices: Side, extent: usize) -> Result<bool> {
+    let (view, last) = (indices.view().into_typed::<T>()?, extent as i64 - 1);
+    // With no branch, the compiler can turn the loop into vectors.
+    let signs = |signs: i64, slice: i64| signs | slice | last.wrapping_sub(slice);
+    let Ok(values) = view.as_slice() else {
+        view.iter()?.for_each(|value| slices.push(value.into()));
+        return Ok(slices.iter().copied().fold(0, signs) >= 0);
+    };
+    // Each part is checked while it is in L1, and in the list, which no other thread can change.
+    let parts = values.chunks(1024).fold(0, |before, values| {
+        let start = slices.len();
+        slices.extend(values.iter().map(|&value| value.into()));
+        slices[start..].iter().copied().fold(before, signs)
+    });
+    Ok(parts >= 0)
 }
 
-/// Fails if a slice is named twice.
-pub(super) fn check_distinct(slices: &[i64]) -> Result<()> {
+/// Fails if one of so many slices is named twice.
+pub(super) fn check_distinct(slices: &[i64], extent: usize) -> Result<()> {
     let (kept, mut marks) = (
         slices.iter().copied().filter(|&slice| slice >= 0),
         Vec::<u64>::new(),
     );
-    let words = slices
-        .iter()
-        .max()
-        .map_or(0, |&most| most.max(0) as usize / 64 + 1);
+    let words = extent.div_ceil(64);
     // A bit for each slice is quickest, unless the indices are few and far between.
     let repeated = if words <= 4 * slices.len() {
         make_room(&mut marks, words).map(|()| marks.resize(words, 0))?;

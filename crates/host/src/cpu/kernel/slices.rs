@@ -70,7 +70,7 @@ impl Places<'_> {
                 act(place, at);
             }
         }
-        // Slices of a few bytes cost little more than this loop, so the usual case gets a tighter one.
+        // Slices of a few bytes cost little more than this loop, so the usual cases get tighter ones.
         if let [None, Some(slices)] = self.slices {
             // Picks within a row have no order that the processor could foresee, so the next is asked for.
             let ((mut line, lines), first) = (self.next_row, self.first);
@@ -94,6 +94,18 @@ impl Places<'_> {
                             ]),
                         );
                     }
+                }
+            }
+            return;
+        }
+        if let [Some(slices), None] = self.slices {
+            for (place, &slice) in (asking..).zip(&slices[asking..end]) {
+                if !self.skips || slice >= 0 {
+                    let shifts = [
+                        slice as isize * self.strides[DST],
+                        place as isize * self.strides[SRC],
+                    ];
+                    act(place, self.first.shifted(shifts));
                 }
             }
             return;

@@ -118,7 +118,12 @@ impl Job {
     pub(in crate::cpu) fn plan(self, axes: &[Axis<4>]) -> Vec<Tiling> {
         let [dst, src] = self.conversion.bytes();
         let copy = sides(axes, dst.max(src));
+        let is_far = self.stores == Stores::Streamed || copy.bytes() >= WORTH_PREFETCHING;
+        let is_dense = self.conversion.swapped == [false; 2]
+            && matches!(axes, [axis] if axis.strides == [dst as isize, src as isize, 0, 0]);
         let mut tile = match (copy.bytes() < BEYOND_L2, self.isa.fills_lines()) {
+            // One dense run keeps nothing in the cache, and each tile costs it two groups.
+            _ if is_dense && !is_far => whole_tile(axes, copy.unit),
             (true, _) => Tile::new(&copy, SMALL_TILE, SMALL_TILE, [LONG_RUN / 2; 2]),
             (false, true) => Tile::new(&copy, SMALL_TILE, LARGE_TILE, [LONG_RUN / 2; 2]),
             (false, false) => Tile::new(&copy, LARGE_TILE / 2, LARGE_TILE, CONVERTED_RUNS),
@@ -156,7 +161,6 @@ impl Job {
                 }));
             }
         }
-        let is_far = self.stores == Stores::Streamed || copy.bytes() >= WORTH_PREFETCHING;
         boxes
             .into_iter()
             .map(|(inner, outer, shifts)| self.tiling(&inner, outer, shifts, is_far))

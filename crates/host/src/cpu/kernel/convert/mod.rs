@@ -125,6 +125,21 @@ impl Converter {
                     last(self.isa, Numbers { src: pivots, ..at }, groups, traffic);
                 }
             };
+            if count >= GROUP && at.src != at.dst {
+                // Groups may overlap here. One at each end lets those between store whole lines.
+                let head = match count >= 8 * GROUP {
+                    true => at.dst.addr().wrapping_neg() % CACHE_LINE / self.bytes[0],
+                    false => 0,
+                };
+                if head > 0 {
+                    convert(at, GROUP);
+                }
+                convert(at.skip(head, self.bytes), (count - head) / GROUP * GROUP);
+                if !(count - head).is_multiple_of(GROUP) {
+                    convert(at.skip(count - GROUP, self.bytes), GROUP);
+                }
+                return;
+            }
             let (whole, rest) = (count / GROUP * GROUP, count % GROUP);
             convert(at, whole);
             if rest > 0 {

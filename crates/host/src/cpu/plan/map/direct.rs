@@ -94,7 +94,9 @@ impl Direct {
                 Some(lookup) => lookup.slices.saturating_mul(it.axis.strides[side].unsigned_abs()) >= WORTH_PREFETCHING,
                 None => stores == Stores::Streamed && count * sizes[side] >= CACHE_LINE,
             });
-            match is_far && count * sizes[side] <= 2 * SMALL_TILE {
+            // A loop over single elements is so short that the processor itself runs far enough ahead.
+            let is_single = matches!(slice, Slice::Unit(..=8, _));
+            match is_far && !is_single && count * sizes[side] <= 2 * SMALL_TILE {
                 // Only the partial lines at a streamed unit's ends are read.
                 true if side == DST && matches!(slice, Slice::Unit(bytes, true) if !bytes.is_multiple_of(CACHE_LINE)) => vec![0, sizes[DST] as isize - 1],
                 true if side == SRC || !is_streamed => whole_tile(&inner, sizes[side]).lines(side),
