@@ -2,7 +2,7 @@
 
 use crate::problem::{Axis, AxisList, Canonical, Part, Shifts};
 
-/// At least `wanted` parts, which together are `copy`.
+/// At least `wanted` parts, if it has so many bytes, which together are `copy`.
 pub(super) fn cut(copy: &Canonical, wanted: usize) -> Vec<Part> {
     let reduced = |(axes, shifts)| Part::new(1, axes).shifted(shifts);
     let boxes = boxes(AxisList::from_iter(copy.byte_axes()), wanted);
@@ -15,8 +15,11 @@ pub(super) fn boxes<const N: usize>(
     wanted: usize,
 ) -> Vec<(AxisList<N>, Shifts<N>)> {
     let mut boxes = vec![(axes, [0; N])];
-    while boxes.len() < wanted {
-        boxes = boxes.into_iter().flat_map(halve).collect();
+    let can_halve = |(axes, _): &(AxisList<N>, _)| axes.iter().any(|axis| axis.extent > 1);
+    while boxes.len() < wanted && boxes.iter().any(can_halve) {
+        // Odd extents leave some boxes with one element before others.
+        let (large, single): (Vec<_>, Vec<_>) = boxes.into_iter().partition(can_halve);
+        boxes = large.into_iter().flat_map(halve).chain(single).collect();
     }
     boxes
 }
@@ -49,8 +52,21 @@ fn halve<const N: usize>(
 
 #[cfg(test)]
 mod tests {
-    use crate::problem::Part;
     use crate::problem::tests::{moves, random_copy, sorted};
+    use crate::problem::{Axis, Part};
+
+    #[test]
+    fn a_single_element_is_never_halved() {
+        let axes = (0..6).map(|at| Axis::new(3, 3isize.pow(at), 3isize.pow(5 - at)));
+        for wanted in [68, 729, 1000] {
+            let boxes = super::boxes(axes.clone().collect(), wanted);
+            let counts = boxes
+                .iter()
+                .map(|it| it.0.iter().map(|axis| axis.extent).product::<usize>());
+            assert!(boxes.len() >= wanted.min(729) && counts.clone().all(|count| count > 0));
+            assert_eq!(counts.sum::<usize>(), 729);
+        }
+    }
 
     #[test]
     fn parts_together_make_every_move_once() {
