@@ -7,6 +7,9 @@ use crate::cpu::thresholds::{LEAST_STREAMED, READ_AHEAD};
 use crate::cpu::vector::{CACHE_LINE, LANE, Vector, memcpy_takes_any_alignment};
 use crate::problem::{Addresses, Canonical};
 
+/// The addresses that a processor tells apart before it has translated them.
+const PAGE: usize = 4096;
+
 /// A unit of more than a line.
 pub(super) struct Row {
     pub(super) bytes: usize,
@@ -67,9 +70,7 @@ pub(super) unsafe fn copy_ends(row: Addresses, bytes: usize) -> (Addresses, usiz
     (row.shifted([head as isize; 2]), lines)
 }
 
-/// Stores `LINES` lines past the caches, and returns the next. All are loaded first: a load waits
-/// for an earlier stream to the same place in any page, which would halve the speed of a destination
-/// that lies a few bytes further into its page than the source does.
+/// Stores `LINES` lines past the caches, once all are loaded, and returns the next.
 ///
 /// # Safety
 /// The lines must be valid and their destination aligned, and the processor must have `V`.
@@ -99,24 +100,30 @@ pub(super) unsafe fn stream_row<V: Vector>(
     bytes: usize,
     mut done: impl FnMut(usize),
 ) {
+    // A load waits for a recent stream to the same place in any page. That would halve the speed of
+    // a destination that lies a little further into its page than the source does, so there a few
+    // lines are loaded first. That suits short rows too, but other long ones are quicker line by line.
     const LINES: usize = 4;
+    let lead = row.dst.addr().wrapping_sub(row.src.addr()) % PAGE;
     // SAFETY: the lines lie inside the row, and a prefetch takes any address.
     unsafe {
         let (mut line, mut left) = copy_ends(row, bytes);
-        while left >= LINES {
-            left -= LINES;
-            if left * CACHE_LINE >= READ_AHEAD {
-                for at in 0..LINES {
-                    V::prefetch(line.src.add(READ_AHEAD + at * CACHE_LINE), false);
+        macro_rules! steps {
+            ($lines:expr) => {
+                while left >= $lines {
+                    left -= $lines;
+                    for at in (0..$lines).take_while(|_| left * CACHE_LINE >= READ_AHEAD) {
+                        V::prefetch(line.src.add(READ_AHEAD + at * CACHE_LINE), false);
+                    }
+                    line = stream_lines::<V, { $lines }>(line);
+                    done($lines * CACHE_LINE);
                 }
-            }
-            line = stream_lines::<V, LINES>(line);
-            done(LINES * CACHE_LINE);
+            };
         }
-        for _ in 0..left {
-            line = stream_lines::<V, 1>(line);
+        if (1..2 * CACHE_LINE).contains(&lead) || bytes <= PAGE {
+            steps!(LINES);
         }
-        done(left * CACHE_LINE);
+        steps!(1);
     }
 }
 

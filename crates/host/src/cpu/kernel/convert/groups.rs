@@ -14,7 +14,7 @@ use crate::cpu::vector::{Isa, Vector, Vectorised, vectors};
 
 /// So many groups, from the number with the code `SRC` to that with `DST`.
 struct Groups<'a, 'b, const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool>(
-    Numbers,
+    &'a Numbers,
     usize,
     &'a mut Traffic<'b>,
 );
@@ -54,7 +54,7 @@ impl<const DST: u32, const SRC: u32, const RESCALES: bool, const COMPLEX: bool> 
 {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let Self(mut at, groups, traffic) = self;
+        let Self(&(mut at), groups, traffic) = self;
         let conversion = Conversion {
             rescales: RESCALES,
             to_complex: COMPLEX,
@@ -182,7 +182,7 @@ unsafe fn store<V: Vector>(to: *mut u8, from: *const u8, size: usize, packs: boo
     }
 }
 
-pub(super) type Loop = unsafe fn(Isa, Numbers, usize, &mut Traffic);
+pub(super) type Loop = unsafe fn(Isa, &Numbers, usize, &mut Traffic);
 
 /// The loop for a conversion, if there is one. It ignores byte order.
 pub(super) fn find(conversion: Conversion) -> Option<Loop> {

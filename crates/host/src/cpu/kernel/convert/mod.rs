@@ -115,14 +115,14 @@ impl Converter {
             };
             let mut convert = |at: Numbers, count: usize| {
                 let Some(first) = self.first else {
-                    return last(self.isa, at, count / GROUP, traffic);
+                    return last(self.isa, &at, count / GROUP, traffic);
                 };
                 let mut pivots = MaybeUninit::<[Mask; 8 * CHUNK / CACHE_LINE]>::uninit();
                 let pivots = pivots.as_mut_ptr().cast::<u8>();
                 for done in (0..count).step_by(CHUNK) {
                     let (at, groups) = (at.skip(done, self.bytes), CHUNK.min(count - done) / GROUP);
-                    first(self.isa, Numbers { dst: pivots, ..at }, groups, traffic);
-                    last(self.isa, Numbers { src: pivots, ..at }, groups, traffic);
+                    first(self.isa, &Numbers { dst: pivots, ..at }, groups, traffic);
+                    last(self.isa, &Numbers { src: pivots, ..at }, groups, traffic);
                 }
             };
             if count >= GROUP && at.src != at.dst {
