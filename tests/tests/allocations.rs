@@ -16,6 +16,12 @@ thread_local! {
     static HELD: Cell<isize> = const { Cell::new(0) };
     static PEAK: Cell<isize> = const { Cell::new(0) };
     static LIMIT: Cell<isize> = const { Cell::new(isize::MAX) };
+    /// If it is not zero, the large allocation that fails, counting from 1.
+    static FAILING: Cell<usize> = const { Cell::new(0) };
+}
+
+fn is_next_to_fail() -> bool {
+    FAILING.replace(FAILING.get().saturating_sub(1)) == 1
 }
 
 // SAFETY: the system's allocator does the work.
@@ -23,7 +29,7 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, block: Block) -> *mut u8 {
         let held = HELD.get() + block.size() as isize;
         // Errors and plans take a little, which any process that still runs has.
-        if held > LIMIT.get() && block.size() > 4096 {
+        if block.size() > 4096 && (held > LIMIT.get() || is_next_to_fail()) {
             return std::ptr::null_mut();
         }
         COUNT.set(COUNT.get() + 1);
@@ -140,37 +146,53 @@ fn a_batch_takes_256_bytes_a_pair_and_fails_cleanly_with_less() {
     assert_eq!(dst.view().get(&[7, PAIRS - 1, 1]), Ok(1.0));
 }
 
+/// Checks a random copy or operation, which `limit` runs on a new thread.
+fn check_limited(seed: u64, limit: impl Fn(&mut dyn FnMut()) + Sync) {
+    let bytes = 1 << (15 + seed % 9);
+    let steps = Steps {
+        converts: true,
+        indexes: seed % 10 == 1,
+    };
+    let case = &match seed % 5 {
+        0 | 1 => generate::realistic_operation(seed, bytes, steps),
+        2 => generate::awkward(seed, bytes),
+        _ => generate::realistic(seed, bytes),
+    };
+    let (src, mut dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
+    let (inputs, mut expected) = (&Inputs::new(case), dst.view().to_vec().unwrap());
+    let held = Held::new(case, inputs, Place::Host).unwrap();
+    let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
+    // A new thread has no schedules or scratch yet. Many threads make a long list of parts.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads([1, 12][seed as usize / 2 % 2]);
+    let mut result = Ok(());
+    let run = || limit(&mut || result = held.run(&mut to, &from, Options::new()));
+    pool.build().unwrap().install(run);
+    let [src, found] = [&src, &dst].map(|it| it.view().as_slice().unwrap());
+    match result {
+        // Indices are checked into a list.
+        Err(Error::OutOfMemory { .. }) if steps.indexes => {}
+        Err(error) => panic!("seed {seed}: {error}"),
+        Ok(()) => oracle::apply(case, inputs, &mut expected, src, found),
+    }
+    assert!(expected == found, "seed {seed}");
+}
+
 #[test]
 fn with_little_memory_copies_and_operations_are_exact() {
     for seed in 0..120 {
-        let (bytes, room) = (
-            1 << (15 + seed % 9),
-            [0, 1 << 16, (1 << 20) + (1 << 14)][seed as usize / 9 % 3],
-        );
-        let steps = Steps {
-            converts: true,
-            indexes: seed % 10 == 1,
-        };
-        let case = &match seed % 5 {
-            0 | 1 => generate::realistic_operation(seed, bytes, steps),
-            2 => generate::awkward(seed, bytes),
-            _ => generate::realistic(seed, bytes),
-        };
-        let (src, mut dst) = (noise(case.src.len, 1), noise(case.dst.len, 2));
-        let (inputs, mut expected) = (&Inputs::new(case), dst.view().to_vec().unwrap());
-        let held = Held::new(case, inputs, Place::Host).unwrap();
-        let (mut to, from) = case.views(dst.view_mut(), src.view()).unwrap();
-        // A new thread has no schedules or scratch yet. Many threads make a long list of parts.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads([1, 12][seed as usize / 2 % 2]);
-        let run = || within(room, || held.run(&mut to, &from, Options::new())).0;
-        let result = pool.build().unwrap().install(run);
-        let [src, found] = [&src, &dst].map(|it| it.view().as_slice().unwrap());
-        match result {
-            // Indices are checked into a list.
-            Err(Error::OutOfMemory { .. }) if steps.indexes => {}
-            Err(error) => panic!("seed {seed}: {error}"),
-            Ok(()) => oracle::apply(case, inputs, &mut expected, src, found),
-        }
-        assert!(expected == found, "seed {seed}");
+        let room = [0, 1 << 16, (1 << 20) + (1 << 14)][seed as usize / 9 % 3];
+        check_limited(seed, |run| within(room, run).0);
+    }
+}
+
+/// As if another thread had taken the room for a moment.
+#[test]
+fn any_one_large_allocation_may_fail() {
+    for seed in 0..360 {
+        check_limited(seed, |run| {
+            FAILING.set(1 + seed as usize / 45);
+            run();
+            FAILING.set(0);
+        });
     }
 }

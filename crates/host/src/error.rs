@@ -237,6 +237,22 @@ pub(crate) fn make_room<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
     list.try_reserve_exact(more).map_err(|_| no_room(bytes))
 }
 
+/// Collects such a list.
+pub(crate) fn try_collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    try_collect_results(items.into_iter().map(Ok))
+}
+
+/// The same for items that may fail.
+pub(crate) fn try_collect_results<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let (mut list, least) = (Vec::new(), items.size_hint().0);
+    (list.try_reserve_exact(least)).map_err(|_| no_room(least.saturating_mul(size_of::<T>())))?;
+    for item in items {
+        make_room(&mut list, 1)?;
+        list.push(item?);
+    }
+    Ok(list)
+}
+
 pub(crate) fn unexpected(expected: impl ToString, found: impl ToString) -> Error {
     Error::Operand {
         expected: expected.to_string(),

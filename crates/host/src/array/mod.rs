@@ -11,7 +11,7 @@ use bytemuck::Pod;
 
 pub use shared::SharedArray;
 pub use storage::Place;
-pub(crate) use storage::{Storage, advise_huge_pages};
+pub(crate) use storage::Storage;
 pub use vec::vec_with_capacity;
 
 use crate::view::algebra::{accessors, casts, transforms};

@@ -111,7 +111,7 @@ impl Storage {
 /// Huge pages spare a large allocation most of its page faults and TLB misses.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 #[inline]
-pub(crate) fn advise_huge_pages(start: *mut u8, bytes: usize) {
+pub(super) fn advise_huge_pages(start: *mut u8, bytes: usize) {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::{Prepared, Request, validate};
 use crate::cpu::Stores;
 use crate::cpu::plan::Schedule;
-use crate::cpu::run::planned;
 #[cfg(feature = "cuda")]
 use crate::gpu::driver::Gpu;
 #[cfg(feature = "cuda")]
@@ -49,7 +48,7 @@ impl Request<'_> {
     fn prepare(&self) -> Result<Prepared> {
         let mut prepared = Prepared::default();
         if !self.needs_gpu() && Schedule::is_kept(self.copy) {
-            prepared.schedule = Some(planned(|| Schedule::thorough(self.copy, Stores::Cached))?);
+            prepared.schedule = Some(Schedule::thorough(self.copy, Stores::Cached)?);
         }
         #[cfg(feature = "cuda")]
         if self.needs_gpu()
@@ -159,8 +158,10 @@ impl fmt::Display for Plan {
         if self.memories.iter().any(|memory| memory.needs_gpu()) {
             return f.write_str("through pinned buffers, because one side is pageable host memory");
         }
-        let schedule = Schedule::thorough(copy, Stores::for_bytes(copy.bytes()));
-        write!(f, "on the CPU {schedule}")
+        match Schedule::thorough(copy, Stores::for_bytes(copy.bytes())) {
+            Ok(schedule) => write!(f, "on the CPU {schedule}"),
+            Err(_) => f.write_str("on the CPU unit by unit, because memory is short"),
+        }
     }
 }
 

@@ -166,7 +166,7 @@ pub fn copy_on_cpu(dst: &mut ViewMut, src: &View, isa: Isa, stores: Stores) -> R
     // SAFETY: the units are the views' elements, which are on the host, idle and apart.
     on_host(dst, src, |request| unsafe {
         Schedule::new(request.copy, isa, stores, usize::MAX)
-            .run(request.at)
+            .and_then(|schedule| schedule.run(request.at))
             .expect("tests have the memory")
     })
 }

@@ -3,7 +3,6 @@
 use bytemuck::Pod;
 
 use super::{Operands, to_array};
-use crate::array::advise_huge_pages;
 use crate::error::make_room;
 use crate::problem::{DST, DST_INDEX, Slices};
 use crate::view::Side;
@@ -23,7 +22,6 @@ impl Operands<'_> {
         options.wait_before(indices.raw.memory)?;
         let (count, extent) = (indices.raw.layout.len(), self.extent(side));
         let mut slices = vec_with_capacity::<i64>(count)?;
-        advise_huge_pages(slices.as_mut_ptr().cast(), count * size_of::<i64>());
         let held;
         let listed = if indices.raw.memory == Memory::Host {
             indices

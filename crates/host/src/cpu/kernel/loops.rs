@@ -3,6 +3,7 @@
 use restride_layout::Axes;
 
 use crate::problem::{Axis, Shifts};
+use crate::{Result, vec_with_capacity};
 
 /// Visits `axis` in steps of `step`.
 #[derive(Clone, Copy)]
@@ -106,8 +107,8 @@ impl Iterator for Offsets<'_> {
 }
 
 /// The offsets of every unit of a box, fastest axis first.
-pub(in crate::cpu) fn list(axes: impl Iterator<Item = Axis> + Clone) -> Vec<Shifts> {
-    let mut offsets = Vec::with_capacity(axes.clone().map(|axis| axis.extent).product());
+pub(in crate::cpu) fn list(axes: impl Iterator<Item = Axis> + Clone) -> Result<Vec<Shifts>> {
+    let mut offsets = vec_with_capacity(axes.clone().map(|axis| axis.extent).product())?;
     offsets.push([0; 2]);
     for axis in axes {
         let below = offsets.len();
@@ -117,7 +118,7 @@ pub(in crate::cpu) fn list(axes: impl Iterator<Item = Axis> + Clone) -> Vec<Shif
             offsets.push(next);
         }
     }
-    offsets
+    Ok(offsets)
 }
 
 /// Takes a box of at most `most` indices off the front of `axes`, and no more

@@ -15,6 +15,8 @@ mod units;
 pub(super) use units::run_tiny;
 
 use super::vector::{Isa, Vector, Vectorised};
+use crate::Result;
+use crate::error::try_collect;
 use crate::problem::{Addresses, Canonical, Part, Shifts};
 use fill::Fill;
 use loops::{Loop, Offsets};
@@ -59,7 +61,7 @@ pub(super) struct Stage {
 
 impl Stage {
     /// The cheapest stage for `part`.
-    pub(super) fn new(part: &Part, options: StageOptions) -> Self {
+    pub(super) fn new(part: &Part, options: StageOptions) -> Result<Self> {
         let copy: &Canonical = &part.copy;
         let mut stage = if copy.unit > units::LARGEST {
             Row::plan(copy, options)
@@ -68,11 +70,11 @@ impl Stage {
             let plain = (plain.into_iter().flatten()).min_by(|a, b| a.cost.total_cmp(&b.cost));
             let cost = (plain.as_ref()).map_or(Units::cost(copy, options), |stage| stage.cost);
             (Shuffle::plan(copy, options, cost).or(plain))
-                .unwrap_or_else(|| Units::plan(copy, options))
+                .map_or_else(|| Units::plan(copy, options), Ok)?
         };
         stage.shifts = [0, 1].map(|side| stage.shifts[side] + part.shifts[side]);
         stage.bytes = copy.bytes();
-        stage
+        Ok(stage)
     }
 
     fn of(kernel: Kernel, loops: Vec<Loop>, cost: f32) -> Self {
@@ -97,18 +99,18 @@ impl Stage {
     }
 
     /// The same moves as a [`Drain`], if they are streamed rows.
-    pub(super) fn to_drain(&self) -> Option<Drain> {
+    pub(super) fn to_drain(&self) -> Result<Option<Drain>> {
         let Kernel::Row(Row {
             bytes,
             streams: true,
             ..
         }) = self.kernel
         else {
-            return None;
+            return Ok(None);
         };
         let shifted = |row: Shifts| [0, 1].map(|side| row[side] + self.shifts[side]);
-        let rows = Offsets::new(&self.loops).map(shifted).collect();
-        Some(Drain { bytes, rows })
+        let rows = try_collect(Offsets::new(&self.loops).map(shifted))?;
+        Ok(Some(Drain { bytes, rows }))
     }
 
     /// Copies between the addresses of index zero.

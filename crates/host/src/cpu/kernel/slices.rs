@@ -71,48 +71,51 @@ impl Places<'_> {
             }
         }
         // Slices of a few bytes cost little more than this loop, so the usual cases get tighter ones.
-        if let [None, Some(slices)] = self.slices {
-            // Picks within a row have no order that the processor could foresee, so the next is asked for.
-            let ((mut line, lines), first) = (self.next_row, self.first);
-            let each = lines.div_ceil((end - asking).div_ceil(STRETCH).max(1));
-            for (start, slices) in (asking..)
-                .step_by(STRETCH)
-                .zip(slices[asking..end].chunks(STRETCH))
-            {
-                for _ in 0..each {
-                    // SAFETY: a prefetch takes any address.
-                    unsafe { V::prefetch(line, near) };
-                    line = line.wrapping_add(CACHE_LINE);
-                }
-                for (place, &slice) in (start..).zip(slices) {
-                    if !self.skips || slice >= 0 {
-                        act(
-                            place,
-                            first.shifted([
-                                place as isize * self.strides[DST],
-                                slice as isize * self.strides[SRC],
-                            ]),
-                        );
+        // SAFETY: the caller vouches for `V`.
+        unsafe {
+            match self.slices {
+                [None, Some(slices)] => self.each_of::<V, SRC>(asking, &slices[asking..end], act),
+                [Some(slices), None] => self.each_of::<V, DST>(asking, &slices[asking..end], act),
+                _ => {
+                    for place in asking..end {
+                        if let Some(at) = self.at(place) {
+                            act(place, at);
+                        }
                     }
                 }
             }
-            return;
         }
-        if let [Some(slices), None] = self.slices {
-            for (place, &slice) in (asking..).zip(&slices[asking..end]) {
-                if !self.skips || slice >= 0 {
-                    let shifts = [
-                        slice as isize * self.strides[DST],
-                        place as isize * self.strides[SRC],
-                    ];
-                    act(place, self.first.shifted(shifts));
-                }
+    }
+
+    /// The same from a `first` place on, where one `SIDE` alone has these `slices`.
+    #[inline(always)]
+    unsafe fn each_of<V: Vector, const SIDE: usize>(
+        &self,
+        first: usize,
+        slices: &[i64],
+        mut act: impl FnMut(usize, Addresses),
+    ) {
+        // Picks within a row have no order that the processor could foresee, so the next is asked for.
+        let ((mut line, lines), near) = (self.next_row, prefetches_near());
+        let each = lines.div_ceil(slices.len().div_ceil(STRETCH).max(1));
+        for (start, slices) in (first..).step_by(STRETCH).zip(slices.chunks(STRETCH)) {
+            for _ in 0..each {
+                // SAFETY: a prefetch takes any address.
+                unsafe { V::prefetch(line, near) };
+                line = line.wrapping_add(CACHE_LINE);
             }
-            return;
-        }
-        for place in asking..end {
-            if let Some(at) = self.at(place) {
-                act(place, at);
+            for (place, &slice) in (start..).zip(slices) {
+                if !self.skips || slice >= 0 {
+                    let mut steps = [place as isize; 2];
+                    steps[SIDE] = slice as isize;
+                    act(
+                        place,
+                        self.first.shifted([
+                            steps[DST] * self.strides[DST],
+                            steps[SRC] * self.strides[SRC],
+                        ]),
+                    );
+                }
             }
         }
     }

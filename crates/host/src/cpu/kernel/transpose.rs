@@ -7,7 +7,8 @@ use super::loops::{self, Loop};
 use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
 use crate::cpu::vector::{Isa, LANE, Vector};
-use crate::problem::{Axis, Canonical, SRC};
+use crate::error::try_collect;
+use crate::problem::{Axis, Canonical, DST, SRC};
 
 /// A side takes no more axes once it has this many bytes.
 const ENOUGH: usize = 256;
@@ -28,7 +29,8 @@ pub(super) struct Transpose {
 }
 
 impl Transpose {
-    /// `None` unless both sides have a lane's worth of contiguous units, or room for one.
+    /// `None` unless both sides have a lane's worth of contiguous units, or room for one,
+    /// and there is memory for its lists.
     pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Option<Stage> {
         let unit = copy.unit;
         // Whole lanes move as quickly one by one.
@@ -67,16 +69,16 @@ impl Transpose {
         let [down, mut across] = taken;
         let mut shifts = [0; 2];
         (across.iter_mut()).for_each(|axis| axis.flip_up(SRC, &mut shifts));
-        let mut rows = Vec::from_iter(loops::list(down.into_iter()).iter().map(|&[_, src]| src));
-        // Padding gets the first row again.
-        rows.resize(rows.len().max(LANE / unit), 0);
+        let offsets = |axes: Vec<Axis>, side: usize, least: usize| {
+            let mut listed = loops::list(axes.into_iter()).ok()?;
+            // Padding gets the first row again.
+            listed.resize(listed.len().max(least), [0; 2]);
+            try_collect(listed.iter().map(|shifts| shifts[side])).ok()
+        };
         let transpose = Self {
             unit,
-            rows,
-            columns: loops::list(across.into_iter())
-                .into_iter()
-                .map(|[dst, _]| dst)
-                .collect(),
+            rows: offsets(down, SRC, LANE / unit)?,
+            columns: offsets(across, DST, 0)?,
         };
         let overlap = |run: usize| run.next_multiple_of(LANE) as f32 / run as f32;
         let narrow = match runs.map(|run| run < 4 * LANE) {

@@ -3,6 +3,7 @@
 use super::loops::{self, even_step};
 use super::traffic::Traffic;
 use super::{Body, Kernel, Nest, Stage, StageOptions};
+use crate::Result;
 use crate::cpu::vector::{Isa, Vector};
 use crate::problem::{Addresses, Axis, Canonical, Shifts};
 
@@ -145,7 +146,7 @@ impl Units {
         cycles / copy.unit as f32
     }
 
-    pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Stage {
+    pub(super) fn plan(copy: &Canonical, options: StageOptions) -> Result<Stage> {
         let count = if copy.axes.first().is_some_and(|axis| axis.extent >= 16) {
             1
         } else {
@@ -162,12 +163,16 @@ impl Units {
             written: inner.iter().fold(copy.unit, |bytes, it| bytes * it.extent),
             axis: inner.first().copied().unwrap_or(Axis::ONE),
             listed: if inner.len() > 1 {
-                loops::list(inner.into_iter())
+                loops::list(inner.into_iter())?
             } else {
                 Vec::new()
             },
         };
-        Stage::of(Kernel::Units(units), loops, Self::cost(copy, options))
+        Ok(Stage::of(
+            Kernel::Units(units),
+            loops,
+            Self::cost(copy, options),
+        ))
     }
 
     /// # Safety

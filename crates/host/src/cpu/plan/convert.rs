@@ -11,11 +11,13 @@ use restride_layout::convert::{Conversion, Number};
 
 use super::tile::Tile;
 use super::{Schedule, Stores};
+use crate::Result;
 use crate::cpu::kernel::convert::{Converter, GROUP};
 use crate::cpu::kernel::loops::{Loop, list};
 use crate::cpu::kernel::traffic::{Drain, Flow};
 use crate::cpu::thresholds::*;
 use crate::cpu::vector::{CACHE_LINE, Isa};
+use crate::error::{make_room, try_collect_results};
 use crate::problem::{Axis, AxisList, Canonical, DST, OFFSET, Part, SCALE, SRC, Shifts, reduce};
 
 /// What is converted, and how.
@@ -115,7 +117,7 @@ pub(super) fn sides(axes: &[Axis<4>], unit: usize) -> Canonical {
 
 impl Job {
     /// Plans it over axes that are in the destination's order.
-    pub(in crate::cpu) fn plan(self, axes: &[Axis<4>]) -> Vec<Tiling> {
+    pub(in crate::cpu) fn plan(self, axes: &[Axis<4>]) -> Result<Vec<Tiling>> {
         let [dst, src] = self.conversion.bytes();
         let copy = sides(axes, dst.max(src));
         let is_far = self.stores == Stores::Streamed || copy.bytes() >= WORTH_PREFETCHING;
@@ -146,6 +148,7 @@ impl Job {
                         ..axis
                     }));
                     axis.advance((count * step) as isize, &mut rest.2);
+                    make_room(&mut boxes, 1)?;
                     boxes.push(rest);
                 }
                 let strides = axis
@@ -161,14 +164,14 @@ impl Job {
                 }));
             }
         }
-        boxes
-            .into_iter()
-            .map(|(inner, outer, shifts)| self.tiling(&inner, outer, shifts, is_far))
-            .collect()
+        let tiling = |(inner, outer, shifts): (AxisList<4>, _, _)| {
+            self.tiling(&inner, outer, shifts, is_far)
+        };
+        try_collect_results(boxes.into_iter().map(tiling))
     }
 
     /// The copy between one side of a tile and its buffer.
-    fn moving(self, axes: &[Axis<4>], side: usize, work: usize) -> Move {
+    fn moving(self, axes: &[Axis<4>], side: usize, work: usize) -> Result<Move> {
         let (size, number) = (
             self.conversion.bytes()[side],
             self.conversion.numbers[side].bytes() as usize,
@@ -189,10 +192,8 @@ impl Job {
                 .chain(dense.iter().map(|axis| pair(axis, [DST, SRC]))),
         );
         let part = part.shifted([0, if flip < 0 { number as isize - 1 } else { 0 }]);
-        (
-            Schedule::new(&part.copy, self.isa, Stores::Cached, work * size),
-            part.shifts,
-        )
+        let schedule = Schedule::new(&part.copy, self.isa, Stores::Cached, work * size)?;
+        Ok((schedule, part.shifts))
     }
 
     fn tiling(
@@ -201,7 +202,7 @@ impl Job {
         mut tiles: AxisList<4>,
         shifts: Shifts<4>,
         is_far: bool,
-    ) -> Tiling {
+    ) -> Result<Tiling> {
         let axes = &AxisList::from_iter(written.iter().copied().filter(|axis| !repeats(axis)))[..];
         let is_repeated = axes.len() < written.len();
         let (conversion, count) = (
@@ -217,14 +218,16 @@ impl Job {
             && self.isa.streams()
             && !conversion.swapped[DST]
             && runs[DST] * sizes[DST] >= 2 * LEAST_STREAMED;
-        let [scatter, gather] = [DST, SRC].map(|side| {
+        let moving = |side| {
             let moves = match side {
                 DST => !streams && (is_repeated || is_short(runs[DST])),
                 _ => is_short(runs[SRC]),
             };
             (moves || conversion.swapped[side])
                 .then(|| self.moving([written, axes][side], side, work))
-        });
+                .transpose()
+        };
+        let (scatter, gather) = (moving(DST)?, moving(SRC)?);
         let has_tables =
             conversion.rescales && is_short(run(axes, SCALE, 0).min(run(axes, OFFSET, 0)));
         let table = |at: usize| {
@@ -267,7 +270,8 @@ impl Job {
             seen.remove(0).extent
         };
 
-        let drain = streams.then(|| {
+        let mut drain = Drain::default();
+        if streams {
             let rows = Part::new(
                 sizes[DST],
                 from_results(written, sizes[DST])
@@ -275,18 +279,13 @@ impl Job {
                     .map(|axis| pair(axis, [DST, SRC])),
             )
             .copy;
-            Drain {
-                bytes: rows.unit,
-                rows: list(rows.axes.iter().copied()),
-            }
-        });
-        let lines =
-            [DST, SRC].map(
-                |side| match is_far && !tiles.is_empty() && !(side == DST && streams) {
-                    true => whole_tile(written, sizes[side]).lines(side),
-                    false => Vec::new(),
-                },
-            );
+            (drain.bytes, drain.rows) = (rows.unit, list(rows.axes.iter().copied())?);
+        }
+        let lines = |side| match is_far && !tiles.is_empty() && !(side == DST && streams) {
+            true => whole_tile(written, sizes[side]).lines(side),
+            false => Ok(Vec::new()),
+        };
+        let lines = [lines(DST)?, lines(SRC)?];
         // Tiles that share their tables follow each other.
         tiles.sort_by_key(|axis| {
             (
@@ -295,19 +294,22 @@ impl Job {
             )
         });
         let converter = Converter::new(conversion, self.isa);
-        Tiling {
+        Ok(Tiling {
             job: self,
             shifts,
             tiles: [DST, SCALE].map(|first| loops(&tiles, first)),
             gather,
             scatter,
-            tables: has_tables.then(|| [SCALE, OFFSET].map(table)),
-            flow: Flow::new(lines, drain.unwrap_or_default(), count * converter.work()),
+            tables: match has_tables {
+                true => Some([table(SCALE)?, table(OFFSET)?]),
+                false => None,
+            },
+            flow: Flow::new(lines, drain, count * converter.work()),
             converter,
             run,
             runs: [DST, SCALE].map(|first| loops(&seen, first)),
             buffers,
-        }
+        })
     }
 }
 

@@ -16,6 +16,7 @@ use super::kernel::loops::Loop;
 use super::kernel::traffic::Flow;
 use super::thresholds::*;
 use super::vector::{CACHE_LINE, Isa, LANE};
+use crate::Result;
 use crate::problem::{Canonical, DST, Run, SRC};
 use pipeline::{Intermediates, Pipeline};
 use tile::Tile;
@@ -73,12 +74,13 @@ impl Schedule {
     }
 
     /// Plans `copy` for many runs.
-    pub(crate) fn thorough(copy: &Canonical, stores: Stores) -> Self {
+    pub(crate) fn thorough(copy: &Canonical, stores: Stores) -> Result<Self> {
         Self::new(copy, Isa::best(), stores, usize::MAX)
     }
 
-    /// Plans `copy`, whose kernels will write `work` bytes in all their runs.
-    pub(crate) fn new(copy: &Canonical, isa: Isa, stores: Stores, work: usize) -> Self {
+    /// Plans `copy`, whose kernels will write `work` bytes in all their runs. It fails if memory
+    /// is too short for its lists.
+    pub(crate) fn new(copy: &Canonical, isa: Isa, stores: Stores, work: usize) -> Result<Self> {
         let bytes = copy.bytes();
         let (least, most) = match stores {
             _ if bytes <= ONE_TILE => (usize::MAX / 4, usize::MAX / 4),
@@ -119,7 +121,7 @@ impl Schedule {
             permuted: (streams && tile.unit < STREAMED_ALONE)
                 || (round && gapless == written && tile.unit < LANE),
         };
-        let pipeline = Pipeline::new(&tile, needed, options);
+        let pipeline = Pipeline::new(&tile, needed, options)?;
 
         // The processor follows long rows by itself, and from its caches it follows long runs too.
         let far = |run: usize| {
@@ -128,26 +130,26 @@ impl Schedule {
         };
         // Streamed lines are never read.
         let wanted = [far(written) && !streams, far(read)];
-        let lines = [DST, SRC].map(|side| match wanted[side] && tile.bytes() <= 2 << 20 {
+        let lines = |side: usize| match wanted[side] && tile.bytes() <= 2 << 20 {
             true => tile.lines(side),
-            false => Vec::new(),
-        });
+            false => Ok(Vec::new()),
+        };
         let drain = match &pipeline.stages[..] {
-            [.., (_, Buffer::Permuted), (last, _)] => last.to_drain(),
+            [.., (_, Buffer::Permuted), (last, _)] => last.to_drain()?,
             _ => None,
         };
         let stages = &pipeline.stages[..pipeline.stages.len() - usize::from(drain.is_some())];
         let work = stages.iter().map(|(stage, _)| stage.bytes).sum();
         let mut tiles = Vec::from_iter(tile.loops.iter().copied().filter(|it| it.count() > 1));
         tiles.sort_by_key(|it| it.axis.src().unsigned_abs() * it.step);
-        Self {
+        Ok(Self {
             isa,
-            flow: Flow::new(lines, drain.unwrap_or_default(), work),
+            flow: Flow::new([lines(DST)?, lines(SRC)?], drain.unwrap_or_default(), work),
             pipeline,
             tiles,
             tile_bytes: tile.bytes(),
             streams,
-        }
+        })
     }
 }
 

@@ -11,6 +11,7 @@
 use std::cmp::Reverse;
 
 use super::tile::Tile;
+use crate::Result;
 use crate::cpu::kernel::{Stage, StageOptions};
 use crate::cpu::thresholds::{WORTH_BUFFERS, WORTH_BUNDLES};
 use crate::cpu::vector::{CACHE_LINE, LANE};
@@ -41,18 +42,19 @@ pub(in crate::cpu) struct Pipeline {
 
 impl Pipeline {
     /// The cheapest pipeline for `tile` that has the `needed` buffers.
-    pub(super) fn new(tile: &Tile, needed: Intermediates, options: StageOptions) -> Self {
+    pub(super) fn new(tile: &Tile, needed: Intermediates, options: StageOptions) -> Result<Self> {
         let by_source = Packing::new(tile, 1, |axis| axis.src().abs());
-        let mut best = Self::through(&by_source, needed, options);
+        let mut best = Self::through(&by_source, needed, options)?;
         if options.work <= WORTH_BUFFERS || tile.unit >= CACHE_LINE {
-            return best;
+            return Ok(best);
         }
         // Another pipeline is planned only while the best costs more than `above`.
         let mut weigh = |above: f32, packing: &dyn Fn() -> Packing, permuted: bool| {
             if best.cost() > above {
                 let packed = true;
                 let other = Self::through(&packing(), Intermediates { packed, permuted }, options);
-                if other.cost() < best.cost() {
+                // One that lacks memory is passed over.
+                if let Some(other) = other.ok().filter(|it| it.cost() < best.cost()) {
                     best = other;
                 }
             }
@@ -76,10 +78,10 @@ impl Pipeline {
                 weigh(0.22, &packing, needed.permuted);
             }
         }
-        best
+        Ok(best)
     }
 
-    fn through(packing: &Packing, used: Intermediates, options: StageOptions) -> Self {
+    fn through(packing: &Packing, used: Intermediates, options: StageOptions) -> Result<Self> {
         let buffers = [
             used.packed.then_some(Buffer::Packed),
             used.permuted.then_some(Buffer::Permuted),
@@ -87,15 +89,19 @@ impl Pipeline {
         ];
         let mut from = Buffer::Source;
         let stage = |to| {
-            (
-                packing.stage(std::mem::replace(&mut from, to), to, options),
+            Ok((
+                packing.stage(std::mem::replace(&mut from, to), to, options)?,
                 to,
-            )
+            ))
         };
-        Self {
-            stages: buffers.into_iter().flatten().map(stage).collect(),
+        Ok(Self {
+            stages: buffers
+                .into_iter()
+                .flatten()
+                .map(stage)
+                .collect::<Result<_>>()?,
             held: packing.held,
-        }
+        })
     }
 
     /// About the cycles for each byte written.
@@ -172,7 +178,7 @@ impl Packing {
     }
 
     /// The stage that moves the tile between two buffers.
-    fn stage(&self, from: Buffer, to: Buffer, options: StageOptions) -> Stage {
+    fn stage(&self, from: Buffer, to: Buffer, options: StageOptions) -> Result<Stage> {
         let (mut permuted, mut bytes, mut origin) = (self.unit as isize, self.unit, 0);
         let axes = self.axes.iter().map(|&(axis, packed)| {
             let repeats = Tile::repeats_rows(&axis);
@@ -204,8 +210,8 @@ impl Packing {
             stream: options.stream && to == Buffer::Destination,
             ..options
         };
-        let mut stage = Stage::new(&part, options);
+        let mut stage = Stage::new(&part, options)?;
         stage.cost *= stage.bytes as f32 / bytes as f32;
-        stage
+        Ok(stage)
     }
 }

@@ -3,9 +3,11 @@
 use restride_layout::Axes;
 
 use super::Stores;
+use crate::Result;
 use crate::cpu::kernel::loops::{Loop, Offsets, even_step};
 use crate::cpu::thresholds::{NEAR_GAP, SETS, SHORTER_RUNS};
 use crate::cpu::vector::{CACHE_LINE, LANE};
+use crate::error::try_collect;
 use crate::problem::{Axis, Canonical, DST, Run, SRC};
 
 /// A box over the axes of a copy.
@@ -181,7 +183,7 @@ impl Tile {
     }
 
     /// An offset in each cache line of one side.
-    pub(super) fn lines(&self, side: usize) -> Vec<isize> {
+    pub(super) fn lines(&self, side: usize) -> Result<Vec<isize>> {
         let (mut run, mut low, mut rows) = (Run::new(self.unit, CACHE_LINE), 0, Vec::new());
         for (at, stride) in self.side(side) {
             let extent = self.loops[at].step;
@@ -193,6 +195,6 @@ impl Tile {
         }
         let within = (0..run.bytes).step_by(CACHE_LINE).chain([run.bytes - 1]);
         let row = |[row, _]: [isize; 2]| within.clone().map(move |at| low + row + at as isize);
-        Offsets::new(&rows).flat_map(row).collect()
+        try_collect(Offsets::new(&rows).flat_map(row))
     }
 }

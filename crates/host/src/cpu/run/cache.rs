@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::thread::LocalKey;
 
-use super::planned;
 use crate::Result;
 use crate::cpu::plan::map::MapSchedule;
 use crate::cpu::plan::{Schedule, Stores};
@@ -71,7 +70,7 @@ pub(super) fn with_schedule(
         if entry.copied < WORTH_PLANNING {
             entry.copied += copy.bytes();
         } else if entry.schedule.is_none() {
-            entry.schedule = Some(planned(|| Schedule::thorough(copy, stores))?);
+            entry.schedule = Some(Schedule::thorough(copy, stores)?);
         }
         run(entry.schedule.as_ref())
     })
@@ -84,13 +83,11 @@ pub(super) fn with_map_schedule(
     run: impl FnOnce(&MapSchedule) -> Result<()>,
 ) -> Result<()> {
     let new = || {
-        planned(|| {
-            (
-                map.clone(),
-                stores,
-                MapSchedule::new(map, Isa::best(), stores),
-            )
-        })
+        Ok((
+            map.clone(),
+            stores,
+            MapSchedule::new(map, Isa::best(), stores)?,
+        ))
     };
     with_recent(
         &MAPS,

@@ -1,15 +1,15 @@
 //! Runs a conversion or an indexed copy between addresses in host memory.
 
 use super::cache::with_map_schedule;
-use super::room::planned;
 pub(crate) use super::slices::Firsts;
 use super::{parts, share};
 use crate::cpu::kernel::convert::convert_one;
 use crate::cpu::kernel::slices::Lists;
 use crate::cpu::plan::Stores;
 use crate::cpu::thresholds::{CLOSE_SLICES, LEAST_SHARE};
+use crate::error::try_collect;
 use crate::problem::{AxisList, DST, Elements, Map, SRC, Shifts, Slices};
-use crate::threads;
+use crate::{Result, threads};
 
 /// Does `map`. Where memory is too short for a schedule, it goes element by element.
 ///
@@ -36,7 +36,7 @@ pub(crate) unsafe fn run(map: &Map, at: Firsts, slices: &Slices) {
         with_map_schedule(map, stores, |it| it.run(map, at, slices))
             .unwrap_or_else(|_| run_unplanned(map, at, slices))
     };
-    match (count > 1).then(|| planned(|| cut(map, most.min(4 * count)))) {
+    match (count > 1).then(|| cut(map, most.min(4 * count))) {
         Some(Ok(parts)) => share(count, parts.len(), |part| {
             let (map, shifts, place) = &parts[part];
             run(
@@ -83,7 +83,7 @@ unsafe fn run_unplanned(map: &Map, first: Firsts, slices: Lists) {
 }
 
 /// About so many disjoint parts, each with the way to its first elements, and its first place.
-fn cut(map: &Map, wanted: usize) -> Vec<(Map, Shifts<4>, usize)> {
+fn cut(map: &Map, wanted: usize) -> Result<Vec<(Map, Shifts<4>, usize)>> {
     let (places, slice) = (map.places(), map.count() / map.places());
     // Slices that share lines are best left to one thread.
     let by_places = map.indexed.filter(|it| {
@@ -107,16 +107,17 @@ fn cut(map: &Map, wanted: usize) -> Vec<(Map, Shifts<4>, usize)> {
                 place,
             )
         };
-        return (0..places).step_by(each).map(part).collect();
+        return try_collect((0..places).step_by(each).map(part));
     }
     let part = |(mut axes, shifts): (AxisList<4>, Shifts<4>)| {
         axes.retain(|axis| axis.extent > 1);
         (Map { axes, ..*map }, shifts, 0)
     };
-    parts::boxes(map.axes.clone(), wanted)
-        .into_iter()
-        .map(part)
-        .collect()
+    try_collect(
+        parts::boxes(map.axes.clone(), wanted)?
+            .into_iter()
+            .map(part),
+    )
 }
 
 /// [`run`] on this thread, with this instruction set and these stores.
@@ -130,8 +131,8 @@ pub(crate) unsafe fn run_by(
     slices: &Slices,
     isa: crate::cpu::Isa,
     stores: Stores,
-) -> crate::Result<()> {
-    let schedule = crate::cpu::plan::map::MapSchedule::new(map, isa, stores);
+) -> Result<()> {
+    let schedule = crate::cpu::plan::map::MapSchedule::new(map, isa, stores)?;
     // SAFETY: the contract is the same.
     unsafe { schedule.run(map, at, slices.each_ref().map(Option::as_deref)) }
 }

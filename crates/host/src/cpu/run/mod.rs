@@ -4,13 +4,11 @@ mod cache;
 mod convert;
 pub(crate) mod map;
 mod parts;
-mod room;
+mod scratch;
 mod slices;
 mod tiles;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-pub(crate) use room::planned;
 
 use super::kernel::run_tiny;
 use super::plan::{Schedule, Stores};
@@ -57,7 +55,7 @@ pub(crate) unsafe fn copy_alone(copy: &Canonical, at: Addresses, stores: Stores)
                 run_tiny(copy, at);
                 Ok(())
             }
-            None => planned(|| Schedule::new(copy, Isa::best(), stores, copy.bytes()))?.run(at),
+            None => Schedule::new(copy, Isa::best(), stores, copy.bytes())?.run(at),
         });
         done.unwrap_or_else(|_| run_tiny(copy, at));
     }
@@ -70,7 +68,7 @@ unsafe fn copy_shared(copy: &Canonical, at: Addresses) {
     let count = threads::available().min(most);
     // Several parts for each thread even out their speeds.
     let cut = || parts::cut(copy, most.min(4 * count));
-    let Some(Ok(parts)) = (count > 1).then(|| planned(cut)) else {
+    let Some(Ok(parts)) = (count > 1).then(cut) else {
         // SAFETY: the contract is the same.
         return unsafe { copy_alone(copy, at, stores) };
     };

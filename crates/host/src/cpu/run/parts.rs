@@ -1,27 +1,32 @@
 //! Cuts a copy into disjoint parts for threads.
 
+use crate::Result;
+use crate::error::try_collect;
 use crate::problem::{Axis, AxisList, Canonical, Part, Shifts};
 
 /// At least `wanted` parts, if it has so many bytes, which together are `copy`.
-pub(super) fn cut(copy: &Canonical, wanted: usize) -> Vec<Part> {
+pub(super) fn cut(copy: &Canonical, wanted: usize) -> Result<Vec<Part>> {
     let reduced = |(axes, shifts)| Part::new(1, axes).shifted(shifts);
-    let boxes = boxes(AxisList::from_iter(copy.byte_axes()), wanted);
-    boxes.into_iter().map(reduced).collect()
+    let boxes = boxes(AxisList::from_iter(copy.byte_axes()), wanted)?;
+    try_collect(boxes.into_iter().map(reduced))
 }
 
 /// The same for any operands. A box may have axes of extent 1.
 pub(super) fn boxes<const N: usize>(
     axes: AxisList<N>,
     wanted: usize,
-) -> Vec<(AxisList<N>, Shifts<N>)> {
+) -> Result<Vec<(AxisList<N>, Shifts<N>)>> {
     let mut boxes = vec![(axes, [0; N])];
     let can_halve = |(axes, _): &(AxisList<N>, _)| axes.iter().any(|axis| axis.extent > 1);
     while boxes.len() < wanted && boxes.iter().any(can_halve) {
         // Odd extents leave some boxes with one element before others.
-        let (large, single): (Vec<_>, Vec<_>) = boxes.into_iter().partition(can_halve);
-        boxes = large.into_iter().flat_map(halve).chain(single).collect();
+        let halves = |whole| match can_halve(&whole) {
+            true => halve(whole).map(Some),
+            false => [Some(whole), None],
+        };
+        boxes = try_collect(boxes.into_iter().flat_map(halves).flatten())?;
     }
-    boxes
+    Ok(boxes)
 }
 
 /// Cuts the axis that leaves the longest runs on both sides.
@@ -59,7 +64,7 @@ mod tests {
     fn a_single_element_is_never_halved() {
         let axes = (0..6).map(|at| Axis::new(3, 3isize.pow(at), 3isize.pow(5 - at)));
         for wanted in [68, 729, 1000] {
-            let boxes = super::boxes(axes.clone().collect(), wanted);
+            let boxes = super::boxes(axes.clone().collect(), wanted).unwrap();
             let counts = boxes
                 .iter()
                 .map(|it| it.0.iter().map(|axis| axis.extent).product::<usize>());
@@ -71,7 +76,7 @@ mod tests {
     #[test]
     fn parts_together_make_every_move_once() {
         for copy in (0..300).map(|seed| random_copy(seed, 5000)) {
-            let parts = super::cut(&copy, (copy.bytes() / 200).min(5));
+            let parts = super::cut(&copy, (copy.bytes() / 200).min(5)).unwrap();
             let (made, shifts) = (parts.iter().flat_map(moves).collect(), [0; 2]);
             assert_eq!(sorted(made), moves(&Part { copy, shifts }));
         }

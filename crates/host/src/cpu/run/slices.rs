@@ -1,7 +1,7 @@
 //! Walks the slices or the tiles of a map on one thread.
 
 use super::convert;
-use super::room::with_scratch;
+use super::scratch::with_scratch;
 use super::tiles::Fence;
 use crate::Result;
 use crate::cpu::kernel::loops::Offsets;

@@ -1,6 +1,6 @@
 //! Walks a schedule's tiles on one thread.
 
-use super::room::with_scratch;
+use super::scratch::with_scratch;
 use crate::Result;
 use crate::cpu::kernel::loops::Offsets;
 use crate::cpu::kernel::traffic::Traffic;

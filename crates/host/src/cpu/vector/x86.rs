@@ -294,7 +294,7 @@ mod tests {
             for axes in [&transpose[..], &every_second] {
                 let copy = Part::new(4, axes.iter().copied()).copy;
                 let (schedule, src) = (
-                    Schedule::new(&copy, isa, Stores::Streamed, usize::MAX),
+                    Schedule::new(&copy, isa, Stores::Streamed, usize::MAX).unwrap(),
                     src.as_ptr(),
                 );
                 // SAFETY: both sides lie in their buffers.

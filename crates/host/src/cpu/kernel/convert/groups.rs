@@ -203,7 +203,10 @@ pub(super) fn find(conversion: Conversion) -> Option<Loop> {
     }
     loops!(false false [BOOL U8 U16 U32 U64 I8 I16 I32 I64 E5M2 E4M3 F16 BF16 F32 F64] from F32 F64);
     loops!(false false [BOOL U8 U16 U32 E5M2 E4M3 F16 BF16 F32 F64] from I64 U64);
-    loops!(false false [BOOL U8 U16 U32 U64 F32 F64] from BOOL U8 U16 U32 I8 I16 I32);
+    loops!(false false [BOOL U64 F32 F64] from BOOL U8 U16 U32 I8 I16 I32);
+    loops!(false false [U8] from BOOL U16 U32 I16 I32);
+    loops!(false false [U16] from BOOL U8 U32 I8 I32);
+    loops!(false false [U32] from BOOL U8 U16 I8 I16);
     loops!(false false [F32 F64] from E5M2 E4M3 F16 BF16);
     loops!(true false [BOOL U8 U16 I8 I16 E5M2 E4M3 F16 BF16 F32] from F32 F64);
     loops!(true false [U32 U64 I32 I64 F64] from F64);

@@ -9,6 +9,7 @@
 //! moves. The pass between has no indices, and can use every kernel.
 
 use super::direct::{Direct, split};
+use crate::Result;
 use crate::cpu::plan::Stores;
 use crate::cpu::plan::convert::sides;
 use crate::cpu::plan::tile::Tile;
@@ -38,7 +39,10 @@ pub(in crate::cpu) struct Buffered {
 }
 
 /// Whether buffers gain more than their passes cost.
-fn pays(map: &Map, indexed: &Indexed) -> bool {
+pub(super) fn pays(map: &Map, indexed: &Indexed) -> bool {
+    if indexed.axis.extent == 1 || map.count() < UNSCHEDULED_UNITS {
+        return false;
+    }
     let inner = split(map).1;
     let slice: usize = inner.iter().map(|axis| axis.extent).product();
     let is_short = match map.elements {
@@ -52,9 +56,7 @@ fn pays(map: &Map, indexed: &Indexed) -> bool {
                 .iter()
                 .any(|axis| axis.strides[side].unsigned_abs() > stride)
     };
-    indexed.axis.extent > 1
-        && map.count() >= UNSCHEDULED_UNITS
-        && (is_short || (indexed.axis.extent >= 4 && (shares_lines(DST) || shares_lines(SRC))))
+    is_short || (indexed.axis.extent >= 4 && (shares_lines(DST) || shares_lines(SRC)))
 }
 
 /// The strides of a buffer in the order of one `side` of a tile, whose first axis is the indexed one.
@@ -91,9 +93,7 @@ fn buffer(axes: &[Axis<4>], side: usize, size: usize) -> (Vec<isize>, isize, usi
 }
 
 impl Buffered {
-    /// `None` if the map is better done directly.
-    pub(super) fn new(map: &Map, isa: Isa, stores: Stores) -> Option<Self> {
-        let indexed = map.indexed.filter(|it| pays(map, it))?;
+    pub(super) fn new(map: &Map, indexed: Indexed, isa: Isa, stores: Stores) -> Result<Self> {
         let (sizes, mut has_indices) =
             (map.elements.bytes(), indexed.lookups.map(|it| it.is_some()));
         let (mut axes, tiles) = Self::tiles(map, &indexed);
@@ -105,22 +105,27 @@ impl Buffered {
         has_indices[DST] |= listed > 0;
         let mut buffers = (listed * size_of::<i64>()).next_multiple_of(CACHE_LINE);
         let (mut passes, mut origins) = (Vec::new(), [0; 4]);
-        let mut pass =
-            |axes: AxisList<4>, elements, indexed, buffered: [bool; 2], origins: Shifts<4>| {
-                let (axes, shifts) = reduce(axes.into_iter());
-                let map = Map::over(axes, elements, 1, indexed);
-                let stores = if buffered[DST] {
-                    Stores::Cached
-                } else {
-                    stores
-                };
-                passes.push(Pass {
-                    direct: Direct::new(&map, isa, stores),
-                    map,
-                    buffered,
-                    shifts: std::array::from_fn(|at| origins[at] + shifts[at]),
-                });
+        let mut pass = |axes: AxisList<4>,
+                        elements,
+                        indexed,
+                        buffered: [bool; 2],
+                        origins: Shifts<4>|
+         -> Result<()> {
+            let (axes, shifts) = reduce(axes.into_iter());
+            let map = Map::over(axes, elements, 1, indexed);
+            let stores = if buffered[DST] {
+                Stores::Cached
+            } else {
+                stores
             };
+            passes.push(Pass {
+                direct: Direct::new(&map, isa, stores)?,
+                map,
+                buffered,
+                shifts: std::array::from_fn(|at| origins[at] + shifts[at]),
+            });
+            Ok(())
+        };
         for side in [SRC, DST].into_iter().filter(|&side| has_indices[side]) {
             let (strides, origin, bytes) = buffer(&axes, side, sizes[side]);
             let (mut moved, mut own_origins) = (AxisList::<4>::new(), [0; 4]);
@@ -144,13 +149,13 @@ impl Buffered {
                 Some(own),
                 [side == SRC, side == DST],
                 own_origins,
-            );
+            )?;
         }
-        pass(axes, map.elements, None, has_indices, origins);
+        pass(axes, map.elements, None, has_indices, origins)?;
         // It belongs between the other two.
         let last = passes.len() - 1;
         passes.swap(usize::from(has_indices[SRC]), last);
-        Some(Self {
+        Ok(Self {
             tiles,
             passes,
             listed,

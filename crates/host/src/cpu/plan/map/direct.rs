@@ -1,5 +1,6 @@
 //! Plans a map as loops around its indexed axis, and a way to do the slices within that.
 
+use crate::Result;
 use crate::cpu::kernel::loops::Loop;
 use crate::cpu::plan::convert::{Job, Tiling, loops, room, whole_tile};
 use crate::cpu::plan::{Schedule, Stores};
@@ -50,7 +51,7 @@ pub(super) fn split(map: &Map) -> (Vec<Axis<4>>, Vec<Axis<4>>) {
 }
 
 impl Direct {
-    pub(super) fn new(map: &Map, isa: Isa, stores: Stores) -> Self {
+    pub(super) fn new(map: &Map, isa: Isa, stores: Stores) -> Result<Self> {
         let sizes = map.elements.bytes();
         let (indexed, (outer, inner)) = (looped(map), split(map));
         let count: usize = inner.iter().map(|axis| axis.extent).product();
@@ -75,7 +76,7 @@ impl Direct {
             }
             Elements::Bits(bytes) => {
                 let part = Part::new(bytes, loops(&inner, DST).iter().map(|it| it.axis));
-                Slice::Copy(Schedule::new(&part.copy, isa, own, map.count() * bytes))
+                Slice::Copy(Schedule::new(&part.copy, isa, own, map.count() * bytes)?)
             }
             Elements::Converted(conversion, factors) => Slice::Convert(
                 Job {
@@ -84,25 +85,35 @@ impl Direct {
                     isa,
                     stores: own,
                 }
-                .plan(&inner),
+                .plan(&inner)?,
             ),
         };
         let is_streamed = matches!(slice, Slice::Unit(_, true)) || own == Stores::Streamed;
-        let lines = [DST, SRC].map(|side| {
+        let lines = |side: usize| {
             // The bytes that this side's indices reach, or that it passes through.
             let is_far = indexed.is_some_and(|it| match it.lookups[side] {
-                Some(lookup) => lookup.slices.saturating_mul(it.axis.strides[side].unsigned_abs()) >= WORTH_PREFETCHING,
+                Some(lookup) => {
+                    lookup
+                        .slices
+                        .saturating_mul(it.axis.strides[side].unsigned_abs())
+                        >= WORTH_PREFETCHING
+                }
                 None => stores == Stores::Streamed && count * sizes[side] >= CACHE_LINE,
             });
             // A loop over single elements is so short that the processor itself runs far enough ahead.
             let is_single = matches!(slice, Slice::Unit(..=8, _));
             match is_far && !is_single && count * sizes[side] <= 2 * SMALL_TILE {
                 // Only the partial lines at a streamed unit's ends are read.
-                true if side == DST && matches!(slice, Slice::Unit(bytes, true) if !bytes.is_multiple_of(CACHE_LINE)) => vec![0, sizes[DST] as isize - 1],
+                true if side == DST
+                    && matches!(slice, Slice::Unit(bytes, true) if !bytes.is_multiple_of(CACHE_LINE)) =>
+                {
+                    Ok(vec![0, sizes[DST] as isize - 1])
+                }
                 true if side == SRC || !is_streamed => whole_tile(&inner, sizes[side]).lines(side),
-                _ => Vec::new(),
+                _ => Ok(Vec::new()),
             }
-        });
+        };
+        let lines = [lines(DST)?, lines(SRC)?];
         let asked = lines[DST].len().max(lines[SRC].len());
         let next_row = indexed.zip(outer.first()).and_then(|(it, next)| {
             let (slices, stride) = (it.lookups[SRC]?.slices, it.axis.src());
@@ -113,7 +124,7 @@ impl Direct {
             (is_read && map.count() * sizes[SRC] >= BEYOND_L2)
                 .then_some((next.src() + reach.min(0), lines))
         });
-        Self {
+        Ok(Self {
             isa,
             next_row: next_row.unwrap_or_default(),
             outer: [DST, SCALE].map(|first| loops(&outer, first)),
@@ -129,6 +140,6 @@ impl Direct {
                 LINES_AHEAD.div_ceil(asked)
             },
             lines,
-        }
+        })
     }
 }

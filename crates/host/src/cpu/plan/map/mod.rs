@@ -7,6 +7,7 @@ pub(in crate::cpu) use buffered::Buffered;
 pub(in crate::cpu) use direct::{Direct, Slice};
 
 use super::Stores;
+use crate::Result;
 use crate::cpu::vector::Isa;
 use crate::problem::Map;
 
@@ -18,10 +19,10 @@ pub(in crate::cpu) enum MapSchedule {
 }
 
 impl MapSchedule {
-    pub(in crate::cpu) fn new(map: &Map, isa: Isa, stores: Stores) -> Self {
-        match Buffered::new(map, isa, stores) {
-            Some(buffered) => Self::Buffered(buffered),
-            None => Self::Direct(Direct::new(map, isa, stores)),
+    pub(in crate::cpu) fn new(map: &Map, isa: Isa, stores: Stores) -> Result<Self> {
+        match map.indexed.filter(|it| buffered::pays(map, it)) {
+            Some(indexed) => Buffered::new(map, indexed, isa, stores).map(Self::Buffered),
+            None => Direct::new(map, isa, stores).map(Self::Direct),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Gets a thread the memory that a schedule takes, before anything is written.
+//! Each thread's scratch, which it gets before anything is written.
 
 use std::cell::Cell;
 
@@ -22,12 +22,4 @@ pub(super) fn with_scratch(bytes: usize, work: impl FnOnce(*mut u8)) -> Result<(
     // A thread that is ending keeps nothing.
     _ = KEPT.try_with(|kept| kept.set(lines));
     Ok(())
-}
-
-/// Calls `plan` if there is room for the lists that it makes. Those are many and short, so one
-/// allocation of more than their sum is tried for them all.
-pub(crate) fn planned<T>(plan: impl FnOnce() -> T) -> Result<T> {
-    const BYTES: usize = 1 << 20;
-    drop(std::hint::black_box(vec_with_capacity::<u8>(BYTES)?));
-    Ok(plan())
 }
