@@ -73,6 +73,7 @@ fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
             halo: one_of!(false, true),
             along: one_of!(false, true),
             rows_first: one_of!(false, true),
+            narrow: one_of!(false, true),
         }),
     }
 }

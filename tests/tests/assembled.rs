@@ -59,6 +59,12 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
         ][at % 3];
         Kernel::map(
             conversion.bytes(),
+            if at % 4 == 0 {
+                conversion.bytes()[0].max(4)
+            } else {
+                16
+            },
+            1 << (at / 2 % 3),
             stores,
             Features::converting(conversion).with(feature, true),
         )

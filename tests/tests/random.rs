@@ -46,13 +46,18 @@ fn every_kernel_is_exact(backend: Backend) {
         let rng = &mut Rng::seed_from_u64(seed);
         let forced = (0..8).find_map(|_| check_by(&case, backend, Some(generate::method(rng))));
         let (boxes, method) = generate::shuffled(seed, seed as usize % PATTERNS.len());
-        let cells = Method::Matrix(MatrixRecipe {
+        let matrix = Method::Matrix(MatrixRecipe {
             axes: 1,
             height: 4,
             threads: 32,
+            narrow: seed / 15 % 2 == 1,
             slots: 1 << (seed / 5 % 3),
             rounds: 1,
-            stores: MatrixStores::Cells,
+            stores: [
+                MatrixStores::Cells,
+                MatrixStores::Words,
+                MatrixStores::Chunks,
+            ][seed as usize / 30 % 3],
             halo: false,
             along: seed % 2 == 0,
             rows_first: true,
@@ -63,7 +68,7 @@ fn every_kernel_is_exact(backend: Backend) {
             forced,
             check_by(&case, backend, None),
             check_by(&boxes, backend, Some(method)),
-            check_by(&rows, backend, Some(cells)),
+            check_by(&rows, backend, Some(matrix)),
         ]
     };
     let reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();

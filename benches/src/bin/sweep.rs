@@ -126,7 +126,7 @@ fn main() -> Result<()> {
     let Device::Cuda(gpu) = &device else {
         unreachable!()
     };
-    let mut csv = BufWriter::new(File::create(&args.csv)?);
+    let mut csv = std::io::LineWriter::new(File::create(&args.csv)?);
     let (mut scores, rng) = (Vec::new(), &mut Rng::seed_from_u64(0));
     for case in &cases {
         let (small, bytes) = (case.bytes() < SMALL, score::floor_bytes(case));

@@ -216,6 +216,7 @@ pub fn method(rng: &mut Rng) -> Method {
 /// Any recipe for the matrix kernel, with about so many threads.
 pub fn matrix(rng: &mut Rng, threads: u32) -> MatrixRecipe {
     MatrixRecipe {
+        narrow: rng.random_bool(0.4),
         axes: rng.random_range(1..=3),
         height: rng.random_range(1..40),
         threads: threads as usize,

@@ -39,6 +39,17 @@ impl Arithmetic for Processor {
         computed!(reg64 f64, "cvt.rni.f64.f64 {}, {};", reg64 value)
     }
 
+    #[cfg(any(
+        target_feature = "sm_80",
+        target_feature = "compute_80",
+        restride_sm = "80"
+    ))]
+    #[inline(always)]
+    fn clamp(value: f32, least: f32, most: f32) -> f32 {
+        let value = computed!(reg32 f32, "max.NaN.f32 {}, {}, {};", reg32 value, reg32 least);
+        computed!(reg32 f32, "min.NaN.f32 {}, {}, {};", reg32 value, reg32 most)
+    }
+
     #[inline(always)]
     fn widen(number: Number, bits: u32) -> f32 {
         let half = match number {

@@ -256,13 +256,13 @@ pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
 #[inline(always)]
 #[cfg(feature = "entries")]
 pub(super) fn add_product(base: u64, a: i32, b: i32) -> u64 {
-    let sum;
+    let product: i64;
+    // `ptxas` fuses this with the addition, but makes three instructions of `mad.wide`.
     // SAFETY: computes a value and touches no memory.
     unsafe {
-        asm!("mad.wide.s32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) base,
-            options(pure, nomem, nostack))
+        asm!("mul.wide.s32 {}, {}, {};", out(reg64) product, in(reg32) a, in(reg32) b, options(pure, nomem, nostack))
     };
-    sum
+    base.wrapping_add_signed(product)
 }
 
 /// `createpolicy` of one kind, with the text and the values of its operands.

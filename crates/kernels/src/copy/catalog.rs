@@ -9,7 +9,9 @@ use core::fmt;
 
 use restride_layout::Cache;
 
-use super::params::{Features, MATRIX_SLOTS, MATRIX_WORDS, PAIRED_WORDS, PATTERNS, Stores};
+use super::params::{
+    Features, MATRIX_SLOTS, MATRIX_WORDS, NARROW_CELL, PAIRED_WORDS, PATTERNS, Stores,
+};
 
 /// The constant with this name.
 #[cfg(target_arch = "nvptx64")]
@@ -171,12 +173,14 @@ impl Kernel {
         }
     }
 
-    /// The matrix kernel whose threads hold so many cells, if there is one.
-    pub fn matrix(word: usize, slots: u32, stores: Stores) -> Option<Self> {
-        (slots.is_power_of_two() && slots as usize <= word.min(MATRIX_SLOTS)).then(|| Self {
+    /// The matrix kernel whose threads hold so many cells of `cell` bytes, if there is one.
+    pub fn matrix(word: usize, cell: usize, slots: u32, stores: Stores) -> Option<Self> {
+        let most = (MATRIX_WORDS * word / cell).min(MATRIX_SLOTS);
+        let is_cell = cell == 16 || (cell == NARROW_CELL && word <= cell);
+        (is_cell && slots.is_power_of_two() && slots as usize <= most).then(|| Self {
             family: Family::Matrix,
             word: Width::of(word),
-            store: Width::of(16),
+            store: Width::of(cell),
             load: Width::of(word),
             slots,
             variant: stores as u32,
@@ -184,20 +188,28 @@ impl Kernel {
         })
     }
 
-    /// The map kernel for words of these bytes in the destination and the source.
-    pub fn map([word, load]: [usize; 2], stores: Stores, features: Features) -> Self {
-        let packing = 16
-            / if features.has(Features::LOADS_CELLS) {
-                word.max(load)
-            } else {
-                word
-            };
+    /// The map kernel for words of these bytes in the destination and the source, whose threads hold
+    /// cells of `cell` bytes: as near to so many `slots` as they can.
+    pub fn map(
+        [word, load]: [usize; 2],
+        cell: usize,
+        slots: usize,
+        stores: Stores,
+        features: Features,
+    ) -> Self {
+        let packing = cell / word;
+        // A conversion takes its words in fours.
+        let least = if features.has(Features::CONVERTS) {
+            4usize.div_ceil(packing)
+        } else {
+            1
+        };
         Self {
             family: Family::Map,
             word: Width::of(word),
             store: Width::of(packing * word),
             load: Width::of(load),
-            slots: (MATRIX_WORDS / packing).min(MATRIX_SLOTS) as u32,
+            slots: slots.clamp(least, (MATRIX_WORDS / packing).min(MATRIX_SLOTS)) as u32,
             variant: stores as u32,
             features,
         }
@@ -263,8 +275,9 @@ impl Kernel {
         };
         let matrices = widths().flat_map(|word| {
             let kinds = [Stores::Cells, Stores::Chunks, Stores::Words].into_iter();
-            kinds.flat_map(move |stores| {
-                (1..=4).filter_map(move |slots| Self::matrix(word, slots, stores))
+            let kinds = kinds.flat_map(|stores| [(stores, 16), (stores, NARROW_CELL)]);
+            kinds.flat_map(move |(stores, cell)| {
+                (1..=4).filter_map(move |slots| Self::matrix(word, cell, slots, stores))
             })
         });
         let general = [Family::Direct, Family::Deep, Family::Tile]
@@ -311,7 +324,7 @@ impl fmt::Display for Kernel {
         match self.family {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
-            Family::Matrix => write!(f, "_{}_{}", self.slots, self.variant),
+            Family::Matrix => write!(f, "_{}_{}_{}", self.store.bytes(), self.slots, self.variant),
             Family::Map | Family::Columns | Family::Join => {
                 let (store, load) = (self.store.bytes(), self.load.bytes());
                 write!(

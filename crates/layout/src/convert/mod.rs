@@ -20,6 +20,13 @@ pub trait Arithmetic {
     /// The nearest integer, ties to even.
     fn round(value: f64) -> f64;
 
+    /// The nearest value from `least` to `most`, or a NaN for one.
+    #[inline(always)]
+    fn clamp(value: f32, least: f32, most: f32) -> f32 {
+        let value = if value < least { least } else { value };
+        if value > most { most } else { value }
+    }
+
     /// [`Number::widen`].
     #[inline(always)]
     fn widen(number: Number, bits: u32) -> f32 {

@@ -158,11 +158,6 @@ impl Number {
     /// The bits of a number that is not wide: as `as` gives them, or the nearest finite one if it `saturates`.
     #[inline(always)]
     pub fn from_f32<A: Arithmetic>(self, value: f32, saturates: bool) -> u32 {
-        // These keep a NaN.
-        let within = |least: f32, most: f32| {
-            let value = if value < least { least } else { value };
-            if value > most { most } else { value }
-        };
         if self == Self::BOOL {
             return (value != 0.0).into();
         }
@@ -176,7 +171,7 @@ impl Number {
             let value = if value.is_nan() {
                 0.0
             } else {
-                within(least as f32, (least + count as i32 - 1) as f32)
+                A::clamp(value, least as f32, (least + count as i32 - 1) as f32)
             };
             let value = if saturates { value } else { A::truncate(value) };
             return (value + ROUNDER).to_bits() & (count - 1);
@@ -187,7 +182,7 @@ impl Number {
             _ => f32::from_bits((most << (23 - mantissa)) + ((127 - bias) << 23)),
         };
         let value = if saturates && self != Self::E4M3 {
-            within(-most, most)
+            A::clamp(value, -most, most)
         } else {
             value
         };

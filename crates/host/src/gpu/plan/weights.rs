@@ -201,6 +201,8 @@ super::cost::weights! {
     MATRIX_EDGE_STEP = 2.84e-4;
     /// A round of loads of one thread.
     MATRIX_ROUND = 2.70e-4;
+    /// A cell that it packs and stores.
+    MATRIX_CELL = 2.50e-4;
     /// A word that is converted.
     MATRIX_CONVERSION = 1.14e-4;
     /// An entry of the table of factors.
@@ -219,6 +221,8 @@ super::cost::weights! {
     MATRIX_ENTRY_WAIT = 1.06e2;
     /// The same, for each axis past the second.
     MATRIX_TERM_WAIT = 4.18e1;
+    /// A cell of a thread.
+    MATRIX_CELL_WAIT = 1.50e1;
     /// A round of loads.
     MATRIX_ROUND_WAIT = 2.35e2;
     /// A load of one thread.

@@ -19,6 +19,19 @@ impl Tile<'_> {
         arch::shared_base() + table + entry * if self.has_wide_factors() { 16 } else { 8 }
     }
 
+    /// A row's place in the table of factors.
+    #[inline(always)]
+    pub(super) fn factor_row(&self, row: u32) -> u32 {
+        let map = self
+            .map
+            .filter(|_| self.kernel.features.conversion().rescales);
+        map.map_or(
+            0,
+            #[inline(always)]
+            |map| map.factor_row.of(row + map.within_group.of(self.first_row)),
+        )
+    }
+
     /// Loads the scales and offsets, in the type that the conversion takes them in.
     ///
     /// # Safety
@@ -33,9 +46,10 @@ impl Tile<'_> {
             let digit = |at: usize| map.factor_digits[at].of(entry);
             let position = (self.packing.times(digit(0)) + digit(1)).min(self.positions - 1);
             let along = map.offsets(|it| &it.factor_positions, self.first_position + position);
+            let row = (digit(2) * map.group).saturating_sub(map.within_group.of(self.first_row));
             let down = map.offsets(
                 |it| &it.factor_rows,
-                self.first_row + digit(2).min(self.rows - 1),
+                self.first_row + row.min(self.rows - 1),
             );
             let mut values = [0; 2];
             unroll!(at < 2 => {
@@ -73,7 +87,7 @@ impl Tile<'_> {
         }
     }
 
-    /// Converts the words of a `cell` for each slot, in one row.
+    /// Converts the words of a `cell` for each slot, in the row with this place in the table.
     ///
     /// # Safety
     /// The tables must be complete, and the row and each cell must be the tile's.

@@ -38,6 +38,7 @@ impl Tile<'_> {
         };
         // SAFETY: the row is under the height.
         let [dst, src] = unsafe { self.row(row) };
+        let factor_row = self.factor_row(row);
         arch::wait_for_earlier_kernels();
         while first < self.cells {
             let cell = |slot: u32| first + slot * params.lanes;
@@ -48,7 +49,7 @@ impl Tile<'_> {
                     true => self.load_whole(src, loaded),
                     false => self.load_words(src, loaded),
                 };
-                self.convert(&mut words, row, loaded);
+                self.convert(&mut words, factor_row, loaded);
                 words
             };
             let (mut packed, mut cells) = ([0; REGISTERS], [[0; 4]; MATRIX_SLOTS]);
@@ -56,11 +57,7 @@ impl Tile<'_> {
                 kernel.word,
                 |WORD| unroll!(at < most_words(WORD) => pack::<WORD>(&mut packed, at, words[at]))
             );
-            let store = if self.map.is_some() {
-                kernel.store
-            } else {
-                Width::of(CHUNK as usize)
-            };
+            let store = kernel.store;
             with_width!(
                 store,
                 |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => cells[slot] = unpack::<CELL>(&packed, slot))
@@ -71,7 +68,9 @@ impl Tile<'_> {
                 // the row is aligned, and the tile owns all its positions.
                 unsafe {
                     if !self.stores(Stores::Cells) {
-                        arch::store_shared::<16>(self.cells_of(row) + at, cells[slot]);
+                        with_width!(store, |CELL| if CELL >= 4 {
+                            arch::store_shared::<CELL>(self.cells_of(row) + at, cells[slot])
+                        });
                     } else if row < self.rows && self.keeps(dst) {
                         let left = kernel.word.times(self.positions) - at;
                         self.operands.store_part(dst + u64::from(at), cells[slot], [store, kernel.word], 0..left as i32);
@@ -95,10 +94,9 @@ impl Tile<'_> {
     unsafe fn load_words(&self, src: u64, cell: impl Fn(u32) -> u32) -> [Word; MATRIX_WORDS] {
         let (mut offsets, mut words) = ([0; MATRIX_WORDS], [[0; 4]; MATRIX_WORDS]);
         let (table, kernel) = (arch::shared_base() + self.params.src_table, self.kernel);
-        with_width!(kernel.word, |WORD| {
-            const COUNT: usize = CHUNK as usize / WORD;
+        with_width!(self.packing, |COUNT| {
             const ENTRIES: usize = if COUNT < 4 { COUNT } else { 4 };
-            unroll!(group < most_words(WORD) / ENTRIES => {
+            unroll!(group < MATRIX_WORDS.min(MATRIX_SLOTS * COUNT) / ENTRIES => {
                 let slot = (group * ENTRIES / COUNT) as u32;
                 let at = (group * ENTRIES) as u32 - slot * COUNT as u32;
                 // SAFETY: the table covers whole cells.

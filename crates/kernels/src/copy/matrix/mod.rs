@@ -18,7 +18,7 @@ mod factors;
 mod load;
 mod store;
 
-use super::params::{Features, MapParams, MatrixParams, ROW_ENTRY, Stores};
+use super::params::{CHUNK, Features, MapParams, MatrixParams, ROW_ENTRY, Stores};
 use super::registers::{halves, joined, share};
 use super::{Arguments, Kernel, Operands, Width};
 use crate::arch;
@@ -218,6 +218,11 @@ unsafe fn run(
     let (first_row, first_position) = (down * params.height, across * params.step);
     let positions = (params.positions.count() - first_position).min(params.reach);
     let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
+    // Chunks are read whole, so their cells run on to fill them.
+    let mut bytes = kernel.word.times(positions) + kernel.store.bytes() - 1;
+    if kernel.variant == Stores::Chunks as u32 {
+        bytes = (kernel.word.times(positions) + CHUNK - 1) & !(CHUNK - 1);
+    }
     let tile = Tile {
         params,
         map,
@@ -228,7 +233,7 @@ unsafe fn run(
         first_position,
         rows: (params.rows.count() - first_row).min(params.height),
         positions,
-        cells: packing.count_in(positions + packing.bytes() - 1),
+        cells: kernel.store.count_in(bytes),
     };
     // SAFETY: no thread leaves early, so all reach the same barriers, and each step
     // reads only what the steps before its barrier wrote.

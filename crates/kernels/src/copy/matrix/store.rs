@@ -39,6 +39,7 @@ impl Tile<'_> {
         } else {
             SECTOR - 1
         };
+        let last = self.kernel.store.times(self.cells) - CHUNK;
         while row < self.rows {
             // SAFETY: the row is the tile's.
             let [dst, _] = unsafe { self.row(row) };
@@ -56,10 +57,9 @@ impl Tile<'_> {
             let mut at = start - ((dst as u32).wrapping_add(start as u32) % SECTOR) as i32
                 + (lane * CHUNK) as i32;
             while at < end && self.keeps(dst) {
-                // A chunk spans two cells. One that it lacks holds none of the bytes that it stores.
-                let cell = |byte: i32| {
-                    self.cells_of(row) + ((byte.max(0) as u32 / CHUNK).min(self.cells - 1)) * CHUNK
-                };
+                // It spans two shared chunks. One that the tile lacks holds none of the bytes that it stores.
+                let cell =
+                    |byte: i32| self.cells_of(row) + (byte.max(0) as u32 & !(CHUNK - 1)).min(last);
                 // SAFETY: the cells are complete, and the bytes from `start` to `end` are the tile's.
                 unsafe {
                     let first = arch::load_shared::<16>(cell(at));

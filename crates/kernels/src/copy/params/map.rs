@@ -102,7 +102,8 @@ pub struct Lookup {
 /// Parameters of the map kernel.
 ///
 /// A tile's scales and offsets are loaded once, into a table in shared memory. It has an entry
-/// for each row, cell or word only as far as they differ.
+/// for each cell, word or *group* of rows only as far as they differ. A group is the rows that follow each
+/// other with the same factors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct MapParams {
@@ -112,10 +113,18 @@ pub struct MapParams {
     pub factor_table: u32,
     /// Its entries.
     pub factor_entries: u32,
-    /// The entries from one cell to the next, one word of a cell to the next, and one row to the next.
+    /// The entries from one cell to the next, one word of a cell to the next, and one group to the next.
     pub factor_steps: [u32; 3],
-    /// An entry's cell, word and row.
+    /// An entry's cell, word and group.
     pub factor_digits: [Digit; 3],
+    /// The rows in a group.
+    pub group: u32,
+    /// Row to its place within its group.
+    pub within_group: Digit,
+    /// Row, counted from the start of the tile's first group, to its group in the table.
+    pub factor_row: Digit,
+    /// It is zero.
+    pub padding: u32,
     /// The scale and the offset.
     pub factors: [Factor; 2],
     /// Their values, if they are few and on the host.

@@ -8,6 +8,8 @@ use super::{Divisor, Walk};
 pub const MATRIX_SLOTS: usize = 4;
 /// The most words in them.
 pub const MATRIX_WORDS: usize = 16;
+/// The bytes in a narrow cell. Its lanes lie closer than those of 16, and each waits for fewer loads.
+pub const NARROW_CELL: usize = 4;
 /// The axes that positions have room for.
 pub const POSITION_RANK: usize = 8;
 

@@ -237,6 +237,7 @@ impl Shape {
                 (MATRIX_SINGLE, all * singles),
                 (MATRIX_EDGE_STEP, all * edge_words * edge_share),
                 (MATRIX_ROUND, all * rounds),
+                (MATRIX_CELL, all * rounds * slots as f32),
                 (
                     MATRIX_CONVERSION,
                     all * held * when(features.has(Features::CONVERTS)),
@@ -261,6 +262,7 @@ impl Shape {
                 (MATRIX_ENTRY_WAIT, entries),
                 (MATRIX_TERM_WAIT, (entries * terms[0]).max(terms[1])),
                 (MATRIX_ROUND_WAIT, rounds),
+                (MATRIX_CELL_WAIT, rounds * slots as f32),
                 (MATRIX_LOAD_WAIT, loads),
                 (MATRIX_CHUNK_WAIT, chunks),
                 (MATRIX_SINGLE_WAIT, singles),

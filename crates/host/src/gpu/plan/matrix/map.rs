@@ -53,31 +53,41 @@ impl Mapping {
         if (by_words && recipe.stores != Stores::Words) || (self.in_place && recipe.halo) {
             return None;
         }
-        let divides =
-            |packing: usize| count <= 1 || split.positions[0].extent.is_multiple_of(packing);
+        // Factors alone may keep axes apart that are one run of the source.
+        let is_run = |pair: &[Axis]| pair[0].runs_into(&pair[1], SRC);
+        let run = 1 + split
+            .positions
+            .windows(2)
+            .take_while(|pair| is_run(pair))
+            .count();
+        let divides = |axes: usize, packing: usize| {
+            let extents = split.positions.iter().take(axes).map(|axis| axis.extent);
+            count <= axes || extents.product::<usize>().is_multiple_of(packing)
+        };
         let packing = CHUNK as usize / words.word.max(words.load);
-        let starts = words.axes[1..]
-            .iter()
-            .fold(words.setting.phases[SRC], |bits, axis| {
-                bits | axis.src() as usize
-            });
+        let starts = (words.axes[run..].iter()).fold(words.setting.phases[SRC], |bits, axis| {
+            bits | axis.src() as usize
+        });
         let loads_cells = recipe.stores == Stores::Cells
+            && !recipe.narrow
             && count > 0
             && features.has(Features::CONVERTS)
             && packing * words.word.min(words.load) >= 4
             && words.axes[0].src() == words.load as isize
-            && divides(packing)
+            && divides(run, packing)
             && starts.is_multiple_of(packing * words.load);
         features = features.with(Features::LOADS_CELLS, loads_cells);
         let packing = if loads_cells {
             packing
         } else {
-            CHUNK as usize / words.word
+            Some(recipe.cell() / words.word).filter(|&it| it > 0)?
         };
         let per_word =
-            (0..count).any(|at| self.varies(at)) && (self.varies(0) || !divides(packing));
+            (0..count).any(|at| self.varies(at)) && (self.varies(0) || !divides(1, packing));
         Some(Kernel::map(
             [words.word, words.load],
+            packing * words.word,
+            recipe.slots,
             recipe.stores,
             features.with(Features::FACTOR_PER_WORD, per_word),
         ))
@@ -103,7 +113,32 @@ impl Mapping {
             params.factor_steps[at] = params.factor_entries * u32::from(count > 1);
             params.factor_entries *= count;
         }
+        let group = self.groups(split)[0] as u32;
+        (params.group, params.within_group) = (group, Digit::new(1, group));
+        params.factor_row = Digit::new(group, shape.factors[2] as u32);
         Some(params)
+    }
+
+    /// How many rows follow each other with the same factors, and after how many such groups they repeat.
+    fn groups(&self, split: &Split) -> [usize; 2] {
+        let varies = |at: &u8| self.varies(usize::from(*at));
+        let rows = |axes: &[u8]| {
+            axes.iter()
+                .map(|&at| self.axes[usize::from(at)].extent)
+                .product()
+        };
+        match split
+            .order
+            .iter()
+            .position(varies)
+            .zip(split.order.iter().rposition(varies))
+        {
+            Some((first, last)) => [
+                rows(&split.order[..first]),
+                rows(&split.order[first..=last]),
+            ],
+            None => [1; 2],
+        }
     }
 
     /// The walks' term for the axis at this place. A side with indices does not move along theirs.
@@ -201,7 +236,7 @@ impl Mapping {
 }
 
 impl Split<'_> {
-    /// The entries that a tile's table of factors has by cell, by word and by row.
+    /// The entries that a tile's table of factors has by cell, by word and by group of rows.
     pub(super) fn factor_counts(&self, kernel: Kernel, cells: usize, height: usize) -> [usize; 3] {
         let Some(map) = self
             .words
@@ -215,10 +250,18 @@ impl Split<'_> {
             self.positions.len(),
             (kernel.store.bytes() / kernel.word.bytes()) as usize,
         );
+        let [group, period] = map.groups(self);
+        // Unless tiles and groups start together, a tile reaches into one more.
+        let is_even = group.is_multiple_of(height) || height.is_multiple_of(group);
+        let groups = if is_even {
+            height.div_ceil(group)
+        } else {
+            (height - 1).div_ceil(group) + 1
+        };
         [
             ((0..count).any(|at| map.varies(at)), cells),
             (kernel.features.has(Features::FACTOR_PER_WORD), packing),
-            ((count..map.axes.len()).any(|at| map.varies(at)), height),
+            (true, groups.min(period)),
         ]
         .map(|(varies, count)| if varies { count } else { 1 })
     }

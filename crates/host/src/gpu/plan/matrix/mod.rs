@@ -11,7 +11,7 @@ mod search;
 use restride_kernels::copy::Kernel;
 pub use restride_kernels::copy::params::Stores;
 use restride_kernels::copy::params::{
-    CHUNK, Divisor, Features, MatrixParams, POSITION_RANK, ROW_ENTRY, Walk,
+    CHUNK, Divisor, Features, MatrixParams, NARROW_CELL, POSITION_RANK, ROW_ENTRY, Walk,
 };
 use smallvec::SmallVec;
 
@@ -33,6 +33,8 @@ pub struct Recipe {
     pub height: usize,
     /// About the threads in a block.
     pub threads: usize,
+    /// Whether its cells are narrow, rather than whole chunks.
+    pub narrow: bool,
     /// The cells that a thread loads at once.
     pub slots: usize,
     /// How often it does that.
@@ -45,6 +47,16 @@ pub struct Recipe {
     pub along: bool,
     /// Whether neighbouring blocks take neighbouring rows, rather than positions.
     pub rows_first: bool,
+}
+
+impl Recipe {
+    fn cell(&self) -> usize {
+        if self.narrow {
+            NARROW_CELL
+        } else {
+            CHUNK as usize
+        }
+    }
 }
 
 /// A copy's axes as positions and rows.
@@ -147,7 +159,7 @@ struct Shape {
     stores: Stores,
     rows_first: bool,
     along: bool,
-    /// The entries of its table of factors, by cell, word and row.
+    /// The entries of its table of factors, by cell, word and group of rows.
     factors: [usize; 3],
     height: usize,
     lanes: usize,
@@ -166,7 +178,7 @@ impl Shape {
         let ([positions, rows], word) = (split.counts, split.words.word);
         let kernel = match &split.words.map {
             Some(map) => map.kernel(split, recipe)?,
-            None => Kernel::matrix(word, recipe.slots as u32, recipe.stores)?,
+            None => Kernel::matrix(word, recipe.cell(), recipe.slots as u32, recipe.stores)?,
         };
         let (packing, sector) = (kernel.store.bytes() as usize / word, SECTOR / word);
         match recipe.stores {
@@ -202,14 +214,18 @@ impl Shape {
                 ((positions - halo).div_ceil(step), step, step + halo)
             }
         };
-        let cells = reach.div_ceil(packing);
+        let chunk = CHUNK as usize / word;
+        let cells = match recipe.stores {
+            Stores::Chunks => reach.next_multiple_of(chunk) / packing,
+            _ => reach.div_ceil(packing),
+        };
         let lanes = cells.div_ceil(each);
         while 2 * height * lanes <= recipe.threads && height < rows {
             height = (2 * height).min(rows);
         }
         let pieces = match recipe.stores {
             Stores::Words => reach,
-            _ if halo > 0 && across > 1 => step / packing,
+            _ if halo > 0 && across > 1 => step / chunk,
             _ => (reach * word + SECTOR.saturating_sub(split.dst_align)).div_ceil(SECTOR) * 2,
         };
         let shape = Self {
@@ -258,9 +274,15 @@ impl Shape {
         self.tables()[3] + entry * self.factors.iter().product::<usize>()
     }
 
-    /// Rows an odd number of chunks apart lie in different banks.
+    /// Rows an odd number of accesses apart lie in different banks.
     fn pitch(&self) -> usize {
-        (self.cells | 1) * CHUNK as usize
+        let cell = self.kernel.store.bytes() as usize;
+        let access = if self.stores == Stores::Chunks {
+            CHUNK as usize
+        } else {
+            cell
+        };
+        ((self.cells * cell / access) | 1) * access
     }
 
     /// The shared offsets of the two tables of positions and of the cells, and their end.
@@ -269,11 +291,12 @@ impl Shape {
         let table = (4 * entries).next_multiple_of(CHUNK as usize);
         let src = self.height * ROW_ENTRY as usize;
         let cells = src + table * if self.stores == Stores::Words { 2 } else { 1 };
+        let held = usize::from(self.stores != Stores::Cells) * self.height * self.pitch();
         [
             src,
             src + table,
             cells,
-            cells + usize::from(self.stores != Stores::Cells) * self.height * self.pitch(),
+            cells + held.next_multiple_of(CHUNK as usize),
         ]
     }
 }

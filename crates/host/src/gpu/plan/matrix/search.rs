@@ -54,10 +54,21 @@ impl Search<'_> {
 
     fn refine(&mut self) {
         self.vary(&[false, true], |recipe, halo| recipe.halo = halo);
-        self.vary(
-            &[(1, 1), (2, 1), (4, 1), (1, 2), (2, 2), (4, 2), (1, 4)],
-            |recipe, each| (recipe.slots, recipe.rounds) = each,
-        );
+        let shares = [
+            (1, 1),
+            (2, 1),
+            (4, 1),
+            (1, 2),
+            (2, 2),
+            (4, 2),
+            (1, 4),
+            (4, 4),
+        ];
+        let shares =
+            [false, true].map(|narrow| shares.map(|(slots, rounds)| (narrow, slots, rounds)));
+        self.vary(shares.as_flattened(), |recipe, share| {
+            (recipe.narrow, recipe.slots, recipe.rounds) = share
+        });
         self.vary(&[128, 256, 512], |recipe, threads| recipe.threads = threads);
         self.vary(&[2, 8, 16, 32, 64, 128], |recipe, height| {
             recipe.height = height
@@ -76,6 +87,7 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         axes,
         height: 32,
         threads: 256,
+        narrow: false,
         slots: share.next_power_of_two().min(words.word).min(4),
         rounds: 1,
         stores: Stores::Words,
@@ -119,8 +131,8 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         .min_by(|a, b| a.best.1.total_cmp(&b.best.1));
     let mut search = best.or_else(|| (0..words.axes.len().min(6)).rev().find_map(begin))?;
     search.refine();
-    // A map has no other kernel to fall back on, so it gets a second round.
-    if words.map.is_some() && words.is_cold() {
+    // Narrow cells change which stores suit, and a large map has no other kernel to fall back on.
+    if search.best.0.narrow || (words.map.is_some() && words.is_cold()) {
         search.vary_rows();
         search.refine();
     }
