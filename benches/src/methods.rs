@@ -74,6 +74,7 @@ fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
             along: one_of!(false, true),
             rows_first: one_of!(false, true),
             narrow: one_of!(false, true),
+            linear: one_of!(false, true),
         }),
     }
 }

@@ -42,6 +42,7 @@ fn assemble(function: Function, target: i32, gpu: i32) -> String {
 /// Maps with each type on each side and each feature, and joins with each word.
 fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
     let numbers = (0..18).filter(|code| !(9..12).contains(code)).map(Number);
+    const RAGGED: u32 = Features::LINEAR | Features::RAGGED;
     let pairs = numbers.clone().zip(numbers.cycle().skip(7));
     let maps = pairs.enumerate().map(|(at, (dst, src))| {
         let conversion = Conversion {
@@ -50,7 +51,10 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
             ..Conversion::cast(dst, src)
         };
         let (stores, feature) = [
-            (MatrixStores::Cells, Features::INDEXES_ROWS),
+            (
+                MatrixStores::Cells,
+                Features::INDEXES_ROWS | (u32::from(at % 2 == 1) * RAGGED),
+            ),
             (MatrixStores::Chunks, Features::FACTOR_PER_WORD),
             (
                 MatrixStores::Words,
@@ -66,12 +70,35 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
             },
             1 << (at / 2 % 3),
             stores,
-            Features::converting(conversion).with(feature, true),
+            Features::converting(conversion)
+                .with(feature, true)
+                .with(Features::OWN_FACTORS, at % 4 == 2),
         )
+        .with_factors([src, Number::F32])
     });
     let features = [0, Features::BANDS, Features::FILLS].map(Features);
     let columns = [(1, 1), (2, 16), (8, 16)].map(|(word, load)| Kernel::columns(word, load));
-    maps.chain(columns)
+    let whole = [
+        (Number::U8, Number::F32),
+        (Number::F16, Number::E4M3),
+        (Number::I16, Number::BF16),
+    ]
+    .map(|(dst, src)| {
+        let (conversion, features) = (
+            Conversion::cast(dst, src),
+            RAGGED | Features::LOADS_CELLS | Features::REVERSED,
+        );
+        let [word, load] = conversion.bytes();
+        Kernel::map(
+            [word, load],
+            16 / word.max(load) * word,
+            4,
+            MatrixStores::Cells,
+            Features::converting(conversion).with(features, true),
+        )
+    });
+    maps.chain(whole)
+        .chain(columns)
         .chain((0..5).map(move |at| Kernel::join([1 << at, 16], 8 - at, features[at % 3])))
 }
 

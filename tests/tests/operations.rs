@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use restride::cuda::Stream;
-use restride::tuning::{Isa, MapTrial, Stores, apply_on_cpu};
+use restride::tuning::{Isa, MapTrial, MatrixStores, Stores, apply_on_cpu};
 use restride::{Array, Batch, BatchPlan, OperationPlan, Options, Order, Place, View, ViewMut};
 use restride_tests::generate::{self, Rng, Steps};
 use restride_tests::{Case, Held, Inputs, check_on, cuda, driver, noise, oracle};
@@ -173,7 +173,7 @@ fn every_recipe_is_exact_on_a_gpu() {
     let stores = BTreeSet::from_iter(
         seeds(400, 300)
             .filter_map(run)
-            .map(|it| it.variant)
+            .map(|it| [MatrixStores::Cells, MatrixStores::Chunks].map(|way| it.stores(way)))
             .collect::<Vec<_>>(),
     );
     assert!(

@@ -16,7 +16,7 @@ fn seeds(backend: Backend) -> rayon::range::Iter<u64> {
     let count = match backend {
         Backend::Cpu => driver::cases(10_000, 10_000),
         Backend::Simulator => driver::cases(1000, 1000),
-        Backend::Gpu => driver::cases(500, 10_000),
+        Backend::Gpu => driver::cases(800, 10_000),
     };
     (0..count).into_par_iter()
 }
@@ -38,6 +38,36 @@ fn awkward_pairs_are_exact(backend: Backend) {
 
 on_every_backend!(awkward_pairs_are_exact);
 
+/// The combinations that [`matrix`] counts through.
+const MATRICES: usize = 5 * 3 * 2 * 3 * 2 * 3;
+
+/// Rows of some word and stride, and a way for the matrix kernel to do them.
+fn matrix(number: usize) -> (Case, Method) {
+    let digit = |below: usize, count: usize| number / below % count;
+    let (word, linear, stride) = (1 << digit(1, 5), digit(5, 2) == 1, [1, -1, 7][digit(10, 3)]);
+    let recipe = MatrixRecipe {
+        axes: 1,
+        height: 4,
+        threads: 32,
+        narrow: digit(30, 2) == 1,
+        linear,
+        slots: 1 << digit(60, 3),
+        rounds: 1,
+        stores: [
+            MatrixStores::Cells,
+            MatrixStores::Words,
+            MatrixStores::Chunks,
+        ][digit(180, 3)],
+        halo: false,
+        along: digit(7, 2) == 0,
+        rows_first: true,
+    };
+    // Odd pitches keep the words narrow, and only linear cells can be stored at them.
+    let (count, pitch) = (2 + number * 37 % 700, if linear { 709 } else { 720 });
+    let case = Case::new(word, &[7, count], &[5003, stride], &[pitch, 1]);
+    (case, Method::Matrix(recipe))
+}
+
 /// Forces small tiles of every kind, so that small inputs have many seams.
 fn every_kernel_is_exact(backend: Backend) {
     let run = |seed| {
@@ -46,32 +76,17 @@ fn every_kernel_is_exact(backend: Backend) {
         let rng = &mut Rng::seed_from_u64(seed);
         let forced = (0..8).find_map(|_| check_by(&case, backend, Some(generate::method(rng))));
         let (boxes, method) = generate::shuffled(seed, seed as usize % PATTERNS.len());
-        let matrix = Method::Matrix(MatrixRecipe {
-            axes: 1,
-            height: 4,
-            threads: 32,
-            narrow: seed / 15 % 2 == 1,
-            slots: 1 << (seed / 5 % 3),
-            rounds: 1,
-            stores: [
-                MatrixStores::Cells,
-                MatrixStores::Words,
-                MatrixStores::Chunks,
-            ][seed as usize / 30 % 3],
-            halo: false,
-            along: seed % 2 == 0,
-            rows_first: true,
-        });
-        let word = 1 << (seed % 5);
-        let rows = Case::new(word, &[7, 1 + seed as usize % 90], &[1, 7], &[96, 1]);
         [
             forced,
             check_by(&case, backend, None),
             check_by(&boxes, backend, Some(method)),
-            check_by(&rows, backend, Some(matrix)),
         ]
     };
-    let reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();
+    let mut reached: BTreeSet<_> = seeds(backend).flat_map_iter(run).flatten().collect();
+    reached.par_extend((0..MATRICES).into_par_iter().filter_map(|at| {
+        let (case, method) = matrix(at);
+        check_by(&case, backend, Some(method))
+    }));
     assert_eq!(
         Vec::from_iter(Kernel::all().filter(|it| !reached.contains(it))),
         []

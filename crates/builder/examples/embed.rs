@@ -55,11 +55,13 @@ fn embed(root: &Path, sm: u32, ptx: &str) -> Result<(), Box<dyn Error>> {
             return Err(format!("the PTX has no kernel for {}", path.display()).into());
         }
     }
-    // rustc's tabs are a tenth of the text.
+    // rustc's tabs, and the signs before its registers, are a sixth of the text.
     let tight = |ptx: String| {
         ptx.replace("\n\t", "\n")
             .replace(" \t", " ")
             .replace(", ", ",")
+            .replace("%rd", "d")
+            .replace("%r", "r")
     };
     paths
         .iter()

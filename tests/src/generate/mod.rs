@@ -217,6 +217,7 @@ pub fn method(rng: &mut Rng) -> Method {
 pub fn matrix(rng: &mut Rng, threads: u32) -> MatrixRecipe {
     MatrixRecipe {
         narrow: rng.random_bool(0.4),
+        linear: rng.random(),
         axes: rng.random_range(1..=3),
         height: rng.random_range(1..40),
         threads: threads as usize,

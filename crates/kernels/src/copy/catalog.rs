@@ -8,6 +8,7 @@
 use core::fmt;
 
 use restride_layout::Cache;
+use restride_layout::convert::Number;
 
 use super::params::{
     Features, MATRIX_SLOTS, MATRIX_WORDS, NARROW_CELL, PAIRED_WORDS, PATTERNS, Stores,
@@ -137,9 +138,10 @@ pub struct Kernel {
     pub load: Width,
     /// The loads or cells that a thread holds at once, likewise.
     pub slots: u32,
-    /// The number of a shuffle's pattern, a matrix's [`Stores`], or a join's count of strips.
+    /// The number of a shuffle's pattern, or a join's count of strips. A matrix has its [`Stores`]
+    /// here, and above those the types of any factors.
     pub variant: u32,
-    /// What a map or a join does.
+    /// What a matrix, a map or a join does.
     pub features: Features,
 }
 
@@ -174,7 +176,13 @@ impl Kernel {
     }
 
     /// The matrix kernel whose threads hold so many cells of `cell` bytes, if there is one.
-    pub fn matrix(word: usize, cell: usize, slots: u32, stores: Stores) -> Option<Self> {
+    pub fn matrix(
+        word: usize,
+        cell: usize,
+        slots: u32,
+        stores: Stores,
+        features: Features,
+    ) -> Option<Self> {
         let most = (MATRIX_WORDS * word / cell).min(MATRIX_SLOTS);
         let is_cell = cell == 16 || (cell == NARROW_CELL && word <= cell);
         (is_cell && slots.is_power_of_two() && slots as usize <= most).then(|| Self {
@@ -184,7 +192,7 @@ impl Kernel {
             load: Width::of(word),
             slots,
             variant: stores as u32,
-            features: Features(0),
+            features,
         })
     }
 
@@ -213,6 +221,25 @@ impl Kernel {
             variant: stores as u32,
             features,
         }
+    }
+
+    /// The same map with these types of scale and offset.
+    #[must_use]
+    pub fn with_factors(self, [scale, offset]: [Number; 2]) -> Self {
+        let variant = self.variant | scale.0 << 2 | offset.0 << 7;
+        Self { variant, ..self }
+    }
+
+    /// The type of a map's scale or, `at` 1, of its offset.
+    #[inline(always)]
+    pub(super) fn factor(self, at: usize) -> Number {
+        Number(self.variant >> (2 + 5 * at) & 31)
+    }
+
+    /// Whether a matrix or a map stores in this way.
+    #[inline(always)]
+    pub fn stores(self, stores: Stores) -> bool {
+        self.variant & 3 == stores as u32
     }
 
     /// The columns kernel for these bytes in a word and in a load of a row.
@@ -274,10 +301,25 @@ impl Kernel {
             })
         };
         let matrices = widths().flat_map(|word| {
-            let kinds = [Stores::Cells, Stores::Chunks, Stores::Words].into_iter();
-            let kinds = kinds.flat_map(|stores| [(stores, 16), (stores, NARROW_CELL)]);
-            kinds.flat_map(move |(stores, cell)| {
-                (1..=4).filter_map(move |slots| Self::matrix(word, cell, slots, stores))
+            const RAGGED: u32 = Features::LINEAR | Features::RAGGED;
+            const WHOLE: u32 = RAGGED | Features::LOADS_CELLS;
+            let ways = [
+                (Stores::Cells, 0),
+                (Stores::Cells, RAGGED),
+                (Stores::Chunks, 0),
+                (Stores::Chunks, Features::LINEAR),
+                (Stores::Words, 0),
+                (Stores::Words, Features::LINEAR),
+            ];
+            let ways = ways
+                .into_iter()
+                .flat_map(|way| [(way, 16), (way, NARROW_CELL)]);
+            let whole = [WHOLE, WHOLE | Features::REVERSED].map(|it| ((Stores::Cells, it), 16));
+            let ways = ways.chain(whole.into_iter().filter(move |_| word < 16));
+            ways.flat_map(move |((stores, features), cell)| {
+                (1..=4).filter_map(move |slots| {
+                    Self::matrix(word, cell, slots, stores, Features(features))
+                })
             })
         });
         let general = [Family::Direct, Family::Deep, Family::Tile]
@@ -324,8 +366,7 @@ impl fmt::Display for Kernel {
         match self.family {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
-            Family::Matrix => write!(f, "_{}_{}_{}", self.store.bytes(), self.slots, self.variant),
-            Family::Map | Family::Columns | Family::Join => {
+            Family::Matrix | Family::Map | Family::Columns | Family::Join => {
                 let (store, load) = (self.store.bytes(), self.load.bytes());
                 write!(
                     f,

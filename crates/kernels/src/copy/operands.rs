@@ -6,7 +6,7 @@ use restride_layout::Cache;
 use restride_layout::convert::Number;
 
 use super::params::CHUNK;
-use super::registers::{joined, window};
+use super::registers::{joined, unroll, window};
 use super::{Width, with_width};
 use crate::arch::{self, Word};
 use crate::hint::{self, Policy, Priority};
@@ -65,6 +65,32 @@ impl Operands {
             // SAFETY: this is one of the bytes, from the last down.
             let [byte, ..] = unsafe { self.load::<1>(address + u64::from(left.ilog2())) };
             word = window([0, 0, 0, byte << 24], word, 15, 1);
+        }
+        word
+    }
+
+    /// The same for 4, 8 or 16 bytes, with zeros for those at whose address `is_kept` does not hold.
+    ///
+    /// # Safety
+    /// The others must be readable.
+    #[inline(always)]
+    pub(super) unsafe fn load_bytes_if(
+        &self,
+        address: u64,
+        count: u32,
+        is_kept: impl Fn(u64) -> bool,
+    ) -> Word {
+        let (mut word, mut left) = ([0; 4], 1u32 << (count / 4));
+        // Four loads are in flight at once, since a whole launch may wait for this.
+        while left != 1 {
+            left >>= 1;
+            word = [0, word[0], word[1], word[2]];
+            unroll!(byte < 4 => {
+                let at = address.wrapping_add((4 * left.ilog2() + byte as u32).into());
+                // SAFETY: the byte is kept.
+                let value = if is_kept(at) { unsafe { self.load::<1>(at)[0] } } else { 0 };
+                word[0] |= value << (8 * byte);
+            });
         }
         word
     }

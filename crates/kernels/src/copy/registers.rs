@@ -84,3 +84,25 @@ pub(super) fn window(first: Word, second: Word, skip: u32, grain: u32) -> Word {
     }
     [all[0], all[1], all[2], all[3]]
 }
+
+/// The words of so many bytes that fill the first `bytes` of a chunk, in the other order.
+#[inline(always)]
+pub(super) fn reversed(mut chunk: Word, bytes: u32, word: u32) -> Word {
+    let [a, b, c, d] = chunk;
+    chunk = if bytes == 16 && word <= 8 {
+        [c, d, a, b]
+    } else {
+        chunk
+    };
+    let [a, b, c, d] = chunk;
+    chunk = if bytes >= 8 && word <= 4 {
+        [b, a, d, c]
+    } else {
+        chunk
+    };
+    if word < 4 {
+        let selector = if word == 2 { 0x1032 } else { 0x0123 };
+        unroll!(at < 4 => chunk[at] = arch::pick_bytes(chunk[at], 0, selector));
+    }
+    chunk
+}

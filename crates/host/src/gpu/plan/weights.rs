@@ -187,8 +187,22 @@ super::cost::weights! {
     MATRIX_ENTRY = 2.55e-4;
     /// The same, for each axis past the second.
     MATRIX_TERM = 5.53e-4;
+    /// A thread that finds its own row.
+    MATRIX_OWN_ROW = 3.00e-4;
+    /// The same, for each axis of rows past the second.
+    MATRIX_OWN_TERM = 4.00e-4;
+    /// The same, if it looks up an index.
+    MATRIX_OWN_LOOKUP = 9.00e-4;
+    /// The same, if it loads its own scale and offset.
+    MATRIX_OWN_FACTORS = 1.20e-3;
     /// A load.
     MATRIX_LOAD = 2.07e-4;
+    /// The same, more, at a linear position.
+    MATRIX_LINEAR_LOAD = 4.00e-5;
+    /// A cell that is taken out of two loads.
+    MATRIX_SHIFT = 6.00e-4;
+    /// A word of a cell, in a warp that is at an end of a ragged row.
+    MATRIX_END_STEP = 3.00e-4;
     /// The same, for each line that its warp touches.
     MATRIX_LOADED_LINE = 3.54e-5;
     /// The same, for each pass that its warp's bank conflicts add.
@@ -214,7 +228,13 @@ super::cost::weights! {
     /// A load of an indexed position, for each row that its block reads at once.
     MATRIX_INDEXED_LOAD = 2.91e-5;
     /// Any block.
-    MATRIX_BASE_WAIT = 8.27e2;
+    MATRIX_BASE_WAIT = 6.00e2;
+    /// Tables before the loads, and the barrier between them.
+    MATRIX_TABLE_WAIT = 2.27e2;
+    /// A cell of a thread that is taken out of two loads.
+    MATRIX_SHIFT_WAIT = 3.00e1;
+    /// A word of a cell at an end of a ragged row.
+    MATRIX_END_WAIT = 2.00e1;
     /// One that stores from shared memory.
     MATRIX_STAGE_WAIT = 2.14e2;
     /// An entry that one thread lists.

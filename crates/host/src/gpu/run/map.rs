@@ -85,7 +85,6 @@ pub(crate) unsafe fn queue(
                 .map_or(first as u64, |span| -span.start as u64);
             params.factors[factor] = Factor {
                 address,
-                number: number.0,
                 is_inline: span.is_some().into(),
             };
             if let Some(span) = span {

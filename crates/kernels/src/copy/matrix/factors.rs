@@ -1,13 +1,28 @@
 //! The table of a tile's scales and offsets, and the conversion of its words.
 
-use restride_layout::convert::{Conversion, Number};
+use restride_layout::convert::Number;
 
 use super::Tile;
 use crate::arch::{self, Processor, Word};
-use crate::copy::params::{Features, INLINE_BYTES, MATRIX_WORDS};
+use crate::copy::Arguments;
+use crate::copy::params::{Features, INLINE_BYTES, MATRIX_WORDS, MapParams};
 use crate::copy::registers::{halves, joined, share, unroll};
 
+/// A thread's way to its scales and offsets.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Factors {
+    /// Its row's place in the table.
+    row: u32,
+    /// Its row's own two, where there is no table.
+    own: [u64; 2],
+}
+
 impl Tile<'_> {
+    #[inline(always)]
+    pub(super) fn rescales(&self) -> bool {
+        self.map.is_some() && self.kernel.features.conversion().rescales
+    }
+
     /// Whether an entry has two `f64`, rather than two `f32`.
     #[inline(always)]
     fn has_wide_factors(&self) -> bool {
@@ -19,57 +34,82 @@ impl Tile<'_> {
         arch::shared_base() + table + entry * if self.has_wide_factors() { 16 } else { 8 }
     }
 
-    /// A row's place in the table of factors.
-    #[inline(always)]
-    pub(super) fn factor_row(&self, row: u32) -> u32 {
-        let map = self
-            .map
-            .filter(|_| self.kernel.features.conversion().rescales);
-        map.map_or(
-            0,
-            #[inline(always)]
-            |map| map.factor_row.of(row + map.within_group.of(self.first_row)),
-        )
-    }
-
-    /// Loads the scales and offsets, in the type that the conversion takes them in.
+    /// The scale and the offset of a position and a row of the tile, in the type that the
+    /// conversion takes them in.
     ///
     /// # Safety
     /// The tile must come from its parameters.
     #[inline(always)]
-    pub(super) unsafe fn list_factors(&self) {
-        let conversion = self.kernel.features.conversion();
-        let Some(map) = self.map.filter(|_| conversion.rescales) else {
-            return;
+    unsafe fn load_factors(
+        &self,
+        map: Arguments<MapParams>,
+        position: Option<u32>,
+        row: u32,
+    ) -> [u64; 2] {
+        let mut offsets = map.offsets(
+            |it| &it.factor_rows,
+            self.first_row + row.min(self.rows - 1),
+        );
+        if let Some(position) = position {
+            let index = self.first_position + position.min(self.positions - 1);
+            let along = map.offsets(|it| &it.factor_positions, index);
+            unroll!(at < 2 => offsets[at] = offsets[at].wrapping_add(along[at]));
+        }
+        let mut values = [0; 2];
+        unroll!(at < 2 => {
+            let (factor, number) = (&map.factors[at], self.kernel.factor(at));
+            let address = factor.address.wrapping_add_signed(offsets[at]);
+            // SAFETY: the walks give an element, which is aligned if it is inline.
+            values[at] = unsafe {
+                if factor.is_inline != 0 {
+                    let eight = map.field(|it| &it.inline).read(at * INLINE_BYTES + address as usize / 8 * 8);
+                    eight >> (address % 8 * 8) & u64::MAX >> (64 - 8 * number.bytes())
+                } else {
+                    arch::wait_for_earlier_kernels();
+                    self.operands.load_number(address, number)
+                }
+            };
+        });
+        unroll!(at < 2 => if self.kernel.factor(at) != self.kernel.features.conversion().factor() {
+            let wide = self.kernel.factor(at).to_f64::<Processor>(values[at], !self.has_wide_factors());
+            values[at] = if self.has_wide_factors() { wide.to_bits() } else { (wide as f32).to_bits().into() };
+        });
+        values
+    }
+
+    /// Does this thread's share of the table, or else loads the factors of its own row.
+    ///
+    /// # Safety
+    /// The tile must come from its parameters.
+    #[inline(always)]
+    pub(super) unsafe fn list_factors(&self, own_row: u32) -> Factors {
+        let Some(map) = self.map.filter(|_| self.rescales()) else {
+            return Factors::default();
         };
-        for entry in share(arch::block_size(), map.factor_entries) {
+        let (is_own, skipped) = (
+            self.has(Features::OWN_FACTORS),
+            map.within_group.of(self.first_row),
+        );
+        // Both ways share the one load, which is much of the PTX.
+        for entry in share(
+            arch::block_size(),
+            if is_own { u32::MAX } else { map.factor_entries },
+        ) {
             let digit = |at: usize| map.factor_digits[at].of(entry);
-            let position = (self.packing.times(digit(0)) + digit(1)).min(self.positions - 1);
-            let along = map.offsets(|it| &it.factor_positions, self.first_position + position);
-            let row = (digit(2) * map.group).saturating_sub(map.within_group.of(self.first_row));
-            let down = map.offsets(
-                |it| &it.factor_rows,
-                self.first_row + row.min(self.rows - 1),
-            );
-            let mut values = [0; 2];
-            unroll!(at < 2 => {
-                let (factor, number) = (&map.factors[at], Number(map.factors[at].number));
-                let address = factor.address.wrapping_add_signed(along[at].wrapping_add(down[at]));
-                // SAFETY: the walks give an element, which is aligned if it is inline.
-                values[at] = unsafe {
-                    if factor.is_inline != 0 {
-                        let eight = map.field(|it| &it.inline).read(at * INLINE_BYTES + address as usize / 8 * 8);
-                        eight >> (address % 8 * 8) & u64::MAX >> (64 - 8 * number.bytes())
-                    } else {
-                        arch::wait_for_earlier_kernels();
-                        self.operands.load_number(address, number)
-                    }
+            let position = (!is_own).then_some(self.packing.times(digit(0)) + digit(1));
+            let row = if is_own {
+                own_row
+            } else {
+                (digit(2) * map.group).saturating_sub(skipped)
+            };
+            // SAFETY: the contract is the same.
+            let values = unsafe { self.load_factors(map, position, row) };
+            if is_own {
+                return Factors {
+                    row: 0,
+                    own: values,
                 };
-            });
-            unroll!(at < 2 => if Number(map.factors[at].number) != conversion.factor() {
-                let wide = Number(map.factors[at].number).to_f64::<Processor>(values[at], !self.has_wide_factors());
-                values[at] = if self.has_wide_factors() { wide.to_bits() } else { (wide as f32).to_bits().into() };
-            });
+            }
             let (address, [scale, offset]) = (
                 self.factor_address(map.factor_table, entry),
                 [halves(values[0]), halves(values[1])],
@@ -85,9 +125,13 @@ impl Tile<'_> {
                 }
             }
         }
+        Factors {
+            row: map.factor_row.of(own_row + skipped),
+            own: [0; 2],
+        }
     }
 
-    /// Converts the words of a `cell` for each slot, in the row with this place in the table.
+    /// Converts the words of a `cell` for each slot, in one row.
     ///
     /// # Safety
     /// The tables must be complete, and the row and each cell must be the tile's.
@@ -95,17 +139,20 @@ impl Tile<'_> {
     pub(super) unsafe fn convert(
         &self,
         words: &mut [Word; MATRIX_WORDS],
-        row: u32,
+        Factors {
+            row,
+            own: mut factors,
+        }: Factors,
         cell: impl Fn(u32) -> u32,
     ) {
         let Some(map) = self.map.filter(|_| self.has(Features::CONVERTS)) else {
             return;
         };
-        let (conversion, mut factors): (Conversion, _) =
-            (self.kernel.features.conversion(), [0; 2]);
+        let conversion = self.kernel.features.conversion();
+        let is_listed = conversion.rescales && !self.has(Features::OWN_FACTORS);
         let mut convert = |at: u32, word: Word| {
             let (slot, within) = (self.packing.count_in(at), at & (self.packing.bytes() - 1));
-            if conversion.rescales && (within == 0 || self.has(Features::FACTOR_PER_WORD)) {
+            if is_listed && (within == 0 || self.has(Features::FACTOR_PER_WORD)) {
                 let steps = map.factor_steps;
                 let address = self.factor_address(
                     map.factor_table,

@@ -1,112 +1,69 @@
-//! The source side of a matrix: words to cells.
+//! The source side of a matrix.
 //!
 //! Sizes are constants only once the kernel is loaded, and registers cannot be indexed. So each
 //! step that depends on a size has its own `with_width`, between arrays that all sizes share.
 
 use super::Tile;
+use super::cells::Row;
 use crate::arch::{self, Word};
-use crate::copy::params::{CHUNK, Features, MATRIX_SLOTS, MATRIX_WORDS, Stores};
-use crate::copy::registers::{pack, unpack, unroll};
-use crate::copy::{Width, with_width};
-
-/// The registers that a thread's cells fill.
-const REGISTERS: usize = MATRIX_SLOTS * CHUNK as usize / 4;
-
-/// The words of so many bytes that a thread has room for.
-const fn most_words(word: usize) -> usize {
-    if word <= 4 {
-        MATRIX_WORDS
-    } else {
-        4 * REGISTERS / word
-    }
-}
+use crate::copy::params::{Features, MATRIX_SLOTS, MATRIX_WORDS};
+use crate::copy::registers::{reversed, unroll, window};
+use crate::copy::with_width;
 
 impl Tile<'_> {
-    /// Loads this thread's cells, and stores them or leaves them in shared memory.
+    /// The address of a linear position, or of an offset from the table.
+    #[inline(always)]
+    fn source(&self, row: Row, position: i32) -> u64 {
+        arch::add_product(row.src, position, self.params.src_stride)
+    }
+
+    /// What [`Tile::source`] takes for each word of a `cell` for each slot. One outside the row
+    /// repeats its last.
     ///
     /// # Safety
-    /// The tables must be complete.
+    /// As for [`Tile::load_words`].
     #[inline(always)]
-    pub(super) unsafe fn load_cells(&self) {
-        let (params, kernel) = (self.params, self.kernel);
-        let slower = params.by_side.divide(arch::thread_index());
-        let faster = arch::thread_index() - slower * params.side;
-        let (row, mut first) = if params.along != 0 {
-            (slower, faster)
-        } else {
-            (faster, slower)
-        };
-        // SAFETY: the row is under the height.
-        let [dst, src] = unsafe { self.row(row) };
-        let factor_row = self.factor_row(row);
-        arch::wait_for_earlier_kernels();
-        while first < self.cells {
-            let cell = |slot: u32| first + slot * params.lanes;
-            let loaded = |slot: u32| cell(slot).min(self.cells - 1);
-            // SAFETY: the cells are the tile's, and the address is that of one of its rows.
-            let words = unsafe {
-                let mut words = match self.has(Features::LOADS_CELLS) {
-                    true => self.load_whole(src, loaded),
-                    false => self.load_words(src, loaded),
-                };
-                self.convert(&mut words, factor_row, loaded);
-                words
-            };
-            let (mut packed, mut cells) = ([0; REGISTERS], [[0; 4]; MATRIX_SLOTS]);
-            with_width!(
-                kernel.word,
-                |WORD| unroll!(at < most_words(WORD) => pack::<WORD>(&mut packed, at, words[at]))
-            );
-            let store = kernel.store;
-            with_width!(
-                store,
-                |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => cells[slot] = unpack::<CELL>(&packed, slot))
-            );
-            unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
-                let at = store.times(cell(slot as u32));
-                // SAFETY: each cell has one thread and its room in shared memory. For `Cells`,
-                // the row is aligned, and the tile owns all its positions.
-                unsafe {
-                    if !self.stores(Stores::Cells) {
-                        with_width!(store, |CELL| if CELL >= 4 {
-                            arch::store_shared::<CELL>(self.cells_of(row) + at, cells[slot])
-                        });
-                    } else if row < self.rows && self.keeps(dst) {
-                        let left = kernel.word.times(self.positions) - at;
-                        self.operands.store_part(dst + u64::from(at), cells[slot], [store, kernel.word], 0..left as i32);
-                    }
-                }
+    unsafe fn find_words(&self, row: Row, cell: impl Fn(u32) -> u32) -> [i32; MATRIX_WORDS] {
+        let (mut found, packing) = ([0; MATRIX_WORDS], self.packing);
+        if self.has(Features::LINEAR) {
+            // A position before the row wraps, and so comes to the last too.
+            unroll!(at < MATRIX_WORDS => {
+                let first = self.position(row, cell(packing.count_in(at as u32)));
+                let position = (first as u32).wrapping_add(at as u32 & (packing.bytes() - 1));
+                found[at] = position.min(row.count as u32 - 1) as i32;
             });
-            first += kernel.slots * params.lanes;
+            return found;
         }
-    }
-
-    #[inline(always)]
-    fn source(&self, row: u64, offset: u32) -> u64 {
-        arch::add_product(row, offset as i32, self.params.one)
-    }
-
-    /// Loads the words of a `cell` for each slot, one by one. All are in flight before the first is used.
-    ///
-    /// # Safety
-    /// The tables must be complete, `src` must be a row's address, and each cell one of the tile's.
-    #[inline(always)]
-    unsafe fn load_words(&self, src: u64, cell: impl Fn(u32) -> u32) -> [Word; MATRIX_WORDS] {
-        let (mut offsets, mut words) = ([0; MATRIX_WORDS], [[0; 4]; MATRIX_WORDS]);
-        let (table, kernel) = (arch::shared_base() + self.params.src_table, self.kernel);
-        with_width!(self.packing, |COUNT| {
+        let table = arch::shared_base() + self.params.src_table;
+        with_width!(packing, |COUNT| {
             const ENTRIES: usize = if COUNT < 4 { COUNT } else { 4 };
             unroll!(group < MATRIX_WORDS.min(MATRIX_SLOTS * COUNT) / ENTRIES => {
                 let slot = (group * ENTRIES / COUNT) as u32;
                 let at = (group * ENTRIES) as u32 - slot * COUNT as u32;
                 // SAFETY: the table covers whole cells.
                 let entries = unsafe { arch::load_shared::<{ 4 * ENTRIES }>(table + 4 * (cell(slot) * COUNT as u32 + at)) };
-                unroll!(next < ENTRIES => offsets[group * ENTRIES + next] = entries[next]);
+                unroll!(next < ENTRIES => found[group * ENTRIES + next] = entries[next] as i32);
             });
         });
+        found
+    }
+
+    /// Loads the words of a `cell` for each slot, one by one. All are in flight before the first is used.
+    ///
+    /// # Safety
+    /// The tables that it loads by must be complete, and the row and each cell must be the tile's.
+    #[inline(always)]
+    pub(super) unsafe fn load_words(
+        &self,
+        row: Row,
+        cell: impl Fn(u32) -> u32,
+    ) -> [Word; MATRIX_WORDS] {
+        // SAFETY: the contract is the same.
+        let found = unsafe { self.find_words(row, cell) };
+        let (mut words, kernel) = ([[0; 4]; MATRIX_WORDS], self.kernel);
         unroll!(at < MATRIX_WORDS => if (at as u32) < self.packing.times(kernel.slots) {
-            let address = self.source(src, offsets[at]);
-            // SAFETY: the table has the offsets of source words.
+            let address = self.source(row, found[at]);
+            // SAFETY: this is a word of the row.
             words[at] = unsafe {
                 match self.has(Features::UNALIGNED << 1) {
                     true => self.operands.load_bytes(address, kernel.load.bytes()),
@@ -121,41 +78,78 @@ impl Tile<'_> {
         words
     }
 
-    /// The same by one load for each cell, whose words follow each other in the source.
+    /// The same for whole cells, whose words follow each other in the source. Each comes out of one
+    /// aligned load or two, along with bytes that are not its own. Those past the tile are left out.
     ///
     /// # Safety
     /// As for [`Tile::load_words`].
     #[inline(always)]
-    unsafe fn load_whole(&self, src: u64, cell: impl Fn(u32) -> u32) -> [Word; MATRIX_WORDS] {
-        let (mut cells, mut packed, mut words) = (
-            [[0; 4]; MATRIX_SLOTS],
-            [0; REGISTERS],
-            [[0; 4]; MATRIX_WORDS],
-        );
-        let (kernel, width) = (
-            self.kernel,
-            Width(self.kernel.load.0.wrapping_add(self.packing.0)),
-        );
-        unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots {
-            let cell = cell(slot as u32);
-            let left = kernel.load.times(self.positions - self.packing.times(cell));
-            // SAFETY: the table has each cell, which is aligned, and whole unless it ends its row.
-            cells[slot] = unsafe {
-                let [offset, ..] = arch::load_shared::<4>(arch::shared_base() + self.params.src_table + 4 * cell);
-                match left < width.bytes() {
-                    true => self.operands.load_bytes(self.source(src, offset), left),
-                    false => with_width!(width, |CELL| self.operands.load::<CELL>(self.source(src, offset))),
-                }
+    pub(super) unsafe fn load_cells(
+        &self,
+        row: Row,
+        cell: impl Fn(u32) -> u32,
+    ) -> [Word; MATRIX_SLOTS] {
+        let (kernel, width) = (self.kernel, self.loaded_width());
+        let (is_ragged, is_reversed) = (self.has(Features::RAGGED), self.has(Features::REVERSED));
+        let first = self
+            .operands
+            .src
+            .wrapping_add_signed(self.params.src_span[0]);
+        let span = self.params.src_span[1].wrapping_sub(self.params.src_span[0]) as u64;
+        let is_inside = |address: u64| address.wrapping_sub(first) < span;
+        // Loads that start in so many of the source's first bytes end inside it.
+        let room = span.saturating_sub((width.bytes() << u32::from(is_ragged)) as u64 - 1);
+        // A cell's lowest address, how far that is from being aligned, and whether its loads stay in the source.
+        let find = |slot: usize| {
+            let lowest = if is_reversed {
+                self.packing.bytes() as i32 - 1
+            } else {
+                0
             };
+            let address = self.source(row, self.position(row, cell(slot as u32)) + lowest);
+            let skip = if is_ragged {
+                address as u32 & (width.bytes() - 1)
+            } else {
+                0
+            };
+            (
+                address,
+                skip,
+                (address - u64::from(skip)).wrapping_sub(first) < room,
+            )
+        };
+        let (mut cells, mut nexts) = ([[0; 4]; MATRIX_SLOTS], [[0; 4]; MATRIX_SLOTS]);
+        unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
+            let (address, skip, is_whole) = find(slot);
+            let start = address - u64::from(skip);
+            // SAFETY: both loads are aligned, and lie inside the source.
+            with_width!(width, |CELL| unsafe {
+                if CELL >= 4 && is_whole {
+                    cells[slot] = self.operands.load::<CELL>(start);
+                }
+                if CELL >= 4 && is_whole && skip != 0 {
+                    nexts[slot] = self.operands.load::<CELL>(start + CELL as u64);
+                }
+            });
         });
-        with_width!(
-            width,
-            |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => pack::<CELL>(&mut packed, slot, cells[slot]))
-        );
-        with_width!(
-            kernel.load,
-            |LOAD| unroll!(at < most_words(LOAD) => words[at] = unpack::<LOAD>(&packed, at))
-        );
-        words
+        unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
+            let ((address, skip, is_whole), own, next) = (find(slot), cells[slot], nexts[slot]);
+            if is_ragged {
+                let both = match width.bytes() {
+                    4 => [own[0], next[0], 0, 0],
+                    8 => [own[0], own[1], next[0], next[1]],
+                    _ => own,
+                };
+                cells[slot] = window(both, next, skip, kernel.load.bytes());
+            }
+            if !is_whole {
+                // SAFETY: only the source's bytes are read.
+                cells[slot] = unsafe { self.operands.load_bytes_if(address, width.bytes(), is_inside) };
+            }
+            if is_reversed {
+                cells[slot] = reversed(cells[slot], width.bytes(), kernel.load.bytes());
+            }
+        });
+        cells
     }
 }

@@ -11,9 +11,18 @@
 //!  lane 2  [ cell | cell | cell ]     store along the rows.
 //! ```
 //!
+//! Where positions are linear, each thread works out its own addresses. A *ragged* row then has its
+//! cells where the destination is aligned, so its first and last hold fewer words:
+//!
+//! ```text
+//!  destination  |    . . a b|c d e f|g h i .|     | is a multiple of 16 bytes
+//!  source       |. a b c|d e f g|h i . .|         Two aligned loads hold each cell.
+//! ```
+//!
 //! The map kernel is the same body with more [`Features`]: it converts each word between its
 //! load and its cell, and adds what indices say to the tables.
 
+mod cells;
 mod factors;
 mod load;
 mod store;
@@ -45,12 +54,20 @@ struct Tile<'a> {
 impl Tile<'_> {
     #[inline(always)]
     fn stores(&self, stores: Stores) -> bool {
-        self.kernel.variant == stores as u32
+        self.kernel.stores(stores)
     }
 
     #[inline(always)]
     fn has(&self, features: u32) -> bool {
-        self.map.is_some() && self.kernel.features.has(features)
+        const OF_BOTH: u32 =
+            Features::LOADS_CELLS | Features::LINEAR | Features::RAGGED | Features::REVERSED;
+        // The plain kernel's PTX has no code for a map's features.
+        let known = if self.map.is_some() {
+            u32::MAX
+        } else {
+            OF_BOTH
+        };
+        self.kernel.features.has(features & known)
     }
 
     /// Lists the addresses of the rows, and the offsets of the positions from those.
@@ -67,17 +84,12 @@ impl Tile<'_> {
         if params.far != 0 {
             origin = params.offsets(|it| &it.positions, self.first_position);
         }
-        // The positions from one load to the next.
-        let each = if self.has(Features::LOADS_CELLS) {
-            self.packing
-        } else {
-            Width(0)
-        };
+        let is_needed = !self.has(Features::LINEAR) || self.stores(Stores::Words);
         for entry in share(
             arch::block_size(),
-            each.count_in(self.packing.times(self.cells)),
+            u32::from(is_needed) * self.packing.times(self.cells),
         ) {
-            let index = self.first_position + each.times(entry).min(self.positions - 1);
+            let index = self.first_position + entry.min(self.positions - 1);
             let mut offsets = params.offsets(|it| &it.positions, index);
             // SAFETY: the position is the copy's.
             let is_kept = !self.has(Features::INDEXES_POSITIONS)
@@ -101,29 +113,42 @@ impl Tile<'_> {
         // The last threads do this, so that they work beside the first.
         let row = arch::block_size() - 1 - arch::thread_index();
         if row < params.height {
-            let index = self.first_row + row.min(self.rows - 1);
-            let mut offsets = params.offsets(|it| &it.rows, index);
-            // SAFETY: the row is the copy's.
-            let is_kept = !self.has(Features::INDEXES_ROWS)
-                || unsafe { self.look_up(index, self.first_position == 0, &mut offsets) };
             if !self.stores(Stores::Words) {
                 origin[0] = i64::from(self.first_position) * i64::from(self.kernel.word.bytes());
             }
-            let dst = self
-                .operands
-                .dst
-                .wrapping_add_signed(offsets[0].wrapping_add(origin[0]));
-            let dst = halves(if is_kept { dst } else { 0 });
-            let src = halves(
-                self.operands
-                    .src
-                    .wrapping_add_signed(offsets[1].wrapping_add(origin[1])),
-            );
+            // SAFETY: the tile comes from its parameters.
+            let [dst, src] = unsafe { self.find_row(row, origin, true) };
+            let (dst, src) = (halves(dst), halves(src));
             // SAFETY: the table has an entry for each row, and each row one thread.
             unsafe {
                 arch::store_shared::<16>(shared + row * ROW_ENTRY, [dst[0], dst[1], src[0], src[1]])
             };
         }
+    }
+
+    /// The addresses of a row, or else of the tile's last, so much further on. One thread that
+    /// finds each row `reports` a bad index.
+    ///
+    /// # Safety
+    /// The tile must come from its parameters.
+    #[inline(always)]
+    unsafe fn find_row(&self, row: u32, further: [i64; 2], reports: bool) -> [u64; 2] {
+        let index = self.first_row + row.min(self.rows - 1);
+        let mut offsets = self.params.offsets(|it| &it.rows, index);
+        // SAFETY: the row is the copy's.
+        let is_kept = !self.has(Features::INDEXES_ROWS)
+            || unsafe { self.look_up(index, reports && self.first_position == 0, &mut offsets) };
+        let address = |first: u64, side: usize| {
+            first.wrapping_add_signed(offsets[side].wrapping_add(further[side]))
+        };
+        [
+            if is_kept {
+                address(self.operands.dst, 0)
+            } else {
+                0
+            },
+            address(self.operands.src, 1),
+        ]
     }
 
     /// # Safety
@@ -216,11 +241,16 @@ unsafe fn run(
         (slower, faster)
     };
     let (first_row, first_position) = (down * params.height, across * params.step);
-    let positions = (params.positions.count() - first_position).min(params.reach);
+    let slack = if kernel.features.has(Features::RAGGED) {
+        params.slack
+    } else {
+        0
+    };
+    let positions = (params.positions.count() + slack - first_position).min(params.reach);
     let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
     // Chunks are read whole, so their cells run on to fill them.
     let mut bytes = kernel.word.times(positions) + kernel.store.bytes() - 1;
-    if kernel.variant == Stores::Chunks as u32 {
+    if kernel.stores(Stores::Chunks) {
         bytes = (kernel.word.times(positions) + CHUNK - 1) & !(CHUNK - 1);
     }
     let tile = Tile {
@@ -238,10 +268,15 @@ unsafe fn run(
     // SAFETY: no thread leaves early, so all reach the same barriers, and each step
     // reads only what the steps before its barrier wrote.
     unsafe {
-        tile.list();
-        tile.list_factors();
-        arch::sync_block();
-        tile.load_cells();
+        if !(tile.has(Features::LINEAR) && tile.stores(Stores::Cells)) {
+            tile.list();
+        }
+        let (row, lane) = tile.load_place();
+        let factors = tile.list_factors(row);
+        if !tile.has(Features::LINEAR) || (tile.rescales() && !tile.has(Features::OWN_FACTORS)) {
+            arch::sync_block();
+        }
+        tile.move_cells(row, lane, factors);
         if !tile.stores(Stores::Cells) {
             arch::sync_block();
             match tile.stores(Stores::Chunks) {

@@ -8,14 +8,14 @@ use super::{Digit, MatrixParams, Walk};
 /// The most bytes of a scale or an offset that ride in the parameters.
 pub const INLINE_BYTES: usize = 64;
 
-/// What a map or a join kernel does, as the bits of one constant.
+/// What a matrix, a map or a join kernel does, as the bits of one constant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Features(pub u32);
 
 impl Features {
     /// It has a conversion, in the lower bits.
     pub const CONVERTS: u32 = 1 << 14;
-    /// One load fetches a whole cell.
+    /// A cell's words lie side by side in the source, and are loaded together. It needs [`Self::LINEAR`].
     pub const LOADS_CELLS: u32 = 1 << 15;
     /// The scale or the offset changes within a cell.
     pub const FACTOR_PER_WORD: u32 = 1 << 16;
@@ -29,6 +29,14 @@ impl Features {
     pub const BANDS: u32 = 1 << 21;
     /// Some of its words get a constant.
     pub const FILLS: u32 = 1 << 22;
+    /// Positions have one stride in the source, so loads need no table and no barrier before them.
+    pub const LINEAR: u32 = 1 << 23;
+    /// With that, cells are stored and loaded whole wherever rows start.
+    pub const RAGGED: u32 = 1 << 24;
+    /// Cells that are loaded together lie backwards in the source.
+    pub const REVERSED: u32 = 1 << 25;
+    /// Each row has one scale and offset, which its threads load for themselves.
+    pub const OWN_FACTORS: u32 = 1 << 26;
 
     /// Those of a conversion.
     pub fn converting(conversion: Conversion) -> Self {
@@ -75,10 +83,8 @@ impl Features {
 pub struct Factor {
     /// The address of its first element, or that element's offset in `inline`.
     pub address: u64,
-    /// Its [`Number`].
-    pub number: u32,
     /// Whether it lies in `inline`.
-    pub is_inline: u32,
+    pub is_inline: u64,
 }
 
 /// The indices of one side.

@@ -17,7 +17,7 @@ pub const POSITION_RANK: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Stores {
-    /// Each by the thread that loaded it. Rows must be aligned, and have no gaps.
+    /// Each by the thread that loaded it. Rows must have no gaps, and be aligned unless it is ragged.
     Cells,
     /// By way of shared memory, in aligned chunks. Rows must have no gaps.
     Chunks,
@@ -69,8 +69,15 @@ pub struct MatrixParams {
     pub depth: u32,
     /// Whether the tables count from each tile's first position, so that their entries fit 31 bits.
     pub far: u32,
-    /// It is 1. A multiplication by it adds an offset to an address in one instruction.
-    pub one: i32,
+    /// The source bytes from one position to the next, if those are linear. For the table's offsets it is 1:
+    /// a multiplication by it adds one to an address in one instruction.
+    pub src_stride: i32,
+    /// In a ragged copy, a row's cells start so early that these bits of their address are clear.
+    pub skew_mask: u32,
+    /// The most positions that this adds to a row.
+    pub slack: u32,
+    /// The source's first byte and its end, from its first word.
+    pub src_span: [i64; 2],
     /// Position to destination and source offsets.
     pub positions: Walk<2, POSITION_RANK>,
     /// Row to destination and source offsets.

@@ -115,6 +115,7 @@ impl Shape {
             .iter()
             .find(|known| known.0 == warp)
             .map_or([0.0; 2], |known| known.1);
+        let loaded = words.load * packing / self.loads_in_cell();
 
         // Tiles that are not whole read less.
         let whole = positions * rows / (self.step as f32 * height);
@@ -152,7 +153,11 @@ impl Shape {
                 );
             dst_align = dst_align.max(SECTOR);
         }
+        if self.slack > 0 {
+            (edges, dst_align) = (rows, dst_align.max(self.skew_mask + 1));
+        }
         let sent = written.requests(dst_align).map(|each| each * stored);
+        let is_ragged = self.slack > 0;
         let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
         let flight = |side: usize| {
             let fast = usize::from(self.rows_first);
@@ -185,10 +190,13 @@ impl Shape {
             is(Stores::Words) * (steps / 4.0).ceil() * 4.0 * self.reach.div_ceil(self.width) as f32;
         let terms =
             [split.positions.len(), split.rows.len()].map(|rank| rank.saturating_sub(2) as f32);
-        let (listed, features) = (
-            (self.cells * self.loads_in_cell()) as f32,
-            self.kernel.features,
+        let ([listed, tabled], features) =
+            (self.entries().map(|it| it as f32), self.kernel.features);
+        let (linear, by_cells) = (
+            when(self.is_linear()),
+            when(features.has(Features::LOADS_CELLS)),
         );
+        let shifts = by_cells * when(features.has(Features::RAGGED)) * rounds * slots as f32;
         let factors = self.factors.iter().product::<usize>() as f32;
         let by_position = when(features.has(Features::INDEXES_POSITIONS));
         let lookups = by_position * listed + when(features.has(Features::INDEXES_ROWS)) * height;
@@ -196,6 +204,9 @@ impl Shape {
         let entries = (listed / threads).ceil();
         let edge_words = when(edges > 0.0) * chunks * CHUNK as f32 / word;
         let edge_share = (edges / (rows * across)).min(1.0);
+        // A warp goes word by word through a cell if any of its lanes is at an end of a row.
+        let at_ends = (2.0 * lanes * packing as f32 / positions).min(1.0);
+        let end_words = when(is_ragged) * packing as f32;
 
         let all = (blocks / processors).ceil() * processors * threads;
         // A rescale takes up to 40 registers, which leaves room for three threads in four.
@@ -222,16 +233,34 @@ impl Shape {
             ],
             issue: &[
                 (MATRIX_THREAD, all),
-                (MATRIX_ENTRY, all / threads * (listed + height).max(64.0)),
+                (
+                    MATRIX_ENTRY,
+                    all / threads * when(tabled > 0.0) * (listed + tabled).max(64.0),
+                ),
                 (
                     MATRIX_TERM,
-                    all / threads * (listed.max(32.0) * terms[0] + height.max(32.0) * terms[1]),
+                    all / threads
+                        * (listed.max(32.0) * terms[0]
+                            + when(tabled > 0.0) * tabled.max(32.0) * terms[1]),
+                ),
+                (MATRIX_OWN_ROW, all * linear),
+                (MATRIX_OWN_TERM, all * linear * terms[1]),
+                (MATRIX_OWN_LOOKUP, all * linear * when(lookups > 0.0)),
+                (
+                    MATRIX_OWN_FACTORS,
+                    all * when(features.has(Features::OWN_FACTORS)),
                 ),
                 (MATRIX_LOAD, all * loads),
+                (MATRIX_LINEAR_LOAD, all * loads * linear),
+                (MATRIX_SHIFT, all * shifts),
+                (
+                    MATRIX_END_STEP,
+                    all * rounds * slots as f32 * end_words * at_ends,
+                ),
                 (MATRIX_LOADED_LINE, all * loads * lines),
                 (
                     MATRIX_LOAD_PASS,
-                    all * loads * (passes - words.load as f32 / 4.0).max(0.0),
+                    all * loads * (passes - loaded as f32 / 4.0).max(0.0),
                 ),
                 (MATRIX_CHUNK, all * chunks),
                 (MATRIX_SINGLE, all * singles),
@@ -259,6 +288,9 @@ impl Shape {
             latency: &[
                 (MATRIX_BASE_WAIT, 1.0),
                 (MATRIX_STAGE_WAIT, 1.0 - is(Stores::Cells)),
+                (MATRIX_TABLE_WAIT, 1.0 - linear),
+                (MATRIX_SHIFT_WAIT, shifts),
+                (MATRIX_END_WAIT, end_words),
                 (MATRIX_ENTRY_WAIT, entries),
                 (MATRIX_TERM_WAIT, (entries * terms[0]).max(terms[1])),
                 (MATRIX_ROUND_WAIT, rounds),
@@ -296,7 +328,6 @@ pub(in crate::gpu::plan) fn least(words: &Words) -> f32 {
         issue: &[],
         latency: &[
             (MATRIX_BASE_WAIT, 1.0),
-            (MATRIX_ENTRY_WAIT, 1.0),
             (MATRIX_ROUND_WAIT, 1.0),
             (MATRIX_LOAD_WAIT, 1.0),
         ],

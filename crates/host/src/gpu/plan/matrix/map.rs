@@ -3,6 +3,7 @@
 use bytemuck::Zeroable;
 use restride_kernels::copy::Kernel;
 use restride_kernels::copy::params::{CHUNK, Digit, Features, MapParams, MatrixParams};
+use restride_layout::convert::Number;
 
 use super::{Recipe, Shape, Split, Stores};
 use crate::gpu::plan::cost::Log;
@@ -18,6 +19,8 @@ const LONG_ROW: usize = 4096;
 #[derive(Clone)]
 pub(in crate::gpu::plan) struct Mapping {
     features: Features,
+    /// The types of any scale and offset.
+    factors: [Number; 2],
     /// The words' axes with their true strides, and those of the factors.
     axes: AxisList<4>,
     /// The indexed axis, with its place among them.
@@ -53,44 +56,29 @@ impl Mapping {
         if (by_words && recipe.stores != Stores::Words) || (self.in_place && recipe.halo) {
             return None;
         }
-        // Factors alone may keep axes apart that are one run of the source.
-        let is_run = |pair: &[Axis]| pair[0].runs_into(&pair[1], SRC);
-        let run = 1 + split
-            .positions
-            .windows(2)
-            .take_while(|pair| is_run(pair))
-            .count();
-        let divides = |axes: usize, packing: usize| {
-            let extents = split.positions.iter().take(axes).map(|axis| axis.extent);
-            count <= axes || extents.product::<usize>().is_multiple_of(packing)
-        };
-        let packing = CHUNK as usize / words.word.max(words.load);
-        let starts = (words.axes[run..].iter()).fold(words.setting.phases[SRC], |bits, axis| {
-            bits | axis.src() as usize
-        });
-        let loads_cells = recipe.stores == Stores::Cells
-            && !recipe.narrow
-            && count > 0
-            && features.has(Features::CONVERTS)
-            && packing * words.word.min(words.load) >= 4
-            && words.axes[0].src() == words.load as isize
-            && divides(run, packing)
-            && starts.is_multiple_of(packing * words.load);
-        features = features.with(Features::LOADS_CELLS, loads_cells);
-        let packing = if loads_cells {
-            packing
-        } else {
-            Some(recipe.cell() / words.word).filter(|&it| it > 0)?
-        };
-        let per_word =
-            (0..count).any(|at| self.varies(at)) && (self.varies(0) || !divides(1, packing));
-        Some(Kernel::map(
-            [words.word, words.load],
-            packing * words.word,
-            recipe.slots,
-            recipe.stores,
-            features.with(Features::FACTOR_PER_WORD, per_word),
-        ))
+        let (loading, packing) =
+            split.loading(recipe, !features.has(Features::UNALIGNED << SRC))?;
+        let varies = (0..count).any(|at| self.varies(at));
+        // Cells that move from row to row would not find their factors.
+        let is_skewed = recipe.stores == Stores::Cells && split.skew(packing * words.word) > 1;
+        if (varies && is_skewed) || (recipe.linear && features.has(Features::INDEXES_POSITIONS)) {
+            return None;
+        }
+        features.0 |= loading.0;
+        let is_own = recipe.linear && !varies && features.conversion().rescales;
+        features = features.with(Features::OWN_FACTORS, is_own);
+        let divides = count <= 1 || split.positions[0].extent.is_multiple_of(packing);
+        let per_word = varies && (self.varies(0) || !divides);
+        Some(
+            Kernel::map(
+                [words.word, words.load],
+                packing * words.word,
+                recipe.slots,
+                recipe.stores,
+                features.with(Features::FACTOR_PER_WORD, per_word),
+            )
+            .with_factors(self.factors),
+        )
     }
 
     /// All but what changes from call to call: addresses, and the values of inline factors.
@@ -202,7 +190,20 @@ impl Mapping {
             };
             Axis::new(axis.extent, stride(DST), stride(SRC))
         });
-        let mut words = Words::of(widths, planned.collect(), 0..0, setting);
+        let span =
+            self.axes
+                .iter()
+                .enumerate()
+                .fold(0..widths[SRC] as isize, |span, (at, axis)| {
+                    let pool = self
+                        .indexed
+                        .filter(|it| it.0 == at)
+                        .and_then(|it| it.1.lookups[SRC]);
+                    let reach =
+                        (pool.map_or(axis.extent, |it| it.slices) as isize - 1) * axis.src();
+                    span.start + reach.min(0)..span.end + reach.max(0)
+                });
+        let mut words = Words::of(widths, planned.collect(), span, setting);
         words.map = Some(Box::new(self));
         words
     }
@@ -238,12 +239,9 @@ impl Mapping {
 impl Split<'_> {
     /// The entries that a tile's table of factors has by cell, by word and by group of rows.
     pub(super) fn factor_counts(&self, kernel: Kernel, cells: usize, height: usize) -> [usize; 3] {
-        let Some(map) = self
-            .words
-            .map
-            .as_ref()
-            .filter(|_| kernel.features.conversion().rescales)
-        else {
+        let Some(map) = self.words.map.as_ref().filter(|_| {
+            kernel.features.conversion().rescales && !kernel.features.has(Features::OWN_FACTORS)
+        }) else {
             return [0; 3];
         };
         let (count, packing) = (
@@ -282,6 +280,7 @@ pub(in crate::gpu::plan) fn plan_map(
     });
     let (mut axes, mut widths, mut features) =
         (map.axes.clone(), map.elements.bytes(), Features::default());
+    let mut factors = [Number(0); 2];
     match map.elements {
         Elements::Bits(bytes) => {
             let word = power_dividing(starts[DST] | starts[SRC] | bytes, CHUNK as usize);
@@ -295,7 +294,10 @@ pub(in crate::gpu::plan) fn plan_map(
             axes.retain(|axis| axis.extent > 1);
             widths = [word; 2];
         }
-        Elements::Converted(conversion, _) => {
+        Elements::Converted(conversion, numbers) => {
+            if conversion.rescales {
+                factors = numbers;
+            }
             let unaligned = |features: Features, side: usize| {
                 features.with(
                     Features::UNALIGNED << side,
@@ -326,6 +328,7 @@ pub(in crate::gpu::plan) fn plan_map(
     }
     let whole = Mapping {
         features,
+        factors,
         axes,
         indexed,
         in_place,

@@ -35,6 +35,8 @@ pub struct Recipe {
     pub threads: usize,
     /// Whether its cells are narrow, rather than whole chunks.
     pub narrow: bool,
+    /// Whether threads work out their own source addresses, which needs linear positions.
+    pub linear: bool,
     /// The cells that a thread loads at once.
     pub slots: usize,
     /// How often it does that.
@@ -71,6 +73,8 @@ struct Split<'a> {
     counts: [usize; 2],
     /// Whether a row is one stretch of the destination.
     gapless: bool,
+    /// The source bytes from each position to the next, if that is one figure.
+    src_stride: Option<i32>,
     /// What divides the destination address of every row.
     dst_align: usize,
     /// How many rows lie together in the source.
@@ -116,11 +120,61 @@ impl<'a> Split<'a> {
                 && positions
                     .windows(2)
                     .all(|pair| pair[0].runs_into(&pair[1], DST)),
+            src_stride: (positions
+                .windows(2)
+                .all(|pair| pair[0].runs_into(&pair[1], SRC)))
+            .then(|| positions.first()?.src().try_into().ok())
+            .flatten(),
             dst_align: power_dividing(starts, L2_LINE),
             together: near.map(|axis| axis.extent).product(),
             rows,
             order,
         })
+    }
+
+    /// How a recipe loads, and the words in its cells. `None` if it cannot.
+    fn loading(&self, recipe: &Recipe, is_aligned: bool) -> Option<(Features, usize)> {
+        let (word, load) = (self.words.word, self.words.load);
+        let packing = Some(recipe.cell() / word).filter(|&it| it > 0)?;
+        if !recipe.linear {
+            return Some((Features(0), packing));
+        }
+        let (stride, features) = (self.src_stride?, Features(Features::LINEAR));
+        if recipe.stores != Stores::Cells {
+            return Some((features, packing));
+        }
+        let whole = CHUNK as usize / word.max(load);
+        let is_whole = !recipe.narrow
+            && is_aligned
+            && stride.unsigned_abs() as usize == load
+            && whole > 1
+            && whole * word.min(load) >= NARROW_CELL;
+        let packing = if is_whole { whole } else { packing };
+        // A reversed cell's lowest byte is its last word's.
+        let first = self.words.setting.phases[SRC] + usize::from(stride < 0) * load;
+        let starts = self
+            .rows
+            .iter()
+            .fold(first, |bits, axis| bits | axis.src() as usize);
+        // Plain copies that are aligned have other kernels, so they do without one more.
+        let is_ragged = self.words.map.is_none()
+            || self.dst_align < packing * word
+            || (is_whole && !starts.is_multiple_of(packing * load));
+        let features = (features.with(Features::RAGGED, is_ragged))
+            .with(Features::LOADS_CELLS, is_whole)
+            .with(Features::REVERSED, is_whole && stride < 0);
+        Some((features, packing))
+    }
+
+    /// The bytes to a multiple of which a ragged row's cells of this size move back.
+    fn skew(&self, cell: usize) -> usize {
+        /// A row of so many bytes has its warps meet at sector boundaries.
+        const LONG: usize = 512;
+        match self.counts[0] * self.words.word {
+            _ if self.dst_align >= cell => 1,
+            ..LONG => cell,
+            _ => SECTOR,
+        }
     }
 
     /// The walks over its positions and its rows, where `term` gives the axis at each place.
@@ -166,6 +220,9 @@ struct Shape {
     step: usize,
     reach: usize,
     cells: usize,
+    /// As the parameters have them.
+    skew_mask: usize,
+    slack: usize,
     /// Along the positions and along the rows.
     tiles: [usize; 2],
     /// The threads that store a row.
@@ -178,14 +235,29 @@ impl Shape {
         let ([positions, rows], word) = (split.counts, split.words.word);
         let kernel = match &split.words.map {
             Some(map) => map.kernel(split, recipe)?,
-            None => Kernel::matrix(word, recipe.cell(), recipe.slots as u32, recipe.stores)?,
+            None => {
+                let (features, packing) = split.loading(recipe, true)?;
+                Kernel::matrix(
+                    word,
+                    packing * word,
+                    recipe.slots as u32,
+                    recipe.stores,
+                    features,
+                )?
+            }
         };
         let (packing, sector) = (kernel.store.bytes() as usize / word, SECTOR / word);
-        match recipe.stores {
-            Stores::Cells if !split.gapless || split.dst_align < packing * word => return None,
-            Stores::Chunks if !split.gapless => return None,
-            _ => {}
+        let skew = match recipe.stores {
+            Stores::Cells | Stores::Chunks if !split.gapless => return None,
+            Stores::Cells => split.skew(packing * word),
+            _ => 1,
+        };
+        if skew > 1 && !kernel.features.has(Features::RAGGED) {
+            return None;
         }
+        let slack = skew.saturating_sub(split.dst_align) / word;
+        // The kernel has positions as `i32`, up to a block's cells past the last.
+        let positions = Some(positions + slack).filter(|&it| !recipe.linear || it < 1 << 30)?;
         // A tile takes a few rows that lie together all at once, or evenly.
         let even = |height: usize| match split.together {
             together if together <= height + height / 2 => together * (height / together).max(1),
@@ -239,6 +311,8 @@ impl Shape {
             step,
             reach,
             cells,
+            skew_mask: skew - 1,
+            slack,
             tiles: [across, rows.div_ceil(height)],
             width: pieces.div_ceil(pieces.div_ceil(height * lanes)),
         };
@@ -268,6 +342,19 @@ impl Shape {
         }
     }
 
+    fn is_linear(&self) -> bool {
+        self.kernel.features.has(Features::LINEAR)
+    }
+
+    /// The positions and the rows that its tables list.
+    fn entries(&self) -> [usize; 2] {
+        match (self.is_linear(), self.stores) {
+            (true, Stores::Cells) => [0; 2],
+            (true, Stores::Chunks) => [0, self.height],
+            _ => [self.cells * self.packing(), self.height],
+        }
+    }
+
     /// Its shared bytes, with the table of factors after all else.
     fn shared_bytes(&self) -> usize {
         let entry = 2 * self.kernel.features.conversion().factor().bytes() as usize;
@@ -287,9 +374,8 @@ impl Shape {
 
     /// The shared offsets of the two tables of positions and of the cells, and their end.
     fn tables(&self) -> [usize; 4] {
-        let entries = self.cells * self.loads_in_cell();
-        let table = (4 * entries).next_multiple_of(CHUNK as usize);
-        let src = self.height * ROW_ENTRY as usize;
+        let table = (4 * self.entries()[0]).next_multiple_of(CHUNK as usize);
+        let src = self.entries()[1] * ROW_ENTRY as usize;
         let cells = src + table * if self.stores == Stores::Words { 2 } else { 1 };
         let held = usize::from(self.stores != Stores::Cells) * self.height * self.pitch();
         [
@@ -311,7 +397,7 @@ impl Shape {
         let [src_table, dst_table, cells, _] = self.tables().map(|offset| offset as u32);
         let tiles = self.tiles[usize::from(self.rows_first)] as u32;
         let side = if self.along { self.lanes } else { self.height } as u32;
-        let (positions, rows) = split.walks(term)?;
+        let ((positions, rows), span) = (split.walks(term)?, &split.words.src_span);
         Some(MatrixParams {
             by_tiles: Divisor::new(tiles),
             tiles,
@@ -331,7 +417,10 @@ impl Shape {
             by_width: Divisor::new(self.width as u32),
             depth: (self.threads() / self.width) as u32,
             far: (split.spread(split.counts[0]) >= 1 << 31).into(),
-            one: 1,
+            src_stride: split.src_stride.filter(|_| self.is_linear()).unwrap_or(1),
+            skew_mask: self.skew_mask as u32,
+            slack: self.slack as u32,
+            src_span: [span.start, span.end].map(|end| end as i64),
             positions,
             rows,
         })

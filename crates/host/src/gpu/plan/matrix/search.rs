@@ -44,12 +44,14 @@ impl Search<'_> {
             (1, true),
             (8, true),
         ];
-        let ways = warps.map(|(height, along)| {
-            [Stores::Cells, Stores::Chunks, Stores::Words].map(|it| (height, along, it))
-        });
-        self.vary(ways.as_flattened(), |recipe, way| {
-            (recipe.height, recipe.along, recipe.stores) = way
-        });
+        let stores = [Stores::Cells, Stores::Chunks, Stores::Words];
+        let ways = warps.map(|(height, along)| stores.map(|it| (height, along, it)));
+        for linear in [false, true] {
+            self.vary(ways.as_flattened(), |recipe, way| {
+                (recipe.height, recipe.along, recipe.stores) = way;
+                recipe.linear = linear;
+            });
+        }
     }
 
     fn refine(&mut self) {
@@ -88,6 +90,7 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         height: 32,
         threads: 256,
         narrow: false,
+        linear: false,
         slots: share.next_power_of_two().min(words.word).min(4),
         rounds: 1,
         stores: Stores::Words,

@@ -1,0 +1,197 @@
+//! A thread's cells, on their way from the source to the destination or to shared memory.
+
+use super::Tile;
+use super::factors::Factors;
+use crate::arch::{self, Word};
+use crate::copy::params::{CHUNK, Features, MATRIX_SLOTS, MATRIX_WORDS, Stores};
+use crate::copy::registers::{pack, unpack, unroll};
+use crate::copy::{Width, with_width};
+
+/// The registers that a thread's cells fill.
+const REGISTERS: usize = MATRIX_SLOTS * CHUNK as usize / 4;
+
+/// The words of so many bytes that a thread has room for.
+const fn most_words(word: usize) -> usize {
+    if word <= 4 {
+        MATRIX_WORDS
+    } else {
+        4 * REGISTERS / word
+    }
+}
+
+/// The row that a thread works on.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    /// The addresses of position zero. Unless positions are linear, that is the tile's first.
+    dst: u64,
+    pub(super) src: u64,
+    /// The position where the tile's first cell starts, which may lie before the row.
+    start: i32,
+    /// The positions from zero on.
+    pub(super) count: i32,
+}
+
+impl Tile<'_> {
+    /// # Safety
+    /// The tables must be complete, unless positions are linear, and the row must be under the height.
+    #[inline(always)]
+    unsafe fn own_row(&self, row: u32, is_first: bool) -> Row {
+        if !self.has(Features::LINEAR) {
+            // SAFETY: the contract is the same.
+            let [dst, src] = unsafe { self.row(row) };
+            return Row {
+                dst,
+                src,
+                start: 0,
+                count: self.positions as i32,
+            };
+        }
+        // SAFETY: the tile comes from its parameters.
+        let [dst, src] =
+            unsafe { self.find_row(row, [0; 2], is_first && self.stores(Stores::Cells)) };
+        let mask = if self.has(Features::RAGGED) {
+            self.params.skew_mask
+        } else {
+            0
+        };
+        let start = self
+            .first_position
+            .wrapping_sub(self.kernel.word.count_in(dst as u32 & mask)) as i32;
+        Row {
+            dst,
+            src,
+            start,
+            count: self.params.positions.count() as i32,
+        }
+    }
+
+    /// The position where a cell starts.
+    #[inline(always)]
+    pub(super) fn position(&self, row: Row, cell: u32) -> i32 {
+        row.start + self.packing.times(cell) as i32
+    }
+
+    /// This thread's row, and its lane among those that load it.
+    #[inline(always)]
+    pub(super) fn load_place(&self) -> (u32, u32) {
+        let slower = self.params.by_side.divide(arch::thread_index());
+        let faster = arch::thread_index() - slower * self.params.side;
+        if self.params.along != 0 {
+            (slower, faster)
+        } else {
+            (faster, slower)
+        }
+    }
+
+    /// Loads the cells of this thread's row from its `first` on, and stores them or leaves them in shared memory.
+    ///
+    /// # Safety
+    /// The tables that it loads by must be complete.
+    #[inline(always)]
+    pub(super) unsafe fn move_cells(&self, row: u32, mut first: u32, factors: Factors) {
+        let (params, kernel) = (self.params, self.kernel);
+        // SAFETY: the row is under the height.
+        let own = unsafe { self.own_row(row, first == 0) };
+        arch::wait_for_earlier_kernels();
+        while first < self.cells {
+            let cell = |slot: u32| first + slot * params.lanes;
+            // SAFETY: the row is the tile's.
+            let cells = unsafe { self.make_cells(own, factors, cell) };
+            unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
+                // SAFETY: each cell has one thread, and its room in shared memory unless it is stored.
+                unsafe {
+                    if !self.stores(Stores::Cells) {
+                        let at = self.cells_of(row) + kernel.store.times(cell(slot as u32));
+                        with_width!(kernel.store, |CELL| if CELL >= 4 {
+                            arch::store_shared::<CELL>(at, cells[slot])
+                        });
+                    } else if row < self.rows && self.keeps(own.dst) {
+                        self.store_cell(own, cell(slot as u32), cells[slot]);
+                    }
+                }
+            });
+            first += kernel.slots * params.lanes;
+        }
+    }
+
+    /// The bytes of a `cell` for each slot.
+    ///
+    /// # Safety
+    /// As for [`Tile::move_cells`]. The row must be the tile's.
+    #[inline(always)]
+    unsafe fn make_cells(
+        &self,
+        row: Row,
+        factors: Factors,
+        cell: impl Fn(u32) -> u32 + Copy,
+    ) -> [Word; MATRIX_SLOTS] {
+        let (kernel, mut words) = (self.kernel, [[0; 4]; MATRIX_WORDS]);
+        let inside = |slot: u32| cell(slot).min(self.cells - 1);
+        // SAFETY: the contract is the same, and the cells inside are the tile's.
+        unsafe {
+            if self.has(Features::LOADS_CELLS) {
+                let (cells, mut packed) = (self.load_cells(row, cell), [0; REGISTERS]);
+                if !self.has(Features::CONVERTS) {
+                    return cells;
+                }
+                with_width!(
+                    self.loaded_width(),
+                    |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => pack::<CELL>(&mut packed, slot, cells[slot]))
+                );
+                with_width!(
+                    kernel.load,
+                    |LOAD| unroll!(at < most_words(LOAD) => words[at] = unpack::<LOAD>(&packed, at))
+                );
+            } else {
+                words = self.load_words(row, inside);
+            }
+            self.convert(&mut words, factors, inside);
+        }
+        let (mut packed, mut cells) = ([0; REGISTERS], [[0; 4]; MATRIX_SLOTS]);
+        with_width!(
+            kernel.word,
+            |WORD| unroll!(at < most_words(WORD) => pack::<WORD>(&mut packed, at, words[at]))
+        );
+        with_width!(
+            kernel.store,
+            |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => cells[slot] = unpack::<CELL>(&packed, slot))
+        );
+        cells
+    }
+
+    /// The source bytes of a cell.
+    #[inline(always)]
+    pub(super) fn loaded_width(&self) -> Width {
+        Width(self.kernel.load.0.wrapping_add(self.packing.0))
+    }
+
+    /// Stores those words of a cell that lie in the row.
+    ///
+    /// # Safety
+    /// The row must have no gaps, and the cell must be aligned and this thread's.
+    #[inline(always)]
+    unsafe fn store_cell(&self, row: Row, cell: u32, bytes: Word) {
+        let (word, position) = (self.kernel.word, self.position(row, cell));
+        let in_bytes = |words: i32| word.times(words as u32) as i32;
+        let first = if self.has(Features::RAGGED) {
+            (-position).max(0)
+        } else {
+            0
+        };
+        let end = (row.count - position).min(self.packing.bytes() as i32);
+        if first < end {
+            let address = row
+                .dst
+                .wrapping_add_signed(i64::from(position) * i64::from(word.bytes()));
+            // SAFETY: those words are the row's.
+            unsafe {
+                self.operands.store_part(
+                    address,
+                    bytes,
+                    [self.kernel.store, word],
+                    in_bytes(first)..in_bytes(end),
+                )
+            };
+        }
+    }
+}
