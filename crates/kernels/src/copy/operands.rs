@@ -86,7 +86,7 @@ impl Operands {
             left >>= 1;
             word = [0, word[0], word[1], word[2]];
             unroll!(byte < 4 => {
-                let at = address.wrapping_add((4 * left.ilog2() + byte as u32).into());
+                let at = address.wrapping_add((4 * left.trailing_zeros() + byte as u32).into());
                 // SAFETY: the byte is kept.
                 let value = if is_kept(at) { unsafe { self.load::<1>(at)[0] } } else { 0 };
                 word[0] |= value << (8 * byte);
