@@ -58,7 +58,7 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
             (MatrixStores::Chunks, Features::FACTOR_PER_WORD),
             (
                 MatrixStores::Words,
-                Features::INDEXES_POSITIONS | Features::UNALIGNED,
+                Features::INDEXES_POSITIONS | Features::UNALIGNED_DST,
             ),
         ][at % 3];
         Kernel::map(

@@ -217,7 +217,8 @@ impl Kernel {
             word: Width::of(word),
             store: Width::of(packing * word),
             load: Width::of(load),
-            slots: slots.clamp(least, (MATRIX_WORDS / packing).min(MATRIX_SLOTS)) as u32,
+            slots: (slots.next_power_of_two())
+                .clamp(least, (MATRIX_WORDS / packing).min(MATRIX_SLOTS)) as u32,
             variant: stores as u32,
             features,
         }

@@ -185,7 +185,7 @@ impl fmt::Display for Cost {
         let [total, memory, issue] = [self.total, self.memory, self.issue].map(|time| time / 1e3);
         write!(
             f,
-            "because that has the lowest estimate: {total:.1} us on an H200 \
+            "because that has the lowest estimate: {total:.1} us on an H100 \
              (memory {memory:.1}, instructions {issue:.1})"
         )
     }

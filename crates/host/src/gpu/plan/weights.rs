@@ -1,6 +1,6 @@
 //! The nanoseconds that the cost model charges for each thing that it counts.
 //!
-//! `benches/fit.py` writes the numbers, from the `sweep` benchmark's timings on an H200. Each
+//! `benches/fit.py` writes the numbers, from the `sweep` benchmark's timings on an H100. Each
 //! kernel has weights for traffic, then for instructions, then for the waits of one block.
 
 super::cost::weights! {

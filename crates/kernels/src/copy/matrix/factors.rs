@@ -86,7 +86,7 @@ impl Tile<'_> {
         let Some(map) = self.map.filter(|_| self.rescales()) else {
             return Factors::default();
         };
-        let (is_own, skipped) = (
+        let (is_own, rows_before) = (
             self.has(Features::OWN_FACTORS),
             map.within_group.of(self.first_row),
         );
@@ -100,7 +100,7 @@ impl Tile<'_> {
             let row = if is_own {
                 own_row
             } else {
-                (digit(2) * map.group).saturating_sub(skipped)
+                (digit(2) * map.group).saturating_sub(rows_before)
             };
             // SAFETY: the contract is the same.
             let values = unsafe { self.load_factors(map, position, row) };
@@ -126,7 +126,7 @@ impl Tile<'_> {
             }
         }
         Factors {
-            row: map.factor_row.of(own_row + skipped),
+            row: map.factor_row.of(own_row + rows_before),
             own: [0; 2],
         }
     }

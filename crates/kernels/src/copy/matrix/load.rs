@@ -65,9 +65,9 @@ impl Tile<'_> {
             let address = self.source(row, found[at]);
             // SAFETY: this is a word of the row.
             words[at] = unsafe {
-                match self.has(Features::UNALIGNED << 1) {
+                match self.has(Features::UNALIGNED_SRC) {
                     true => self.operands.load_bytes(address, kernel.load.bytes()),
-                    // Only the first few words can be as wide as a cell.
+                    // Only the first few words can be as wide as a chunk.
                     false => with_width!(kernel.load, |LOAD| match LOAD < 16 || at < MATRIX_SLOTS {
                         true => self.operands.load::<LOAD>(address),
                         false => [0; 4],
@@ -80,6 +80,7 @@ impl Tile<'_> {
 
     /// The same for whole cells, whose words follow each other in the source. Each comes out of one
     /// aligned load or two, along with bytes that are not its own. Those past the tile are left out.
+    /// So are loads with no word of the row, which could meet a page that is not mapped.
     ///
     /// # Safety
     /// As for [`Tile::load_words`].
@@ -96,17 +97,16 @@ impl Tile<'_> {
             .src
             .wrapping_add_signed(self.params.src_span[0]);
         let span = self.params.src_span[1].wrapping_sub(self.params.src_span[0]) as u64;
-        let is_inside = |address: u64| address.wrapping_sub(first) < span;
+        let lowest = self.source(row, if is_reversed { row.count - 1 } else { 0 });
+        let length = u64::from(row.count as u32) << kernel.load.0;
+        let is_inside = |address: u64| address.wrapping_sub(lowest) < length;
+        let last = self.packing.bytes() as i32 - 1;
         // Loads that start in so many of the source's first bytes end inside it.
         let room = span.saturating_sub((width.bytes() << u32::from(is_ragged)) as u64 - 1);
         // A cell's lowest address, how far that is from being aligned, and whether its loads stay in the source.
         let find = |slot: usize| {
-            let lowest = if is_reversed {
-                self.packing.bytes() as i32 - 1
-            } else {
-                0
-            };
-            let address = self.source(row, self.position(row, cell(slot as u32)) + lowest);
+            let position = self.position(row, cell(slot as u32));
+            let address = self.source(row, position + if is_reversed { last } else { 0 });
             let skip = if is_ragged {
                 address as u32 & (width.bytes() - 1)
             } else {
@@ -122,12 +122,17 @@ impl Tile<'_> {
         unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
             let (address, skip, is_whole) = find(slot);
             let start = address - u64::from(skip);
+            // The row's words below the cell, and then below the first load.
+            let position = self.position(row, cell(slot as u32));
+            let below = if is_reversed { row.count - 1 - last - position } else { position };
+            let below = below - kernel.load.count_in(skip) as i32;
+            let meets_row = |below: i32| !is_ragged || ((below + last) as u32) < (row.count + last) as u32;
             // SAFETY: both loads are aligned, and lie inside the source.
             with_width!(width, |CELL| unsafe {
-                if CELL >= 4 && is_whole {
+                if CELL >= 4 && is_whole && meets_row(below) {
                     cells[slot] = self.operands.load::<CELL>(start);
                 }
-                if CELL >= 4 && is_whole && skip != 0 {
+                if CELL >= 4 && is_whole && skip != 0 && meets_row(below + last + 1) {
                     nexts[slot] = self.operands.load::<CELL>(start + CELL as u64);
                 }
             });
@@ -143,7 +148,7 @@ impl Tile<'_> {
                 cells[slot] = window(both, next, skip, kernel.load.bytes());
             }
             if !is_whole {
-                // SAFETY: only the source's bytes are read.
+                // SAFETY: only the row's bytes are read.
                 cells[slot] = unsafe { self.operands.load_bytes_if(address, width.bytes(), is_inside) };
             }
             if is_reversed {

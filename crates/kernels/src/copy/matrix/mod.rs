@@ -135,9 +135,10 @@ impl Tile<'_> {
     unsafe fn find_row(&self, row: u32, further: [i64; 2], reports: bool) -> [u64; 2] {
         let index = self.first_row + row.min(self.rows - 1);
         let mut offsets = self.params.offsets(|it| &it.rows, index);
+        let reports = reports && row < self.rows && self.first_position == 0;
         // SAFETY: the row is the copy's.
         let is_kept = !self.has(Features::INDEXES_ROWS)
-            || unsafe { self.look_up(index, reports && self.first_position == 0, &mut offsets) };
+            || unsafe { self.look_up(index, reports, &mut offsets) };
         let address = |first: u64, side: usize| {
             first.wrapping_add_signed(offsets[side].wrapping_add(further[side]))
         };

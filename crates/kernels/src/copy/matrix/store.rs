@@ -106,7 +106,7 @@ impl Tile<'_> {
                     });
                     unroll!(at < TOGETHER => if row(at) < self.rows && self.keeps(held[at].0) {
                         let address = held[at].0.wrapping_add_signed((offset as i32).into());
-                        match self.has(Features::UNALIGNED) {
+                        match self.has(Features::UNALIGNED_DST) {
                             true => self.operands.store_singly(address, held[at].1, Width(0), 0..word.bytes() as i32),
                             false => with_width!(word, |WORD| self.operands.store::<WORD>(address, held[at].1)),
                         }

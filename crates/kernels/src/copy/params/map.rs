@@ -19,8 +19,10 @@ impl Features {
     pub const LOADS_CELLS: u32 = 1 << 15;
     /// The scale or the offset changes within a cell.
     pub const FACTOR_PER_WORD: u32 = 1 << 16;
-    /// The destination's words are not aligned, nor are the source's with the next bit.
-    pub const UNALIGNED: u32 = 1 << 17;
+    /// The destination's words are not aligned.
+    pub const UNALIGNED_DST: u32 = 1 << 17;
+    /// The source's are not.
+    pub const UNALIGNED_SRC: u32 = 1 << 18;
     /// The indexed axis is among the rows.
     pub const INDEXES_ROWS: u32 = 1 << 19;
     /// It is among the positions.

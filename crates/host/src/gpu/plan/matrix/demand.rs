@@ -157,7 +157,7 @@ impl Shape {
             (edges, dst_align) = (rows, dst_align.max(self.skew_mask + 1));
         }
         let sent = written.requests(dst_align).map(|each| each * stored);
-        let is_ragged = self.slack > 0;
+        let has_slack = self.slack > 0;
         let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
         let flight = |side: usize| {
             let fast = usize::from(self.rows_first);
@@ -206,7 +206,7 @@ impl Shape {
         let edge_share = (edges / (rows * across)).min(1.0);
         // A warp goes word by word through a cell if any of its lanes is at an end of a row.
         let at_ends = (2.0 * lanes * packing as f32 / positions).min(1.0);
-        let end_words = when(is_ragged) * packing as f32;
+        let end_words = when(has_slack) * packing as f32;
 
         let all = (blocks / processors).ceil() * processors * threads;
         // A rescale takes up to 40 registers, which leaves room for three threads in four.

@@ -52,12 +52,11 @@ impl Mapping {
             Features::INDEXES_POSITIONS,
             place.is_some_and(|at| at < count),
         );
-        let by_words = features.has(Features::INDEXES_POSITIONS | Features::UNALIGNED);
+        let by_words = features.has(Features::INDEXES_POSITIONS | Features::UNALIGNED_DST);
         if (by_words && recipe.stores != Stores::Words) || (self.in_place && recipe.halo) {
             return None;
         }
-        let (loading, packing) =
-            split.loading(recipe, !features.has(Features::UNALIGNED << SRC))?;
+        let (loading, packing) = split.loading(recipe, !features.has(Features::UNALIGNED_SRC))?;
         let varies = (0..count).any(|at| self.varies(at));
         // Cells that move from row to row would not find their factors.
         let is_skewed = recipe.stores == Stores::Cells && split.skew(packing * words.word) > 1;
@@ -300,7 +299,7 @@ pub(in crate::gpu::plan) fn plan_map(
             }
             let unaligned = |features: Features, side: usize| {
                 features.with(
-                    Features::UNALIGNED << side,
+                    [Features::UNALIGNED_DST, Features::UNALIGNED_SRC][side],
                     !starts[side].is_multiple_of(widths[side]),
                 )
             };
