@@ -190,14 +190,15 @@ fn gathers_along_the_fastest_axis_are_exact() {
             [1, 2, 2, 4, 8, 3, 12][seed as usize % 7],
             rng.random_range(64..600),
         );
-        let (rows, pool) = (
-            if seed.is_multiple_of(10) {
-                1100
-            } else {
-                rng.random_range(30..50)
-            },
-            count + rng.random_range(0..40),
-        );
+        let pool = count + rng.random_range(0..40);
+        let (size, rows, count, pool) = match seed {
+            // A block takes its rows in several rounds.
+            1 => (16, 1061, 400, 1550),
+            // The tables have room for only a part of a row.
+            3 => (2, 81, 5003, 5010),
+            _ if seed.is_multiple_of(10) => (size, 1100, count, pool),
+            _ => (size, rng.random_range(30..50), count, pool),
+        };
         let mut case = Case::new(
             size,
             &[rows, pool],

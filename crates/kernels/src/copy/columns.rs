@@ -1,14 +1,135 @@
 //! Gathers along the source's fastest axis. Words at random places would each cost a request to the
-//! cache, so a block first brings a few whole source rows into shared memory.
+//! cache, so a block brings a few whole source rows at a time into shared memory. It looks up its
+//! indices once for all its rows, and keeps the offsets in tables.
 //!
-//! It takes a map's parameters. Positions end with the indexed axis, and `reach` is the bytes in a source row.
+//! It takes a map's parameters. Positions end with the indexed axis, and a block has `step` of them in
+//! `lanes` rows. `reach` is the bytes in a source row. With no `dst_table`, destination rows are dense.
 
-use super::params::{MapParams, ROW_ENTRY};
+use super::params::{MapParams, MatrixParams, ROW_ENTRY};
 use super::registers::{halves, joined, share};
 use super::{Arguments, Kernel, Operands, with_width};
 use crate::arch;
 
-/// Gathers a few rows.
+/// The source offset of a position that is not written. No row that fits shared memory is so long.
+const SKIPPED: u32 = 0xffff;
+
+/// The shared address of a source row.
+#[inline(always)]
+fn row_at(params: Arguments<MatrixParams>, row: u32) -> u32 {
+    arch::shared_base() + params.cells + row * params.pitch
+}
+
+/// Fills the tables for so many positions.
+///
+/// # Safety
+/// They must be the block's.
+#[inline(always)]
+unsafe fn list(
+    operands: Operands,
+    map: Arguments<MapParams>,
+    [first, count]: [u32; 2],
+    reports: bool,
+) {
+    let (params, shared) = (map.field(|it| &it.matrix), arch::shared_base());
+    for entry in share(arch::block_size(), count) {
+        let mut offsets = params.offsets(|it| &it.positions, first + entry);
+        // SAFETY: the position is the copy's, and has one thread and an entry in each table.
+        unsafe {
+            let is_kept = map.look_up(operands, first + entry, reports, &mut offsets);
+            let src = if is_kept { offsets[1] as u32 } else { SKIPPED };
+            arch::store_shared::<2>(shared + params.src_table + 2 * entry, [src, 0, 0, 0]);
+            if params.dst_table != 0 {
+                let [low, high] = halves(offsets[0] as u64);
+                arch::store_shared::<8>(shared + params.dst_table + 8 * entry, [low, high, 0, 0]);
+            }
+        }
+    }
+}
+
+/// Brings so many source rows into shared memory, and lists their destinations.
+///
+/// # Safety
+/// They must be the copy's, at most its `height`, and no thread may still use the rows before them.
+#[inline(always)]
+unsafe fn fetch(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<MatrixParams>,
+    [first, count]: [u32; 2],
+) {
+    // So many threads fetch each row.
+    let mut row = params.by_width.divide(arch::thread_index());
+    let lane = arch::thread_index() - row * params.width;
+    while row < count {
+        let [dst, src] = params.offsets(|it| &it.rows, first + row);
+        if lane == 0 {
+            let [low, high] = halves(operands.dst.wrapping_add_signed(dst));
+            // SAFETY: each row has an entry.
+            unsafe {
+                arch::store_shared::<8>(arch::shared_base() + row * ROW_ENTRY, [low, high, 0, 0])
+            };
+        }
+        let mut at = kernel.load.times(lane);
+        while at < params.reach {
+            let (to, from) = (
+                row_at(params, row) + at,
+                operands.src.wrapping_add_signed(src) + u64::from(at),
+            );
+            // SAFETY: each piece of a row has one thread and its room.
+            unsafe {
+                with_width!(kernel.load, |LOAD| match LOAD {
+                    16 => arch::fetch_chunk(to, from, operands.read),
+                    _ => arch::store_shared::<LOAD>(to, operands.load::<LOAD>(from)),
+                })
+            };
+            at += kernel.load.times(params.width);
+        }
+        row += params.depth;
+    }
+    arch::finish_fetches();
+}
+
+/// Writes so many positions of each row in shared memory.
+///
+/// # Safety
+/// A barrier must separate this from [`list`] of those positions and [`fetch`] of those rows.
+#[inline(always)]
+unsafe fn store(
+    kernel: Kernel,
+    operands: Operands,
+    params: Arguments<MatrixParams>,
+    [first, count]: [u32; 2],
+    rows: u32,
+) {
+    let (shared, mut left) = (arch::shared_base(), rows);
+    while left != 0 {
+        left -= 1;
+        // SAFETY: the tables are complete. Indices that are kept name words of the row, and each
+        // position has one thread.
+        unsafe {
+            let [low, high, ..] = arch::load_shared::<8>(shared + left * ROW_ENTRY);
+            for entry in share(arch::block_size(), count) {
+                let [src, ..] = arch::load_shared::<2>(shared + params.src_table + 2 * entry);
+                let mut dst = u64::from(first + entry) << kernel.word.0;
+                if params.dst_table != 0 {
+                    let [low, high, ..] =
+                        arch::load_shared::<8>(shared + params.dst_table + 8 * entry);
+                    dst = joined(low, high);
+                }
+                if src != SKIPPED {
+                    let (to, from) = (
+                        joined(low, high).wrapping_add(dst),
+                        row_at(params, left) + src,
+                    );
+                    with_width!(kernel.word, |WORD| operands
+                        .store::<WORD>(to, arch::load_shared::<WORD>(from)));
+                }
+            }
+        }
+    }
+}
+
+/// Gathers some positions of some rows.
 ///
 /// # Safety
 /// See the contract in the parent module. The indices must be readable too.
@@ -19,56 +140,23 @@ pub(super) unsafe fn gather(
     map: Arguments<MapParams>,
     block: u32,
 ) {
-    let (params, shared, threads) = (
-        map.field(|it| &it.matrix),
-        arch::shared_base(),
-        arch::block_size(),
-    );
-    let first = block * params.height;
-    let rows = (params.rows.count() - first).min(params.height);
-    let row_at = |row: u32| shared + params.cells + row * params.pitch;
-    // So many threads fetch each row.
-    let mut row = params.by_width.divide(arch::thread_index());
-    let lane = arch::thread_index() - row * params.width;
+    let params = map.field(|it| &it.matrix);
+    let down = params.by_tiles.divide(block);
+    let first = (block - down * params.tiles) * params.step;
+    let positions = [first, (params.positions.count() - first).min(params.step)];
+    let mut row = down * params.lanes;
+    let end = params.rows.count().min(row + params.lanes);
     arch::wait_for_earlier_kernels();
-    // SAFETY: each piece of a row has one thread and its room, and a barrier separates that from its
-    // use. Indices that are kept name words of the row, and each position has one thread.
+    // SAFETY: the positions and the rows are the block's, and barriers part the steps.
     unsafe {
-        while row < rows {
-            let [dst, src] = params.offsets(|it| &it.rows, first + row);
-            if lane == 0 {
-                let [low, high] = halves(operands.dst.wrapping_add_signed(dst));
-                arch::store_shared::<8>(shared + row * ROW_ENTRY, [low, high, 0, 0]);
-            }
-            let mut at = kernel.load.times(lane);
-            while at < params.reach {
-                let (to, from) = (
-                    row_at(row) + at,
-                    operands.src.wrapping_add_signed(src) + u64::from(at),
-                );
-                with_width!(kernel.load, |LOAD| match LOAD {
-                    16 => arch::fetch_chunk(to, from, operands.read),
-                    _ => arch::store_shared::<LOAD>(to, operands.load::<LOAD>(from)),
-                });
-                at += kernel.load.times(params.width);
-            }
-            row += params.depth;
-        }
-        arch::finish_fetches();
-        arch::sync_block();
-        for position in share(threads, params.positions.count()) {
-            let mut offsets = params.offsets(|it| &it.positions, position);
-            if map.look_up(operands, position, block == 0, &mut offsets) {
-                for row in 0..rows {
-                    let [low, high, ..] = arch::load_shared::<8>(shared + row * ROW_ENTRY);
-                    let (to, from) = (
-                        joined(low, high).wrapping_add_signed(offsets[0]),
-                        row_at(row) + offsets[1] as u32,
-                    );
-                    with_width!(kernel.word, |WORD| operands
-                        .store::<WORD>(to, arch::load_shared::<WORD>(from)));
-                }
-            }
+        list(operands, map, positions, down == 0);
+        while row < end {
+            let rows = (end - row).min(params.height);
+            fetch(kernel, operands, params, [row, rows]);
+            arch::sync_block();
+            store(kernel, operands, params, positions, rows);
+            arch::sync_block();
+            row += rows;
         }
     }
 }

@@ -8,9 +8,11 @@ use crate::gpu::plan::cost::Demand;
 use crate::gpu::plan::weights::DIRECT_BYTE;
 use crate::gpu::plan::words::{MOST_SHARED, SECTOR, power_dividing};
 use crate::gpu::plan::{Launch, Summary, Words, boxed};
-use crate::problem::SRC;
+use crate::problem::{DST, SRC};
 
 const THREADS: usize = 512;
+/// So many rows in a block make up for its look-ups.
+const ENOUGH_ROWS: usize = 16;
 
 /// `None` unless it gathers enough of each dense source row, in slices too short to fill sectors.
 pub(super) fn plan(words: &Words) -> Option<Launch> {
@@ -19,16 +21,20 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
     let split = &Split::new(words, axes)?;
     let ([positions, rows], gpu) = (split.counts, words.setting.gpu);
     let pitch = reach.next_multiple_of(CHUNK as usize);
-    // Each block reads all the indices, so it takes as many rows as leave every processor a few blocks.
-    let each = pitch + ROW_ENTRY as usize;
-    let height = (rows / (4 * gpu.processors as usize))
-        .max(1)
-        .min(MOST_SHARED / each);
-    (height > 0
-        && positions >= THREADS / 8
-        && 4 * positions * words.word >= reach
-        && 64 * rows >= positions)
+    let (each, is_dense) = (
+        pitch + ROW_ENTRY as usize,
+        split.gapless && map.pool_bytes(axes - 1, DST).is_none(),
+    );
+    let entry = if is_dense { 2 } else { 2 + 8 };
+    let tiles = positions.div_ceil((MOST_SHARED.checked_sub(each + entry)? + entry) / entry);
+    let step = positions.div_ceil(tiles);
+    (positions >= THREADS / 8 && 4 * step * words.word >= reach && 64 * rows >= positions)
         .then_some(())?;
+    // Every processor still gets a few blocks.
+    let most = (rows * tiles / (4 * gpu.processors as usize)).clamp(1, rows);
+    let height = most.min((MOST_SHARED - step * entry) / each);
+    let block_rows = most.min(ENOUGH_ROWS.next_multiple_of(height));
+    let (tables, shared_bytes) = (height * each, height * each + step * entry);
 
     let starts = split
         .rows
@@ -38,12 +44,18 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
         });
     let (load, threads) = (
         power_dividing(starts, CHUNK as usize),
-        positions.next_power_of_two().min(THREADS),
+        step.next_power_of_two().min(THREADS),
     );
     let width = (reach / load).next_power_of_two().min(threads);
     let (walked_positions, walked_rows) = split.walks(|at| map.term(at))?;
     let matrix = MatrixParams {
+        tiles: tiles as u32,
+        by_tiles: Divisor::new(tiles as u32),
+        step: step as u32,
+        lanes: block_rows as u32,
         height: height as u32,
+        dst_table: if is_dense { 0 } else { tables as u32 },
+        src_table: (shared_bytes - 2 * step) as u32,
         reach: reach as u32,
         cells: height as u32 * ROW_ENTRY,
         pitch: pitch as u32,
@@ -54,7 +66,9 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
         rows: walked_rows,
         ..bytemuck::Zeroable::zeroed()
     };
-    let (blocks, footprint) = (rows.div_ceil(height), (words.bytes + rows * reach) as f32);
+    let blocks =
+        Some(rows.div_ceil(block_rows) * tiles).filter(|&it| it < Divisor::LIMIT as usize)?;
+    let footprint = (words.bytes + rows * reach) as f32;
     let demand = Demand {
         memory: &[(DIRECT_BYTE, footprint)],
         issue: &[],
@@ -68,7 +82,7 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
         kernel: Kernel::columns(words.word, load),
         blocks: blocks as u32,
         threads: threads as u32,
-        shared_bytes: (height * each) as u32,
+        shared_bytes: shared_bytes as u32,
         params: boxed(&map.with_lookups(split, matrix)),
         setting: words.setting,
         summary: Summary::Columns(height),
