@@ -149,3 +149,24 @@ fn another_thread_works_beside_a_capture() {
     unsafe { graph.replay(&stream) };
     assert_transposed(captured.view(), 1);
 }
+
+/// A real driver crashes if it is asked for a capture's number as that ends.
+#[test]
+fn another_thread_may_ask_while_captures_begin_and_end() {
+    let (_turn, stream) = turn();
+    let count = restride_tests::driver::cases(100, 20_000);
+    std::thread::scope(|scope| {
+        let captures = scope.spawn(|| {
+            let _context = restride_tests::cuda::Context::primary(0);
+            for _ in 0..count {
+                let mut graph = 0usize;
+                restride_tests::call!(cuStreamBeginCapture_v2(stream.as_raw(), 0u32));
+                restride_tests::call!(cuStreamEndCapture(stream.as_raw(), &raw mut graph));
+                restride_tests::call!(cuGraphDestroy(graph));
+            }
+        });
+        while !captures.is_finished() {
+            stream.is_capturing().unwrap();
+        }
+    });
+}

@@ -87,7 +87,7 @@ fn no_simulated_matrix_reads_a_page_between_rows() {
             ..generate::matrix(rng, 32)
         };
         if let Some(trial) =
-            Trial::new(&mut dst.view_mut(), &src, Some(Method::Matrix(recipe))).unwrap()
+            Trial::new(&dst.view_mut(), &src, Some(Method::Matrix(recipe))).unwrap()
         {
             trial.simulate(&mut dst.view_mut(), &src).unwrap();
             assert_eq!(dst.view().to_vec().unwrap(), expected, "{trial}");

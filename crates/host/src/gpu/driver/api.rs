@@ -148,6 +148,7 @@ table! {
     cuStreamDestroy_v2(CUstream);
     cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamGetGreenCtx(CUstream, *mut CUgreenCtx);
+    cuStreamIsCapturing(CUstream, *mut CUstreamCaptureStatus);
     cuStreamGetCaptureInfo_v2(CUstream, *mut CUstreamCaptureStatus, *mut cuuint64_t, *mut CUgraph, *mut *const CUgraphNode, *mut usize);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, u32);

@@ -58,8 +58,8 @@ impl Handle {
 pub(crate) enum Capture {
     /// Work on it is queued.
     None,
-    /// Work on it goes into the capture with this number.
-    Active(u64),
+    /// Work on it goes into a capture.
+    Active,
     /// It is the legacy stream, and any use would spoil a blocking stream's capture.
     Blocked,
 }
@@ -192,7 +192,7 @@ impl Stream {
 
     /// Whether the stream is capturing a graph.
     pub fn is_capturing(&self) -> Result<bool> {
-        Ok(matches!(self.capture()?, Capture::Active(_)))
+        Ok(self.capture()? == Capture::Active)
     }
 
     #[inline]
@@ -246,15 +246,28 @@ impl Stream {
     }
 
     pub(crate) fn capture(&self) -> Result<Capture> {
-        Ok(self.capture_with_graph()?.0)
+        let (_entered, mut status) = (self.enter()?, 0);
+        // SAFETY: the handle is valid.
+        match unsafe { code!(cuStreamIsCapturing(self.handle.raw, &raw mut status)) } {
+            api::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => return Ok(Capture::Blocked),
+            code => check("cuStreamIsCapturing", code)?,
+        }
+        Ok(match status {
+            api::CU_STREAM_CAPTURE_STATUS_NONE => Capture::None,
+            _ => Capture::Active,
+        })
     }
 
-    pub(super) fn capture_with_graph(&self) -> Result<(Capture, CUgraph)> {
+    /// The number of its capture, and that one's graph.
+    ///
+    /// The driver reads these with no lock, and crashes if another thread ends the capture
+    /// meanwhile. So this is only for work that the calling thread adds to a capture.
+    pub(crate) fn capture_info(&self) -> Result<(u64, CUgraph)> {
         let _entered = self.enter()?;
         let (mut status, mut id, mut graph) = Default::default();
         // SAFETY: the handle is valid, and the last two answers are optional.
-        let code = unsafe {
-            code!(cuStreamGetCaptureInfo_v2(
+        unsafe {
+            call!(cuStreamGetCaptureInfo_v2(
                 self.handle.raw,
                 &raw mut status,
                 &raw mut id,
@@ -262,15 +275,13 @@ impl Stream {
                 null_mut(),
                 null_mut()
             ))
-        };
-        if code == api::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
-            return Ok((Capture::Blocked, graph));
-        }
-        check("cuStreamGetCaptureInfo", code)?;
-        Ok(match status {
-            api::CU_STREAM_CAPTURE_STATUS_NONE => (Capture::None, graph),
-            _ => (Capture::Active(id), graph),
-        })
+        }?;
+        Ok((id, graph))
+    }
+
+    /// Whether `other` is part of the capture that this stream is in.
+    pub(crate) fn captures_with(&self, other: &Self) -> Result<bool> {
+        Ok(other.is_capturing()? && other.capture_info()?.0 == self.capture_info()?.0)
     }
 
     /// Blocks until it is idle. Its state must be [`Capture::None`].

@@ -246,7 +246,8 @@ fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     }
     // If this fails, so that the work is unknown, a drain is left (rule 7).
     *work = Work::Anywhere(stream.gpu());
-    if let Capture::Active(id) = stream.capture()? {
+    if stream.is_capturing()? {
+        let id = stream.capture_info()?.0;
         *work = Work::Captured(Event::after(stream)?, stream.key(), id);
     }
     Ok(())

@@ -69,14 +69,14 @@ impl Work {
     pub(super) fn precede(&mut self, stream: &Stream, state: Capture) -> Result<bool> {
         match (state, &*self) {
             (Capture::Blocked, _) => Err(BLOCKED),
-            (Capture::Active(_), Self::On(other)) if other.capture()? == state => {
+            (Capture::Active, Self::On(other)) if stream.captures_with(other)? => {
                 Event::after(other)?.precede(stream).map(|()| false)
             }
-            (Capture::Active(own), Self::Captured(event, _, id)) if own == *id => {
+            (Capture::Active, Self::Captured(event, _, id)) if stream.capture_info()?.0 == *id => {
                 event.precede(stream).map(|()| false)
             }
             // A graph cannot depend on work outside it (rule 5).
-            (Capture::Active(_), _) => self.wait().map(|()| true),
+            (Capture::Active, _) => self.wait().map(|()| true),
             (Capture::None, _) => match self.mark()? {
                 Some(event) if event.is_done()? => Ok(true),
                 Some(event) => event.precede(stream).map(|()| false),
@@ -103,7 +103,7 @@ impl Stream {
     /// The wait alone, which leaves such a report for a caller that can pass it on.
     pub(crate) fn wait(&self) -> Result<()> {
         match self.capture() {
-            Ok(Capture::Active(_)) => Err(Error::Capturing("cannot wait for queued work")),
+            Ok(Capture::Active) => Err(Error::Capturing("cannot wait for queued work")),
             Ok(Capture::Blocked) => drain(self.gpu()),
             // Callers let go of memory next, so a failure must not leave work running (rule 7).
             state => (state.and_then(|_| self.block())).inspect_err(|_| _ = drain(self.gpu())),
@@ -144,9 +144,12 @@ impl Stream {
     #[inline]
     pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
         let by_event = || match (self.capture()?, other.capture()?) {
-            (own, others) if own == others => other.wait_for(self),
+            (Capture::Active, Capture::Active) if self.captures_with(other)? => {
+                other.wait_for(self)
+            }
             // Captured work is not queued. Whoever replays the graph orders it (rule 5).
-            (Capture::Active(_), _) => Ok(()),
+            (Capture::Active, _) => Ok(()),
+            (own, others) if own == others => other.wait_for(self),
             _ => self.wait(),
         };
         if self == other {
@@ -159,7 +162,7 @@ impl Stream {
     pub(crate) fn check_not_capturing(&self, what: &'static str) -> Result<()> {
         match self.capture()? {
             Capture::None => Ok(()),
-            Capture::Active(_) => Err(Error::Capturing(what)),
+            Capture::Active => Err(Error::Capturing(what)),
             Capture::Blocked => Err(BLOCKED),
         }
     }
