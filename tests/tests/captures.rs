@@ -150,6 +150,22 @@ fn another_thread_works_beside_a_capture() {
     assert_transposed(captured.view(), 1);
 }
 
+#[test]
+fn an_array_of_another_threads_capture_is_refused() {
+    let (_turn, stream) = turn();
+    let other = Stream::new(0).unwrap();
+    let (src, mut dst) = (square(1, &stream), square(0, &other));
+    let beside = || {
+        Graph::capture(&other, || {
+            let copied = dst.copy_from(&src.view());
+            assert!(matches!(copied, Err(Error::Capturing(_))), "{copied:?}");
+        });
+    };
+    Graph::capture(&stream, || {
+        std::thread::scope(|scope| _ = scope.spawn(beside))
+    });
+}
+
 /// A real driver crashes if it is asked for a capture's number as that ends.
 #[test]
 fn another_thread_may_ask_while_captures_begin_and_end() {

@@ -9,6 +9,7 @@
 //! - two accesses to one allocation, of which one writes or frees, that nothing orders
 //! - an access to memory that is freed, unknown, or on another GPU
 //! - a use of a stream or an event that has been destroyed
+//! - asking for the number of another thread's capture, which crashes driver 580 if that one ends meanwhile
 //!
 //! What a graph capture forbids fails and spoils the capture, as seen with driver 580.
 

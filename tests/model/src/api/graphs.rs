@@ -37,7 +37,14 @@ entries! {
     fn cuStreamGetCaptureInfo_v2(state, stream: usize, status: *mut u32, id: *mut usize, graph: *mut usize, _: usize, _: usize) {
         let (code, capture) = status_of(state, stream)?;
         answer(status, code)?;
-        capture.map_or(Ok(()), |it| answer(id, it).and(answer(graph, it)))
+        let Some(capture) = capture else { return Ok(()) };
+        if !id.is_null() {
+            if state.captures[&capture].thread != thread_id() {
+                return Err(state.fault("the number of a capture is read while another thread may end it"));
+            }
+            answer(id, capture)?;
+        }
+        answer(graph, capture)
     }
     fn cuStreamIsCapturing(state, stream: usize, status: *mut u32) { answer(status, status_of(state, stream)?.0) }
 

@@ -15,7 +15,7 @@ pub(crate) fn retain<T: Send + 'static>(stream: &Stream, kept: T) -> Result<()> 
         drop(unsafe { Box::from_raw(kept.cast::<T>()) });
     }
     let _entered = stream.enter()?;
-    let graph = stream.capture_info()?.1;
+    let graph = stream.captured_graph()?;
     let kept = Box::into_raw(Box::new(kept)).cast();
     let flags = api::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC;
     // SAFETY: the handles are valid. The box goes to the object, if one is made, and

@@ -258,30 +258,38 @@ impl Stream {
         })
     }
 
-    /// The number of its capture, and that one's graph.
-    ///
-    /// The driver reads these with no lock, and crashes if another thread ends the capture
-    /// meanwhile. So this is only for work that the calling thread adds to a capture.
-    pub(crate) fn capture_info(&self) -> Result<(u64, CUgraph)> {
+    /// The graph that it is capturing, and into any `number` that capture's own.
+    fn capture_info(&self, number: Option<&mut u64>) -> Result<CUgraph> {
         let _entered = self.enter()?;
-        let (mut status, mut id, mut graph) = Default::default();
-        // SAFETY: the handle is valid, and the last two answers are optional.
+        let (mut status, mut graph) = Default::default();
+        // SAFETY: the handle is valid, and all answers but the status are optional.
         unsafe {
             call!(cuStreamGetCaptureInfo_v2(
                 self.handle.raw,
                 &raw mut status,
-                &raw mut id,
+                number.map_or(null_mut(), std::ptr::from_mut),
                 &raw mut graph,
                 null_mut(),
                 null_mut()
             ))
         }?;
-        Ok((id, graph))
+        Ok(graph)
     }
 
-    /// Whether `other` is part of the capture that this stream is in.
+    pub(super) fn captured_graph(&self) -> Result<CUgraph> {
+        self.capture_info(None)
+    }
+
+    /// The number of its capture, which the calling thread must be adding work to. The
+    /// driver crashes if another thread ends the capture while it reads that.
+    pub(crate) fn capture_number(&self) -> Result<u64> {
+        let mut number = 0;
+        self.capture_info(Some(&mut number)).map(|_| number)
+    }
+
+    /// Whether `other`, which may be any thread's, is part of the capture that this stream is in.
     pub(crate) fn captures_with(&self, other: &Self) -> Result<bool> {
-        Ok(other.is_capturing()? && other.capture_info()?.0 == self.capture_info()?.0)
+        Ok(other.is_capturing()? && other.captured_graph()? == self.captured_graph()?)
     }
 
     /// Blocks until it is idle. Its state must be [`Capture::None`].

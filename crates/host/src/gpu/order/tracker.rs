@@ -247,7 +247,7 @@ fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     // If this fails, so that the work is unknown, a drain is left (rule 7).
     *work = Work::Anywhere(stream.gpu());
     if stream.is_capturing()? {
-        let id = stream.capture_info()?.0;
+        let id = stream.capture_number()?;
         *work = Work::Captured(Event::after(stream)?, stream.key(), id);
     }
     Ok(())

@@ -72,7 +72,7 @@ impl Work {
             (Capture::Active, Self::On(other)) if stream.captures_with(other)? => {
                 Event::after(other)?.precede(stream).map(|()| false)
             }
-            (Capture::Active, Self::Captured(event, _, id)) if stream.capture_info()?.0 == *id => {
+            (Capture::Active, Self::Captured(event, _, id)) if stream.capture_number()? == *id => {
                 event.precede(stream).map(|()| false)
             }
             // A graph cannot depend on work outside it (rule 5).
@@ -143,13 +143,11 @@ impl Stream {
     /// Puts later work on `other` after what has been queued here. If no event can, the host waits.
     #[inline]
     pub(super) fn hand_back(&self, other: &Self) -> Result<()> {
-        let by_event = || match (self.capture()?, other.capture()?) {
-            (Capture::Active, Capture::Active) if self.captures_with(other)? => {
-                other.wait_for(self)
-            }
+        let by_event = || match self.capture()? {
+            Capture::Active if self.captures_with(other)? => other.wait_for(self),
             // Captured work is not queued. Whoever replays the graph orders it (rule 5).
-            (Capture::Active, _) => Ok(()),
-            (own, others) if own == others => other.wait_for(self),
+            Capture::Active => Ok(()),
+            own if own == other.capture()? => other.wait_for(self),
             _ => self.wait(),
         };
         if self == other {
