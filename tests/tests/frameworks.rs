@@ -117,6 +117,24 @@ fn a_cudarc_stream_made_during_a_borrow_sees_the_copy() {
 }
 
 #[test]
+fn a_cudarc_stream_made_after_a_copy_sees_it() {
+    let (_turn, stream) = turn();
+    let (context, src) = (CudaContext::new(0).unwrap(), square(7, &stream));
+    for forks in [false, true] {
+        let owner = context.per_thread_stream();
+        let mut dst = owner.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
+        stall(&stream);
+        transpose_into(ViewMut::of(&mut dst).unwrap(), src.view(), &stream);
+        let late = if forks {
+            owner.fork()
+        } else {
+            context.new_stream()
+        };
+        assert_eq!(late.unwrap().clone_dtoh(&dst).unwrap()[1], 7 + SIDE as u32);
+    }
+}
+
+#[test]
 fn a_copy_adds_to_what_a_cudarc_event_stands_for() {
     let (_turn, stream) = turn();
     let context = CudaContext::new(0).unwrap();

@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::{Description, Tensor};
-use crate::gpu::driver::{EventHandle, Gpu, Stream};
+use crate::gpu::driver::{Gpu, SliceEvent, Stream};
 use crate::gpu::order::Then;
 use crate::{Error, Memory, Result};
 
@@ -36,9 +36,7 @@ fn describe<T: Pod>(
     let line = Description::line(address as *const T, len, Memory::Device(stream.device()))?;
     // cudarc's other streams, which may be made while the view lives, wait for this event.
     let then = match &on_drop {
-        SyncOnDrop::Record(Some((event, _))) => {
-            Then::Record(EventHandle::new(event.cu_event() as _))
-        }
+        SyncOnDrop::Record(Some((event, _))) => Then::Record(SliceEvent::new(event)),
         SyncOnDrop::Record(None) => Then::Return,
         SyncOnDrop::Sync(_) => Then::Wait,
     };

@@ -6,14 +6,34 @@ use super::gpu::{Gpu, Relaxed};
 use super::stream::Stream;
 use crate::Result;
 
-/// An event's name, with no claim on it.
+/// The event by which `cudarc`'s other streams wait for a slice, with no claim on it.
+#[cfg(feature = "cudarc")]
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct EventHandle(CUevent);
+pub(crate) struct SliceEvent {
+    raw: CUevent,
+    /// The address of its `CudaContext`.
+    context: usize,
+}
 
-impl EventHandle {
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn new(raw: usize) -> Self {
-        Self(CUevent(raw))
+#[cfg(feature = "cudarc")]
+impl SliceEvent {
+    pub(crate) fn new(event: &cudarc::driver::CudaEvent) -> Self {
+        Self {
+            raw: CUevent(event.cu_event().expose_provenance()),
+            context: std::sync::Arc::as_ptr(event.context()).expose_provenance(),
+        }
+    }
+
+    /// Whether `cudarc` has streams that heed it. Before it makes its first such stream, it
+    /// waits for all that is queued.
+    ///
+    /// # Safety
+    /// It must be alive.
+    pub(crate) unsafe fn is_heeded(self) -> bool {
+        let context =
+            std::ptr::with_exposed_provenance::<cudarc::driver::CudaContext>(self.context);
+        // SAFETY: an event keeps its context.
+        unsafe { &*context }.is_managing_stream_synchronization()
     }
 
     /// Makes the event stand for all that is now queued on `stream`, as well as what it stood for.
@@ -24,8 +44,8 @@ impl EventHandle {
         let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
         unsafe {
-            call!(cuStreamWaitEvent(stream.handle.raw, self.0, 0))?;
-            call!(cuEventRecord(self.0, stream.handle.raw))
+            call!(cuStreamWaitEvent(stream.handle.raw, self.raw, 0))?;
+            call!(cuEventRecord(self.raw, stream.handle.raw))
         }
     }
 }

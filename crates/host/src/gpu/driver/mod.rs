@@ -19,7 +19,9 @@ pub(crate) mod pointer;
 mod stream;
 
 pub(crate) use allocation::{Allocation, KEPT_BYTES, drain};
-pub(crate) use event::{Event, EventHandle};
+pub(crate) use event::Event;
+#[cfg(feature = "cudarc")]
+pub(crate) use event::SliceEvent;
 #[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
 pub use function::Function;
 pub(crate) use function::launch_named;

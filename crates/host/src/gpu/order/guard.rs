@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::tracker::Tracker;
 use crate::Result;
 #[cfg(feature = "cuda")]
-use crate::gpu::driver::{EventHandle, Handle};
+use crate::gpu::driver::Handle;
 use crate::memory::Access;
 
 /// What keeps memory safe from GPU work that outlasts a view's borrow.
@@ -31,8 +31,8 @@ pub(crate) enum Then {
     /// Nothing: its later uses and its release are on that stream.
     Return,
     /// Its other streams wait for this event, which lives as long as the borrow.
-    #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
-    Record(EventHandle),
+    #[cfg(feature = "cudarc")]
+    Record(crate::gpu::driver::SliceEvent),
     /// It may free the memory on any stream, so the work must be done.
     #[cfg_attr(not(any(feature = "cust", feature = "cudarc")), expect(dead_code))]
     Wait,

@@ -3,7 +3,7 @@
 use super::guard::{Guard, Then};
 use crate::Result;
 use crate::error::make_room;
-use crate::gpu::driver::{Capture, Stream};
+use crate::gpu::driver::Stream;
 use crate::memory::Access;
 
 impl Guard<'_> {
@@ -37,13 +37,17 @@ impl Then {
         stream.hand_back(owner)?;
         match self {
             Self::Return => Ok(()),
-            Self::Record(event)
+            #[cfg(feature = "cudarc")]
+            Self::Record(event) => {
+                let is_queued = |it: &Stream| it.capture() == Ok(crate::gpu::driver::Capture::None);
                 // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
-                if [stream, owner].iter().all(|it| it.capture() == Ok(Capture::None)) && unsafe { event.extend(owner) }.is_ok() =>
-            {
-                Ok(())
+                let is_told = unsafe {
+                    !event.is_heeded()
+                        || (is_queued(stream) && is_queued(owner) && event.extend(owner).is_ok())
+                };
+                if is_told { Ok(()) } else { stream.finish() }
             }
-            Self::Record(_) | Self::Wait => stream.finish(),
+            Self::Wait => stream.finish(),
         }
     }
 }
