@@ -75,6 +75,7 @@ fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
             rows_first: one_of!(false, true),
             narrow: one_of!(false, true),
             linear: one_of!(false, true),
+            square: one_of!(false, true),
         }),
     }
 }

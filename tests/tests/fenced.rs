@@ -84,6 +84,7 @@ fn no_simulated_matrix_reads_a_page_between_rows() {
         let recipe = MatrixRecipe {
             axes: 1,
             linear: true,
+            square: false,
             ..generate::matrix(rng, 32)
         };
         if let Some(trial) =

@@ -39,7 +39,7 @@ fn awkward_pairs_are_exact(backend: Backend) {
 on_every_backend!(awkward_pairs_are_exact);
 
 /// The combinations that [`matrix`] counts through.
-const MATRICES: usize = 5 * 3 * 2 * 3 * 2 * 3;
+const MATRICES: usize = 5 * 3 * 2 * 3 * 2 * 3 * 2;
 
 /// Rows of some word and stride, and a way for the matrix kernel to do them.
 fn matrix(number: usize) -> (Case, Method) {
@@ -51,6 +51,7 @@ fn matrix(number: usize) -> (Case, Method) {
         threads: 32,
         narrow: digit(30, 2) == 1,
         linear,
+        square: digit(540, 2) == 1,
         slots: 1 << digit(60, 3),
         rounds: 1,
         stores: [

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Parser;
 use rand::SeedableRng;
+use rand::seq::IndexedRandom;
 use restride::tuning::{self, Kernel, MapTrial, Method};
 use restride::{Memory, Options, View, ViewMut};
 use restride_bench::gpu::Gpu;
@@ -19,6 +20,8 @@ use restride_tests::{Case, Held};
 
 /// Copies of fewer bytes are timed between other kernels.
 const SMALL: usize = 48 << 20;
+/// The methods that are priced to find the cost model's favourites.
+const SEARCHED: usize = 1000;
 
 /// Times many ways to run each case on a GPU.
 #[derive(Parser)]
@@ -46,6 +49,13 @@ impl Trial {
         match self {
             Self::Copy(trial) => trial.key(),
             Self::Map(trial) => trial.key(),
+        }
+    }
+
+    fn estimate(&self) -> f32 {
+        match self {
+            Self::Copy(trial) => trial.estimate(),
+            Self::Map(trial) => trial.estimate(),
         }
     }
 
@@ -87,6 +97,32 @@ fn plan(case: &Case, held: &Held, choices: Option<&Choices>) -> Result<Option<Tr
         _ => None,
     };
     Ok(MapTrial::new(&dst, held.operation(&src), recipe)?.map(Trial::Map))
+}
+
+/// So many methods of a family that the cost model likes, with its favourite last. The planner picks among
+/// such, so a fit that never saw them timed would be free to misprice them.
+fn favourites(
+    case: &Case,
+    held: &Held,
+    family: usize,
+    count: usize,
+    rng: &mut Rng,
+) -> Result<Vec<Choices>> {
+    let (mut found, mut seen) = (Vec::<(f32, Choices)>::new(), HashSet::new());
+    for attempt in 0..SEARCHED {
+        let choices = match found.choose(rng) {
+            Some(near) if attempt % 4 != 0 && 4 * attempt > SEARCHED => {
+                methods::neighbour(&near.1, rng)
+            }
+            _ => methods::random(family, rng),
+        };
+        if let Some(trial) = plan(case, held, Some(&choices))?.filter(|it| seen.insert(it.key())) {
+            found.push((trial.estimate(), choices));
+            found.sort_by(|a, b| a.0.total_cmp(&b.0));
+            found.truncate(count);
+        }
+    }
+    Ok(found.into_iter().rev().map(|it| it.1).collect())
 }
 
 fn print_terms(cases: &[Case], csv: &Path) -> Result<()> {
@@ -157,11 +193,13 @@ fn main() -> Result<()> {
         let (mut best, mut seen) = (planned, HashSet::new());
         print!("{:28} planned {planned:.3}, best of each family", case.name);
         for family in if case.is_plain() { COPIES } else { MAPS } {
-            // Random methods come first, and then neighbours of the best so far.
+            // The model's favourites come first, then random methods, then neighbours of the best so far.
+            let mut liked = favourites(case, held, family, args.samples.div_ceil(4), rng)?;
             let (mut own, mut count) = ((0.0, None::<Choices>), 0);
             for attempt in 0..100 * args.samples {
-                let choices = match &own.1 {
-                    Some(near) if 3 * count > args.samples && attempt % 4 != 0 => {
+                let choices = match (liked.pop(), &own.1) {
+                    (Some(choices), _) => choices,
+                    (_, Some(near)) if 2 * count > args.samples && attempt % 4 != 0 => {
                         methods::neighbour(near, rng)
                     }
                     _ => methods::random(family, rng),

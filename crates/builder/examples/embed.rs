@@ -55,13 +55,15 @@ fn embed(root: &Path, sm: u32, ptx: &str) -> Result<(), Box<dyn Error>> {
             return Err(format!("the PTX has no kernel for {}", path.display()).into());
         }
     }
-    // rustc's tabs, and the signs before its registers, are a sixth of the text.
+    // rustc's tabs, and the signs before its registers and labels, are a fifth of the text.
     let tight = |ptx: String| {
         ptx.replace("\n\t", "\n")
             .replace(" \t", " ")
             .replace(", ", ",")
             .replace("%rd", "d")
             .replace("%r", "r")
+            .replace("%p", "p")
+            .replace("$L__BB", "L")
     };
     paths
         .iter()

@@ -215,9 +215,11 @@ pub fn method(rng: &mut Rng) -> Method {
 
 /// Any recipe for the matrix kernel, with about so many threads.
 pub fn matrix(rng: &mut Rng, threads: u32) -> MatrixRecipe {
+    let square = rng.random_bool(0.2);
     MatrixRecipe {
-        narrow: rng.random_bool(0.4),
-        linear: rng.random(),
+        narrow: !square && rng.random_bool(0.4),
+        linear: !square && rng.random(),
+        square,
         axes: rng.random_range(1..=3),
         height: rng.random_range(1..40),
         threads: threads as usize,

@@ -37,6 +37,11 @@ impl MapTrial {
         self.launch.key()
     }
 
+    /// The nanoseconds that the cost model expects.
+    pub fn estimate(&self) -> f32 {
+        self.launch.estimate()
+    }
+
     /// The terms of the cost model, if a recipe was given.
     pub fn demand(&self) -> &str {
         &self.demand

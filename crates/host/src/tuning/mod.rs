@@ -110,6 +110,11 @@ impl Trial {
         &self.launch.params
     }
 
+    /// The nanoseconds that the cost model expects.
+    pub fn estimate(&self) -> f32 {
+        self.launch.estimate()
+    }
+
     /// The terms of the cost model, if a method was given.
     pub fn demand(&self) -> &str {
         &self.demand

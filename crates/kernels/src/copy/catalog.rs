@@ -243,6 +243,18 @@ impl Kernel {
         self.variant & 3 == stores as u32
     }
 
+    /// The registers that a thread should get, if it holds so much that it needs over the 32 which fill
+    /// a multiprocessor. Left alone, `ptxas` would keep to those by waiting for some loads before the others.
+    pub fn registers(self) -> Option<u32> {
+        let packing = self.word.count_in(self.store.bytes());
+        let loaded = match self.features.has(Features::LOADS_CELLS) {
+            true => self.load.times(packing),
+            false => packing * self.load.bytes().max(4),
+        };
+        let is_crowded = self.slots * loaded >= 64 || self.features.conversion().rescales;
+        (matches!(self.family, Family::Matrix | Family::Map) && is_crowded).then_some(40)
+    }
+
     /// The columns kernel for these bytes in a word and in a load of a row.
     pub fn columns(word: usize, load: usize) -> Self {
         Self {
@@ -316,7 +328,8 @@ impl Kernel {
                 .into_iter()
                 .flat_map(|way| [(way, 16), (way, NARROW_CELL)]);
             let whole = [WHOLE, WHOLE | Features::REVERSED].map(|it| ((Stores::Cells, it), 16));
-            let ways = ways.chain(whole.into_iter().filter(move |_| word < 16));
+            let square = [Stores::Chunks, Stores::Words].map(|it| ((it, Features::SQUARE), 16));
+            let ways = (ways.chain(square)).chain(whole.into_iter().filter(move |_| word < 16));
             ways.flat_map(move |((stores, features), cell)| {
                 (1..=4).filter_map(move |slots| {
                     Self::matrix(word, cell, slots, stores, Features(features))

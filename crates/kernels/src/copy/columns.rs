@@ -37,10 +37,16 @@ unsafe fn list(
         unsafe {
             let is_kept = map.look_up(operands, first + entry, reports, &mut offsets);
             let src = if is_kept { offsets[1] as u32 } else { SKIPPED };
-            arch::store_shared::<2>(shared + params.src_table + 2 * entry, [src, 0, 0, 0]);
+            arch::store_shared::<2>(
+                shared + u32::from(params.src_table) + 2 * entry,
+                [src, 0, 0, 0],
+            );
             if params.dst_table != 0 {
                 let [low, high] = halves(offsets[0] as u64);
-                arch::store_shared::<8>(shared + params.dst_table + 8 * entry, [low, high, 0, 0]);
+                arch::store_shared::<8>(
+                    shared + u32::from(params.dst_table) + 8 * entry,
+                    [low, high, 0, 0],
+                );
             }
         }
     }
@@ -58,8 +64,9 @@ unsafe fn fetch(
     [first, count]: [u32; 2],
 ) {
     // So many threads fetch each row.
-    let mut row = params.by_width.divide(arch::thread_index());
-    let lane = arch::thread_index() - row * params.width;
+    let width = params.storers.width;
+    let mut row = params.storers.by_width.divide(arch::thread_index());
+    let lane = arch::thread_index() - row * width;
     while row < count {
         let [dst, src] = params.offsets(|it| &it.rows, first + row);
         if lane == 0 {
@@ -82,9 +89,9 @@ unsafe fn fetch(
                     _ => arch::store_shared::<LOAD>(to, operands.load::<LOAD>(from)),
                 })
             };
-            at += kernel.load.times(params.width);
+            at += kernel.load.times(width);
         }
-        row += params.depth;
+        row += params.storers.depth;
     }
     arch::finish_fetches();
 }
@@ -109,11 +116,12 @@ unsafe fn store(
         unsafe {
             let [low, high, ..] = arch::load_shared::<8>(shared + left * ROW_ENTRY);
             for entry in share(arch::block_size(), count) {
-                let [src, ..] = arch::load_shared::<2>(shared + params.src_table + 2 * entry);
+                let [src, ..] =
+                    arch::load_shared::<2>(shared + u32::from(params.src_table) + 2 * entry);
                 let mut dst = u64::from(first + entry) << kernel.word.0;
                 if params.dst_table != 0 {
                     let [low, high, ..] =
-                        arch::load_shared::<8>(shared + params.dst_table + 8 * entry);
+                        arch::load_shared::<8>(shared + u32::from(params.dst_table) + 8 * entry);
                     dst = joined(low, high);
                 }
                 if src != SKIPPED {
@@ -143,15 +151,16 @@ pub(super) unsafe fn gather(
     let params = map.field(|it| &it.matrix);
     let down = params.by_tiles.divide(block);
     let first = (block - down * params.tiles) * params.step;
-    let positions = [first, (params.positions.count() - first).min(params.step)];
-    let mut row = down * params.lanes;
-    let end = params.rows.count().min(row + params.lanes);
+    let positions = [first, (params.length - first).min(params.step)];
+    let block_rows = u32::from(params.loaders.lanes);
+    let mut row = down * block_rows;
+    let end = params.rows.count().min(row + block_rows);
     arch::wait_for_earlier_kernels();
     // SAFETY: the positions and the rows are the block's, and barriers part the steps.
     unsafe {
         list(operands, map, positions, down == 0);
         while row < end {
-            let rows = (end - row).min(params.height);
+            let rows = (end - row).min(params.loaders.height.into());
             fetch(kernel, operands, params, [row, rows]);
             arch::sync_block();
             store(kernel, operands, params, positions, rows);

@@ -28,7 +28,7 @@ unsafe fn load<const MOST: usize>(
     let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
     let slab = params.by_slab_cells.divide(number);
     let first = packing.times(number - slab * params.slab_cells);
-    let (offsets, mut origins) = (params.slabs.first_offsets(slab), [0; STRIPS]);
+    let (offsets, mut origins) = (params.slabs.short_offsets(slab), [0; STRIPS]);
     // Each is where word 0 of row 0 would lie, if the strip began there.
     unroll!(at < STRIPS => {
         let strip = &params.strips[at];

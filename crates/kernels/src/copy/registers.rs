@@ -1,5 +1,7 @@
 //! Helpers for values that must stay in registers.
 
+use bytemuck::{Pod, must_cast};
+
 use crate::arch::{self, Word};
 
 /// Runs `$body` for each `$at` below `$count`, with no loop. An array that a loop
@@ -38,6 +40,14 @@ pub(super) fn share(threads: u32, count: u32) -> impl Iterator<Item = u32> {
         next = next.wrapping_add(threads);
         (item < count).then_some(item)
     })
+}
+
+/// One of two values of 16 bytes. An `if` would pick between their addresses, in local memory.
+#[inline(always)]
+pub(super) fn select<T: Pod>(is_first: bool, first: T, second: T) -> T {
+    let (first, mut picked): (Word, Word) = (must_cast(first), must_cast(second));
+    unroll!(at < 4 => picked[at] = if is_first { first[at] } else { picked[at] });
+    must_cast(picked)
 }
 
 /// Splits an address for a table entry.

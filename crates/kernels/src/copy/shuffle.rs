@@ -3,10 +3,20 @@
 //! It has no tables and no barriers, so it starts as quickly as a dense copy. But its
 //! accesses must be aligned, and its boxes must divide the copy.
 
-use super::params::{BOX_ACCESSES, BOX_BYTES, PATTERNS, Pattern, ShuffleParams};
+use super::params::{BOX_BYTES, PATTERNS, Pattern, ShuffleParams};
 use super::registers::unroll;
 use super::{Arguments, Kernel, Operands, with_width};
 use crate::arch;
+
+/// [`unroll`] for up to 256 steps.
+macro_rules! unroll_long {
+    ($at:ident < $count:expr => $body:expr) => {
+        unroll!(high < $count.div_ceil(16) => unroll!(low < 16.min($count - 16 * high) => {
+            let $at = 16 * high + low;
+            $body
+        }))
+    };
+}
 
 const REGISTERS: usize = BOX_BYTES / 4;
 type Held = [u32; REGISTERS];
@@ -71,9 +81,21 @@ const BUILDS: &[[Build; REGISTERS]; PATTERNS.len()] = &{
     builds
 };
 
+/// The most accesses of so many bytes that any pattern has on one side.
+const fn most_accesses(side: usize, bytes: usize) -> usize {
+    let (mut most, mut at) = (0, 0);
+    while at < PATTERNS.len() {
+        if PATTERNS[at].accesses[side] == bytes && PATTERNS[at].bytes() > most {
+            most = PATTERNS[at].bytes();
+        }
+        at += 1;
+    }
+    most / bytes
+}
+
 #[inline(always)]
 fn rearrange(pattern: usize, loaded: &Held, stored: &mut Held) {
-    unroll!(register < PATTERNS[pattern].bytes() / 4 => {
+    unroll_long!(register < PATTERNS[pattern].bytes() / 4 => {
         let build = &BUILDS[pattern][register];
         stored[register] = loaded[build.first];
         unroll!(pick < 3 => if let Some((other, selector)) = build.picks[pick] {
@@ -112,20 +134,18 @@ pub(super) unsafe fn copy(
     let (mut loaded, bytes) = ([0; REGISTERS], kernel.load.times(kernel.slots));
     arch::wait_for_earlier_kernels();
     with_width!(kernel.load, |LOAD| {
-        unroll!(at < usize::from(LOAD >= 4) * BOX_ACCESSES.min(BOX_BYTES / LOAD) => if ((at * LOAD) as u32) < bytes {
+        unroll!(at < const { most_accesses(1, LOAD) } => if ((at * LOAD) as u32) < bytes {
             // SAFETY: the planner has checked that each load is aligned, and holds only words of the box.
             let word = unsafe { operands.load::<LOAD>(access(src, 1, at)) };
             unroll!(part < LOAD / 4 => loaded[at * LOAD / 4 + part] = word[part]);
         });
     });
     let mut stored = loaded;
-    unroll!(high < PATTERNS.len().div_ceil(16) => unroll!(low < 16.min(PATTERNS.len() - 16 * high) => {
-        if kernel.variant as usize == 16 * high + low {
-            rearrange(16 * high + low, &loaded, &mut stored);
-        }
-    }));
+    unroll_long!(pattern < PATTERNS.len() => if kernel.variant as usize == pattern {
+        rearrange(pattern, &loaded, &mut stored);
+    });
     with_width!(kernel.store, |STORE| {
-        unroll!(at < usize::from(STORE >= 4) * BOX_ACCESSES.min(BOX_BYTES / STORE) => if ((at * STORE) as u32) < bytes {
+        unroll!(at < const { most_accesses(0, STORE) } => if ((at * STORE) as u32) < bytes {
             let mut word = [0; 4];
             unroll!(part < STORE / 4 => word[part] = stored[at * STORE / 4 + part]);
             // SAFETY: so it has for each store, and no other thread has this box.

@@ -70,7 +70,14 @@ impl Function {
             (_, true) => return None,
         };
         let head = |name: &str| format!(".entry {name}(");
-        let named = text.replacen(&head(entry), &head(&self.name()), 1);
+        let mut named = text.replacen(&head(entry), &head(&self.name()), 1);
+        if let Some(registers) = self.kernel.registers() {
+            let body = named.find(&head(&self.name()))?;
+            named.insert_str(
+                body + named[body..].find('{')?,
+                &format!(".maxnreg {registers}\n"),
+            );
+        }
         let fill =
             |text: String, (name, value)| text.replace(&format!("{name};"), &format!("{value};"));
         Some(self.kernel.constants(self.cache).fold(named, fill))

@@ -176,6 +176,11 @@ impl Runs {
     }
 }
 
+/// What a walk over so many axes takes past its first two terms: one step for the next two, and one for each other.
+pub(super) fn further_terms(rank: usize) -> f32 {
+    when(rank > 2) + rank.saturating_sub(4) as f32
+}
+
 pub(super) fn when(condition: bool) -> f32 {
     f32::from(u8::from(condition))
 }

@@ -4,7 +4,7 @@ use restride_kernels::copy::params::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, Direc
 use restride_kernels::copy::{Family, Kernel};
 use restride_layout::Axes;
 
-use super::cost::{Cost, Demand, Log, Runs, when};
+use super::cost::{Cost, Demand, Log, Runs, further_terms, when};
 use super::weights::*;
 use super::words::{L2_LINE, SECTOR, power_dividing};
 use super::{Launch, Summary, Words, boxed};
@@ -65,7 +65,7 @@ impl Access {
         let footprint = src.total() + dst.total();
         let partial = when(written.bytes % 32.0 != 0.0 || self.aligned[DST] < SECTOR);
         let gappy = dst.total() * when(dst.bytes > 1.05 * dst.words * words.word as f32);
-        let terms = words.axes.len().saturating_sub(2) as f32;
+        let terms = further_terms(words.axes.len());
         let demand = Demand {
             memory: &[
                 (DIRECT_BYTE, footprint),

@@ -125,7 +125,8 @@ impl Strips<'_> {
             outer
                 .iter()
                 .map(|axis| (axis.extent, axis.strides.map(|it| it as i64))),
-        )?;
+        )
+        .filter(Walk::is_short)?;
         (params.width, params.slab_words) = (
             limited(row_bytes / word)?,
             limited(row_bytes / word * rows.extent)?,

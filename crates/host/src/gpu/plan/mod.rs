@@ -126,6 +126,12 @@ impl Launch {
         [self.blocks, self.threads, self.shared_bytes]
     }
 
+    /// The nanoseconds that the cost model expects.
+    #[cfg(feature = "tuning")]
+    pub(crate) fn estimate(&self) -> f32 {
+        self.cost.total
+    }
+
     /// Plans `words` by a given method, if that can do it.
     pub(crate) fn by(words: &Words, method: Method, log: Log) -> Option<Self> {
         match method {

@@ -1,9 +1,11 @@
 //! Plans for the shuffle kernel.
 
 use restride_kernels::copy::Kernel;
-use restride_kernels::copy::params::{Arrangement, PATTERNS, Pattern, ShuffleParams, Walk};
+use restride_kernels::copy::params::{
+    Arrangement, BOX_BYTES, PATTERNS, Pattern, ShuffleParams, Walk,
+};
 
-use super::cost::{Cost, Demand, Log, Runs, when};
+use super::cost::{Cost, Demand, Log, Runs, further_terms, when};
 use super::weights::*;
 use super::words::{L2_LINE, SECTOR, power_dividing};
 use super::{Launch, Summary, Words, boxed};
@@ -82,7 +84,7 @@ impl Boxes {
         let mut pitches = [0; 2];
         for side in [DST, SRC] {
             // The offsets of the box's words, in the order of the registers.
-            let mut offsets = [0; 64];
+            let mut offsets = [0; BOX_BYTES];
             for stored in 0..width * height {
                 let offset = (stored % width) as isize * first.strides[side]
                     + (stored / width) as isize * second.strides[side];
@@ -197,13 +199,20 @@ impl Boxes {
         let [far_dst, far_src] =
             [DST, SRC].map(|side| 1.0 / (runs(side, 65536.0, true).0.bytes + 256.0));
         let (footprint, cold) = (src.total() + dst.total(), when(words.is_cold()));
-        let terms = order.len().saturating_sub(2) as f32;
+        let terms = further_terms(order.len());
+        // The multiprocessor with the most blocks has so many times the mean.
+        let processors = gpu.processors as f32;
+        let busiest = (blocks / processors).ceil() * processors / blocks;
         let demand = Demand {
             memory: &[
                 (SHUFFLE_BYTE, footprint),
                 (SHUFFLE_REREAD_BYTE, again),
                 (SHUFFLE_PARTIAL_BYTE, partial),
                 (SHUFFLE_COLD_PARTIAL_BYTE, partial * cold),
+                (
+                    SHUFFLE_PARTIAL_LINE,
+                    (requests[DST][1] - words.bytes as f32 / 128.0).max(0.0),
+                ),
                 (SHUFFLE_READ_LINE, requests[SRC][1]),
                 (SHUFFLE_WRITTEN_LINE, requests[DST][1]),
                 (
@@ -220,10 +229,13 @@ impl Boxes {
                 (SHUFFLE_THREAD, count),
                 (SHUFFLE_TERM, count * terms),
                 (SHUFFLE_ACCESS, count * (accesses[DST] + accesses[SRC])),
+                (SHUFFLE_STORED_LINE, requests[DST][1] * busiest),
+                (SHUFFLE_LOADED_LINE, requests[SRC][1] * busiest),
             ],
             latency: &[
                 (SHUFFLE_BASE_WAIT, 1.0),
                 (SHUFFLE_TERM_WAIT, terms),
+                (SHUFFLE_ACCESS_WAIT, accesses[DST] + accesses[SRC]),
                 (
                     SHUFFLE_LINE_WAIT,
                     (requests[DST][1] + requests[SRC][1]) / blocks,

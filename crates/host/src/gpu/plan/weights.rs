@@ -128,6 +128,8 @@ super::cost::weights! {
     SHUFFLE_PARTIAL_BYTE = 1.25e-5;
     /// The same, more, where the copy does not fit the cache.
     SHUFFLE_COLD_PARTIAL_BYTE = 2.07e-5;
+    /// A line's worth of bytes that stores leave out of their lines.
+    SHUFFLE_PARTIAL_LINE = 2.00e-3;
     /// A line that a load touches.
     SHUFFLE_READ_LINE = 5.75e-4;
     /// A line that a store touches.
@@ -144,10 +146,16 @@ super::cost::weights! {
     SHUFFLE_TERM = 4.53e-4;
     /// A load or a store.
     SHUFFLE_ACCESS = 1.18e-4;
+    /// A line that a store touches, on the busiest multiprocessor.
+    SHUFFLE_STORED_LINE = 4.00e-3;
+    /// The same for a load.
+    SHUFFLE_LOADED_LINE = 4.00e-3;
     /// Any block.
     SHUFFLE_BASE_WAIT = 6.28e2;
     /// An axis past the second.
     SHUFFLE_TERM_WAIT = 1.12e2;
+    /// A load or a store of one thread.
+    SHUFFLE_ACCESS_WAIT = 5.00e0;
     /// A line that a block's loads and stores touch.
     SHUFFLE_LINE_WAIT = 8.47e-1;
 
@@ -183,6 +191,8 @@ super::cost::weights! {
     MATRIX_COLD_SRC_RUN = 4.15e-2;
     /// A thread.
     MATRIX_THREAD = 5.16e-4;
+    /// The same, more, if it has tables and is not square.
+    MATRIX_SHAPE = 3.00e-4;
     /// An entry of a table.
     MATRIX_ENTRY = 6.26e-4;
     /// The same, for each axis past the second.
@@ -199,6 +209,8 @@ super::cost::weights! {
     MATRIX_LOAD = 1.69e-4;
     /// The same, more, at a linear position.
     MATRIX_LINEAR_LOAD = 3.76e-5;
+    /// A cell of a ragged row.
+    MATRIX_RAGGED_CELL = 3.00e-4;
     /// A cell that is taken out of two loads.
     MATRIX_SHIFT = 2.39e-3;
     /// A word of a cell, in a warp that is at an end of a ragged row.
@@ -211,6 +223,8 @@ super::cost::weights! {
     MATRIX_CHUNK = 1.50e-3;
     /// A word that is.
     MATRIX_SINGLE = 2.97e-4;
+    /// The same, more, if the tile is not square.
+    MATRIX_SHAPED_SINGLE = 5.00e-5;
     /// A step through the words of an edge.
     MATRIX_EDGE_STEP = 2.33e-4;
     /// A round of loads of one thread.
@@ -231,6 +245,10 @@ super::cost::weights! {
     MATRIX_BASE_WAIT = 8.52e2;
     /// Tables before the loads, and the barrier between them.
     MATRIX_TABLE_WAIT = 2.93e1;
+    /// Tables for a tile that is not square.
+    MATRIX_SHAPE_WAIT = 1.50e2;
+    /// A cell of a thread in a ragged row.
+    MATRIX_RAGGED_WAIT = 2.00e1;
     /// A cell of a thread that is taken out of two loads.
     MATRIX_SHIFT_WAIT = 1.77e1;
     /// A word of a cell at an end of a ragged row.

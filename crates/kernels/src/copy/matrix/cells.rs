@@ -50,7 +50,7 @@ impl Tile<'_> {
         let [dst, src] =
             unsafe { self.find_row(row, [0; 2], is_first && self.stores(Stores::Cells)) };
         let mask = if self.has(Features::RAGGED) {
-            self.params.skew_mask
+            self.params.skew_mask.into()
         } else {
             0
         };
@@ -61,7 +61,7 @@ impl Tile<'_> {
             dst,
             src,
             start,
-            count: self.params.positions.count() as i32,
+            count: self.params.length as i32,
         }
     }
 
@@ -74,9 +74,9 @@ impl Tile<'_> {
     /// This thread's row, and its lane among those that load it.
     #[inline(always)]
     pub(super) fn load_place(&self) -> (u32, u32) {
-        let slower = self.params.by_side.divide(arch::thread_index());
-        let faster = arch::thread_index() - slower * self.params.side;
-        if self.params.along != 0 {
+        let slower = self.loaders.by_side.divide(arch::thread_index());
+        let faster = arch::thread_index() - slower * u32::from(self.loaders.side);
+        if self.loaders.along != 0 {
             (slower, faster)
         } else {
             (faster, slower)
@@ -89,15 +89,18 @@ impl Tile<'_> {
     /// The tables that it loads by must be complete.
     #[inline(always)]
     pub(super) unsafe fn move_cells(&self, row: u32, mut first: u32, factors: Factors) {
-        let (params, kernel) = (self.params, self.kernel);
+        let (lanes, kernel) = (u32::from(self.loaders.lanes), self.kernel);
         // SAFETY: the row is under the height.
         let own = unsafe { self.own_row(row, first == 0) };
         arch::wait_for_earlier_kernels();
-        while first < self.cells {
-            let cell = |slot: u32| first + slot * params.lanes;
+        // A square tile has a cell for each slot of each thread.
+        let is_square = self.has(Features::SQUARE);
+        let is_inside = |cell: u32| is_square || cell < self.cells;
+        while is_inside(first) {
+            let cell = |slot: u32| first + slot * lanes;
             // SAFETY: the row is the tile's.
             let cells = unsafe { self.make_cells(own, factors, cell) };
-            unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && cell(slot as u32) < self.cells {
+            unroll!(slot < MATRIX_SLOTS => if (slot as u32) < kernel.slots && is_inside(cell(slot as u32)) {
                 // SAFETY: each cell has one thread, and its room in shared memory unless it is stored.
                 unsafe {
                     if !self.stores(Stores::Cells) {
@@ -110,7 +113,10 @@ impl Tile<'_> {
                     }
                 }
             });
-            first += kernel.slots * params.lanes;
+            if is_square {
+                break;
+            }
+            first += kernel.slots * lanes;
         }
     }
 
@@ -126,7 +132,12 @@ impl Tile<'_> {
         cell: impl Fn(u32) -> u32 + Copy,
     ) -> [Word; MATRIX_SLOTS] {
         let (kernel, mut words) = (self.kernel, [[0; 4]; MATRIX_WORDS]);
-        let inside = |slot: u32| cell(slot).min(self.cells - 1);
+        // A square tile has each cell of the slots that are in use.
+        let last = match self.has(Features::SQUARE) {
+            true => cell(kernel.slots - 1),
+            false => self.cells - 1,
+        };
+        let inside = |slot: u32| cell(slot).min(last);
         // SAFETY: the contract is the same, and the cells inside are the tile's.
         unsafe {
             if self.has(Features::LOADS_CELLS) {
@@ -178,7 +189,12 @@ impl Tile<'_> {
         } else {
             0
         };
-        let end = (row.count - position).min(self.packing.bytes() as i32);
+        let whole = self.packing.bytes() as i32;
+        let end = if self.is_even() {
+            whole
+        } else {
+            (row.count - position).min(whole)
+        };
         if first < end {
             let address = row
                 .dst

@@ -92,7 +92,7 @@ impl Tile<'_> {
         );
         // Both ways share the one load, which is much of the PTX.
         for entry in share(
-            arch::block_size(),
+            self.threads(),
             if is_own { u32::MAX } else { map.factor_entries },
         ) {
             let digit = |at: usize| map.factor_digits[at].of(entry);

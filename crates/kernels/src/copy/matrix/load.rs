@@ -27,14 +27,19 @@ impl Tile<'_> {
         let (mut found, packing) = ([0; MATRIX_WORDS], self.packing);
         if self.has(Features::LINEAR) {
             // A position before the row wraps, and so comes to the last too.
+            let last = if self.is_even() {
+                u32::MAX
+            } else {
+                row.count as u32 - 1
+            };
             unroll!(at < MATRIX_WORDS => {
                 let first = self.position(row, cell(packing.count_in(at as u32)));
                 let position = (first as u32).wrapping_add(at as u32 & (packing.bytes() - 1));
-                found[at] = position.min(row.count as u32 - 1) as i32;
+                found[at] = position.min(last) as i32;
             });
             return found;
         }
-        let table = arch::shared_base() + self.params.src_table;
+        let table = arch::shared_base() + u32::from(self.params.src_table);
         with_width!(packing, |COUNT| {
             const ENTRIES: usize = if COUNT < 4 { COUNT } else { 4 };
             unroll!(group < MATRIX_WORDS.min(MATRIX_SLOTS * COUNT) / ENTRIES => {
@@ -102,7 +107,7 @@ impl Tile<'_> {
         let is_inside = |address: u64| address.wrapping_sub(lowest) < length;
         let last = self.packing.bytes() as i32 - 1;
         // Loads that start in so many of the source's first bytes end inside it.
-        let room = span.saturating_sub((width.bytes() << u32::from(is_ragged)) as u64 - 1);
+        let room = span.saturating_sub(u64::from(2 * width.bytes()) - 1);
         // A cell's lowest address, how far that is from being aligned, and whether its loads stay in the source.
         let find = |slot: usize| {
             let position = self.position(row, cell(slot as u32));
@@ -115,7 +120,7 @@ impl Tile<'_> {
             (
                 address,
                 skip,
-                (address - u64::from(skip)).wrapping_sub(first) < room,
+                !is_ragged || (address - u64::from(skip)).wrapping_sub(first) < room,
             )
         };
         let (mut cells, mut nexts) = ([[0; 4]; MATRIX_SLOTS], [[0; 4]; MATRIX_SLOTS]);

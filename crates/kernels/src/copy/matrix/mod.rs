@@ -27,8 +27,8 @@ mod factors;
 mod load;
 mod store;
 
-use super::params::{CHUNK, Features, MapParams, MatrixParams, ROW_ENTRY, Stores};
-use super::registers::{halves, joined, share};
+use super::params::{CHUNK, Features, Loaders, MapParams, MatrixParams, ROW_ENTRY, Stores};
+use super::registers::{halves, joined, select, share};
 use super::{Arguments, Kernel, Operands, Width};
 use crate::arch;
 
@@ -44,10 +44,12 @@ struct Tile<'a> {
     kernel: Kernel,
     /// The words in a cell, as a width.
     packing: Width,
+    loaders: Loaders,
     first_row: u32,
     first_position: u32,
     rows: u32,
     positions: u32,
+    /// The cells that it loads in each row.
     cells: u32,
 }
 
@@ -59,8 +61,11 @@ impl Tile<'_> {
 
     #[inline(always)]
     fn has(&self, features: u32) -> bool {
-        const OF_BOTH: u32 =
-            Features::LOADS_CELLS | Features::LINEAR | Features::RAGGED | Features::REVERSED;
+        const OF_BOTH: u32 = Features::LOADS_CELLS
+            | Features::LINEAR
+            | Features::RAGGED
+            | Features::REVERSED
+            | Features::SQUARE;
         // The plain kernel's PTX has no code for a map's features.
         let known = if self.map.is_some() {
             u32::MAX
@@ -68,6 +73,17 @@ impl Tile<'_> {
             OF_BOTH
         };
         self.kernel.features.has(features & known)
+    }
+
+    /// Whether its rows are whole cells that are loaded with no table, so that none needs a test.
+    #[inline(always)]
+    fn is_even(&self) -> bool {
+        self.has(Features::LINEAR) && self.stores(Stores::Cells) && !self.has(Features::RAGGED)
+    }
+
+    #[inline(always)]
+    fn threads(&self) -> u32 {
+        u32::from(self.loaders.height) * u32::from(self.loaders.lanes)
     }
 
     /// Lists the addresses of the rows, and the offsets of the positions from those.
@@ -86,7 +102,7 @@ impl Tile<'_> {
         }
         let is_needed = !self.has(Features::LINEAR) || self.stores(Stores::Words);
         for entry in share(
-            arch::block_size(),
+            self.threads(),
             u32::from(is_needed) * self.packing.times(self.cells),
         ) {
             let index = self.first_position + entry.min(self.positions - 1);
@@ -98,21 +114,21 @@ impl Tile<'_> {
             // SAFETY: each table has an entry for each position, and each position one thread.
             unsafe {
                 arch::store_shared::<4>(
-                    shared + params.src_table + 4 * entry,
+                    shared + u32::from(params.src_table) + 4 * entry,
                     [offset(1), 0, 0, 0],
                 );
                 if self.stores(Stores::Words) {
                     let offset = if is_kept { offset(0) } else { SKIPPED };
                     arch::store_shared::<4>(
-                        shared + params.dst_table + 4 * entry,
+                        shared + u32::from(params.dst_table) + 4 * entry,
                         [offset, 0, 0, 0],
                     );
                 }
             }
         }
         // The last threads do this, so that they work beside the first.
-        let row = arch::block_size() - 1 - arch::thread_index();
-        if row < params.height {
+        let row = self.threads() - 1 - arch::thread_index();
+        if row < self.loaders.height.into() {
             if !self.stores(Stores::Words) {
                 origin[0] = i64::from(self.first_position) * i64::from(self.kernel.word.bytes());
             }
@@ -241,30 +257,38 @@ unsafe fn run(
     } else {
         (slower, faster)
     };
-    let (first_row, first_position) = (down * params.height, across * params.step);
+    let is_square = kernel.features.has(Features::SQUARE);
+    let loaders = select(is_square, Loaders::SQUARE, params.loaders);
+    let height = u32::from(loaders.height);
+    let (first_row, first_position) = (down * height, across * params.step);
     let slack = if kernel.features.has(Features::RAGGED) {
-        params.slack
+        params.slack.into()
     } else {
         0
     };
-    let positions = (params.positions.count() + slack - first_position).min(params.reach);
+    let positions = (params.length + slack - first_position).min(params.reach);
     let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
     // Chunks are read whole, so their cells run on to fill them.
     let mut bytes = kernel.word.times(positions) + kernel.store.bytes() - 1;
     if kernel.stores(Stores::Chunks) {
         bytes = (kernel.word.times(positions) + CHUNK - 1) & !(CHUNK - 1);
     }
+    let cells = match is_square {
+        true => kernel.slots * u32::from(loaders.lanes),
+        false => kernel.store.count_in(bytes),
+    };
     let tile = Tile {
         params,
         map,
         operands,
         kernel,
         packing,
+        loaders,
         first_row,
         first_position,
-        rows: (params.rows.count() - first_row).min(params.height),
+        rows: (params.rows.count() - first_row).min(height),
         positions,
-        cells: kernel.store.count_in(bytes),
+        cells,
     };
     // SAFETY: no thread leaves early, so all reach the same barriers, and each step
     // reads only what the steps before its barrier wrote.

@@ -2,24 +2,25 @@
 
 use super::{SKIPPED, Tile};
 use crate::arch;
-use crate::copy::params::{CHUNK, Features, SECTOR};
-use crate::copy::registers::{unroll, window};
+use crate::copy::params::{CHUNK, Features, SECTOR, Storers, Stores};
+use crate::copy::registers::{select, unroll, window};
 use crate::copy::{Width, with_width};
 
 impl Tile<'_> {
+    #[inline(always)]
+    fn storers(&self) -> Storers {
+        let is_constant = self.has(Features::SQUARE) && self.stores(Stores::Words);
+        select(is_constant, Storers::SQUARE, self.params.storers)
+    }
+
     /// This thread's first row, and its lane among those that store it.
     #[inline(always)]
     fn store_place(&self) -> (u32, u32) {
-        let row = self.params.by_width.divide(arch::thread_index());
-        let lane = arch::thread_index() - row * self.params.width;
-        (
-            if row < self.params.depth {
-                row
-            } else {
-                self.rows
-            },
-            lane,
-        )
+        let storers = self.storers();
+        let row = storers.by_width.divide(arch::thread_index());
+        let lane = arch::thread_index() - row * storers.width;
+        let is_spare = row >= storers.depth;
+        (if is_spare { self.rows } else { row }, lane)
     }
 
     /// Stores rows that have no gaps in aligned chunks, wherever they start.
@@ -33,7 +34,7 @@ impl Tile<'_> {
     pub(super) unsafe fn store_chunks(&self) {
         let (params, word) = (self.params, self.kernel.word);
         let (mut row, lane) = self.store_place();
-        let is_last = self.first_position + self.positions == params.positions.count();
+        let is_last = self.first_position + self.positions == params.length;
         let seam_mask = if params.reach == params.step {
             0
         } else {
@@ -72,9 +73,9 @@ impl Tile<'_> {
                         start - at..end - at,
                     );
                 }
-                at += (params.width * CHUNK) as i32;
+                at += (self.storers().width * CHUNK) as i32;
             }
-            row += params.depth;
+            row += self.storers().depth;
         }
     }
 
@@ -86,35 +87,51 @@ impl Tile<'_> {
     pub(super) unsafe fn store_words(&self) {
         const TOGETHER: usize = 4;
         let (params, word) = (self.params, self.kernel.word);
-        let (first_row, mut position) = self.store_place();
-        while position < self.positions {
-            // SAFETY: the table has each position.
-            let [offset, ..] = unsafe {
-                arch::load_shared::<4>(arch::shared_base() + params.dst_table + 4 * position)
-            };
-            let is_skipped = self.has(Features::INDEXES_POSITIONS) && offset == SKIPPED;
-            let mut first = if is_skipped { self.rows } else { first_row };
-            while first < self.rows {
-                let row = |at: usize| first + at as u32 * params.depth;
-                let mut held = [(0, [0; 4]); TOGETHER];
-                // SAFETY: the rows and the position are the tile's, and each word has one thread.
-                unsafe {
+        let is_square = self.has(Features::SQUARE);
+        let storers = self.storers();
+        let (mut first, lane) = self.store_place();
+        // With a constant end, the loop over positions unrolls.
+        let end = if is_square {
+            self.packing.times(self.cells)
+        } else {
+            self.positions
+        };
+        while first < self.rows {
+            let row = |at: usize| first + at as u32 * storers.depth;
+            // A square tile has loaded as many rows as its threads take.
+            let loaded = |at: usize| row(at).min(if is_square { u32::MAX } else { self.rows - 1 });
+            let (mut dsts, mut start) = ([0; TOGETHER], 0);
+            // SAFETY: the rows and the positions are the tile's, and each word has one thread.
+            unsafe {
+                unroll!(at < TOGETHER => dsts[at] = self.row(loaded(at))[0]);
+                while start < end {
+                    let position = start + lane;
+                    start += storers.width;
+                    if position >= self.positions {
+                        continue;
+                    }
+                    let [offset, ..] = arch::load_shared::<4>(
+                        arch::shared_base() + u32::from(params.dst_table) + 4 * position,
+                    );
+                    let is_skipped = self.has(Features::INDEXES_POSITIONS) && offset == SKIPPED;
+                    let mut held = [[0; 4]; TOGETHER];
                     unroll!(at < TOGETHER => {
-                        let row = row(at).min(self.rows - 1);
-                        let shared = self.cells_of(row) + word.times(position);
-                        held[at] = (self.row(row)[0], with_width!(word, |WORD| arch::load_shared::<WORD>(shared)));
+                        let shared = self.cells_of(loaded(at)) + word.times(position);
+                        held[at] = with_width!(word, |WORD| arch::load_shared::<WORD>(shared));
                     });
-                    unroll!(at < TOGETHER => if row(at) < self.rows && self.keeps(held[at].0) {
-                        let address = held[at].0.wrapping_add_signed((offset as i32).into());
+                    unroll!(at < TOGETHER => if row(at) < self.rows && self.keeps(dsts[at]) && !is_skipped {
+                        let address = dsts[at].wrapping_add_signed((offset as i32).into());
                         match self.has(Features::UNALIGNED_DST) {
-                            true => self.operands.store_singly(address, held[at].1, Width(0), 0..word.bytes() as i32),
-                            false => with_width!(word, |WORD| self.operands.store::<WORD>(address, held[at].1)),
+                            true => self.operands.store_singly(address, held[at], Width(0), 0..word.bytes() as i32),
+                            false => with_width!(word, |WORD| self.operands.store::<WORD>(address, held[at])),
                         }
                     });
                 }
-                first = row(TOGETHER);
             }
-            position += params.width;
+            if is_square {
+                break;
+            }
+            first = row(TOGETHER);
         }
     }
 }

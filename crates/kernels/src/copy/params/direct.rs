@@ -28,6 +28,3 @@ unsafe impl<const N: usize> Zeroable for DirectParams<N> {}
 // SAFETY: `repr(C)`, every field is `Pod`, and two `u32` fill the eight bytes
 // before the walk.
 unsafe impl<const N: usize> Pod for DirectParams<N> {}
-
-// Launches copy their parameters, so size is latency.
-const _: () = assert!(size_of::<DirectParams<DIRECT_RANK>>() == 160);

@@ -21,12 +21,16 @@ impl Divisor {
 
     /// Prepares division by `by`, which is clamped to `1..=LIMIT`.
     #[inline]
-    pub fn new(by: u32) -> Self {
-        let by = by.clamp(1, Self::LIMIT);
+    pub const fn new(by: u32) -> Self {
+        let by = match by {
+            0 => 1,
+            1..Self::LIMIT => by,
+            _ => Self::LIMIT,
+        };
         // Rounding the reciprocal up errs by under 2^-31 of a step for each
         // unit of dividend, which never reaches the next multiple.
         let shift = by.next_power_of_two().ilog2();
-        let factor = (1u64 << (31 + shift)).div_ceil(u64::from(by)) as u32;
+        let factor = (1u64 << (31 + shift)).div_ceil(by as u64) as u32;
         Self { factor, shift }
     }
 

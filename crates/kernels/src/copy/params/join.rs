@@ -74,6 +74,6 @@ pub struct JoinParams {
     pub inside: [[u32; 2]; 2],
     /// What all other words get.
     pub value: [u32; 4],
-    /// Slab to the offsets of the destination and of each strip.
+    /// Slab to the offsets of the destination and of each strip. It is short.
     pub slabs: Walk<{ STRIPS + 1 }, 2>,
 }

@@ -1,9 +1,11 @@
 //! Parameters of the map kernel: a matrix that also converts, rescales and looks up indices.
 
+use core::mem::offset_of;
+
 use bytemuck::{Pod, Zeroable};
 use restride_layout::convert::{Conversion, Number};
 
-use super::{Digit, MatrixParams, Walk};
+use super::{Digit, MatrixParams, Walk, starts_line};
 
 /// The most bytes of a scale or an offset that ride in the parameters.
 pub const INLINE_BYTES: usize = 64;
@@ -33,12 +35,14 @@ impl Features {
     pub const FILLS: u32 = 1 << 22;
     /// Positions have one stride in the source, so loads need no table and no barrier before them.
     pub const LINEAR: u32 = 1 << 23;
-    /// With that, cells are stored and loaded whole wherever rows start.
+    /// With that, cells are stored and loaded whole wherever rows start and end.
     pub const RAGGED: u32 = 1 << 24;
     /// Cells that are loaded together lie backwards in the source.
     pub const REVERSED: u32 = 1 << 25;
     /// Each row has one scale and offset, which its threads load for themselves.
     pub const OWN_FACTORS: u32 = 1 << 26;
+    /// Its tiles have 32 rows of 8 cells a slot, so that their shape is a constant and loops unroll.
+    pub const SQUARE: u32 = 1 << 27;
 
     /// Those of a conversion.
     pub fn converting(conversion: Conversion) -> Self {
@@ -117,6 +121,17 @@ pub struct Lookup {
 pub struct MapParams {
     /// The copy itself. An indexed side's walks do not move along the indexed axis.
     pub matrix: MatrixParams,
+    /// The destination's indices and the source's.
+    pub lookups: [Lookup; 2],
+    /// Row or position to its place on the indexed axis.
+    pub place: Digit,
+    /// The rows or positions from one place to the next.
+    pub place_step: u32,
+    /// Where an index that is out of range is reported: as its place with the side above
+    /// that, the extent, and its value in the upper half.
+    pub faults: u64,
+    /// It is zero.
+    pub gap: [u32; 4],
     /// The shared offset of the table of factors.
     pub factor_table: u32,
     /// Its entries.
@@ -135,19 +150,14 @@ pub struct MapParams {
     pub padding: u32,
     /// The scale and the offset.
     pub factors: [Factor; 2],
-    /// Their values, if they are few and on the host.
-    pub inline: [[u8; INLINE_BYTES]; 2],
-    /// Position to their offsets.
-    pub factor_positions: Walk<2, 6>,
     /// Row to their offsets.
     pub factor_rows: Walk<2, 6>,
-    /// Where an index that is out of range is reported: as its place with the side above
-    /// that, the extent, and its value in the upper half.
-    pub faults: u64,
-    /// Row or position to its place on the indexed axis.
-    pub place: Digit,
-    /// The rows or positions from one place to the next.
-    pub place_step: u32,
-    /// The destination's indices and the source's.
-    pub lookups: [Lookup; 2],
+    /// Position to their offsets.
+    pub factor_positions: Walk<2, 6>,
+    /// Their values, if they are few and on the host.
+    pub inline: [[u8; INLINE_BYTES]; 2],
 }
+
+const _: () = assert!(starts_line(offset_of!(MapParams, lookups)));
+const _: () = assert!(starts_line(offset_of!(MapParams, factor_table)));
+const _: () = assert!(starts_line(offset_of!(MapParams, factors)));

@@ -1,13 +1,13 @@
 //! Parameters of the shuffle kernel, and the boxes that it can rearrange.
 
+use core::mem::offset_of;
+
 use bytemuck::{Pod, Zeroable};
 
-use super::Walk;
+use super::{Walk, starts_line};
 
 /// The most bytes in a box.
-pub const BOX_BYTES: usize = 64;
-/// The most loads or stores of one box.
-pub const BOX_ACCESSES: usize = 8;
+pub const BOX_BYTES: usize = 128;
 
 /// Parameters of the shuffle kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -20,6 +20,8 @@ pub struct ShuffleParams {
     /// Box index to the offsets of its first store and its first load.
     pub boxes: Walk<2, 8>,
 }
+
+const _: () = assert!(starts_line(offset_of!(ShuffleParams, boxes)));
 
 /// How the source holds a box.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,8 +79,9 @@ macro_rules! patterns {
 /// Every pattern: its word, its two extents, and its store and load.
 pub const PATTERNS: &[Pattern] = patterns! {
     // Matrices.
-    Transposed: 1 8 8 [8, 8], 1 8 4 [8, 4], 1 4 4 [4, 4], 2 8 4 [16, 8], 2 4 8 [8, 16], 2 4 4 [8, 8], 2 8 2 [16, 4],
-        2 2 2 [4, 4], 4 4 4 [16, 16], 4 4 2 [16, 8], 4 2 4 [8, 16], 4 2 2 [8, 8], 8 2 2 [16, 16];
+    Transposed: 1 16 8 [16, 8], 1 8 8 [8, 8], 1 8 4 [8, 4], 1 4 4 [4, 4],
+        2 8 8 [16, 16], 2 8 4 [16, 8], 2 4 8 [8, 16], 2 4 4 [8, 8], 2 8 2 [16, 4], 2 2 2 [4, 4],
+        4 4 4 [16, 16], 4 4 2 [16, 8], 4 2 4 [8, 16], 4 2 2 [8, 8], 8 2 2 [16, 16];
     // A few channels, from pixels to planes.
     Transposed: 1 16 2 [16; 2], 1 16 3 [16; 2], 1 16 4 [16; 2], 1 4 2 [4; 2], 1 4 3 [4; 2],
         2 8 2 [16; 2], 2 8 3 [16; 2], 2 8 4 [16; 2], 4 4 2 [16; 2], 4 4 3 [16; 2], 8 2 3 [16; 2];

@@ -200,4 +200,4 @@ pub struct TileParams {
 }
 
 // Launches copy their parameters, so size is latency.
-const _: () = assert!(size_of::<TileParams>() <= 1750);
+const _: () = assert!(size_of::<TileParams>() <= 2048);

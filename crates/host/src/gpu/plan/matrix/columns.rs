@@ -1,7 +1,7 @@
 //! Plans for the columns kernel.
 
 use restride_kernels::copy::Kernel;
-use restride_kernels::copy::params::{CHUNK, Divisor, MatrixParams, ROW_ENTRY};
+use restride_kernels::copy::params::{CHUNK, Divisor, Loaders, MatrixParams, ROW_ENTRY, Storers};
 
 use super::Split;
 use crate::gpu::plan::cost::Demand;
@@ -52,16 +52,14 @@ pub(super) fn plan(words: &Words) -> Option<Launch> {
         tiles: tiles as u32,
         by_tiles: Divisor::new(tiles as u32),
         step: step as u32,
-        lanes: block_rows as u32,
-        height: height as u32,
-        dst_table: if is_dense { 0 } else { tables as u32 },
-        src_table: (shared_bytes - 2 * step) as u32,
+        length: positions as u32,
+        loaders: Loaders::new(height, block_rows, false),
+        dst_table: if is_dense { 0 } else { tables as u16 },
+        src_table: (shared_bytes - 2 * step) as u16,
         reach: reach as u32,
         cells: height as u32 * ROW_ENTRY,
         pitch: pitch as u32,
-        width: width as u32,
-        by_width: Divisor::new(width as u32),
-        depth: (threads / width) as u32,
+        storers: Storers::new(width, threads),
         positions: walked_positions,
         rows: walked_rows,
         ..bytemuck::Zeroable::zeroed()

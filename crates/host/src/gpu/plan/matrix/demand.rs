@@ -4,7 +4,7 @@ use restride_kernels::copy::params::{CHUNK, Features};
 
 use super::{Shape, Split, Stores};
 use crate::gpu::plan::Words;
-use crate::gpu::plan::cost::{Cost, Demand, Log, Runs, when};
+use crate::gpu::plan::cost::{Cost, Demand, Log, Runs, further_terms, when};
 use crate::gpu::plan::weights::*;
 use crate::gpu::plan::words::{L2_LINE, SECTOR, power_dividing};
 use crate::problem::{Axis, DST, SRC};
@@ -153,11 +153,11 @@ impl Shape {
                 );
             dst_align = dst_align.max(SECTOR);
         }
-        if self.slack > 0 {
+        let has_slack = self.slack > 0;
+        if has_slack {
             (edges, dst_align) = (rows, dst_align.max(self.skew_mask + 1));
         }
         let sent = written.requests(dst_align).map(|each| each * stored);
-        let has_slack = self.slack > 0;
         let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
         let flight = |side: usize| {
             let fast = usize::from(self.rows_first);
@@ -188,15 +188,16 @@ impl Shape {
             * (self.step as f32 * word / (CHUNK as usize * self.width) as f32).ceil();
         let singles =
             is(Stores::Words) * (steps / 4.0).ceil() * 4.0 * self.reach.div_ceil(self.width) as f32;
-        let terms =
-            [split.positions.len(), split.rows.len()].map(|rank| rank.saturating_sub(2) as f32);
+        let terms = [split.positions.len(), split.rows.len()].map(further_terms);
         let ([listed, tabled], features) =
             (self.entries().map(|it| it as f32), self.kernel.features);
         let (linear, by_cells) = (
             when(self.is_linear()),
             when(features.has(Features::LOADS_CELLS)),
         );
-        let shifts = by_cells * when(features.has(Features::RAGGED)) * rounds * slots as f32;
+        let ragged_cells = when(features.has(Features::RAGGED)) * rounds * slots as f32;
+        let shifts = by_cells * ragged_cells;
+        let shaped = when(tabled > 0.0 && !features.has(Features::SQUARE));
         let factors = self.factors.iter().product::<usize>() as f32;
         let by_position = when(features.has(Features::INDEXES_POSITIONS));
         let lookups = by_position * listed + when(features.has(Features::INDEXES_ROWS)) * height;
@@ -209,8 +210,7 @@ impl Shape {
         let end_words = when(has_slack) * packing as f32;
 
         let all = (blocks / processors).ceil() * processors * threads;
-        // A rescale takes up to 40 registers, which leaves room for three threads in four.
-        let at_once = gpu.threads as usize / 4 * if features.conversion().rescales { 3 } else { 4 };
+        let at_once = (gpu.threads * 32 / self.kernel.registers().unwrap_or(32)) as usize;
         let resident = (gpu.shared_bytes as usize / (self.shared_bytes() + 1024))
             .min(at_once / threads as usize);
         let demand = Demand {
@@ -233,6 +233,7 @@ impl Shape {
             ],
             issue: &[
                 (MATRIX_THREAD, all),
+                (MATRIX_SHAPE, all * shaped),
                 (
                     MATRIX_ENTRY,
                     all / threads * when(tabled > 0.0) * (listed + tabled).max(64.0),
@@ -252,6 +253,7 @@ impl Shape {
                 ),
                 (MATRIX_LOAD, all * loads),
                 (MATRIX_LINEAR_LOAD, all * loads * linear),
+                (MATRIX_RAGGED_CELL, all * ragged_cells),
                 (MATRIX_SHIFT, all * shifts),
                 (
                     MATRIX_END_STEP,
@@ -264,6 +266,7 @@ impl Shape {
                 ),
                 (MATRIX_CHUNK, all * chunks),
                 (MATRIX_SINGLE, all * singles),
+                (MATRIX_SHAPED_SINGLE, all * singles * shaped),
                 (MATRIX_EDGE_STEP, all * edge_words * edge_share),
                 (MATRIX_ROUND, all * rounds),
                 (MATRIX_CELL, all * rounds * slots as f32),
@@ -289,6 +292,8 @@ impl Shape {
                 (MATRIX_BASE_WAIT, 1.0),
                 (MATRIX_STAGE_WAIT, 1.0 - is(Stores::Cells)),
                 (MATRIX_TABLE_WAIT, 1.0 - linear),
+                (MATRIX_SHAPE_WAIT, shaped),
+                (MATRIX_RAGGED_WAIT, ragged_cells),
                 (MATRIX_SHIFT_WAIT, shifts),
                 (MATRIX_END_WAIT, end_words),
                 (MATRIX_ENTRY_WAIT, entries),

@@ -13,6 +13,8 @@ use crate::problem::{Axis, AxisList, DST, Elements, Indexed, Map, OFFSET, SCALE,
 
 /// The planner takes indexed slices to lie this much further apart than they do, and so to be strangers.
 const APART: isize = 1 << 20;
+/// But a pool of at most so many bytes has its slices in a few lines, in whatever order they are picked.
+const SMALL_POOL: usize = 512;
 /// An axis that takes a row past this many words is cut, if it can be, so that rows share their tables.
 const LONG_ROW: usize = 4096;
 
@@ -184,6 +186,7 @@ impl Mapping {
     fn into_words(self, widths: [usize; 2], setting: Setting) -> Words {
         let planned = self.axes.iter().enumerate().map(|(at, axis)| {
             let stride = |side: usize| match self.pool_bytes(at, side) {
+                Some(..=SMALL_POOL) => axis.strides[side].abs(),
                 Some(_) => axis.strides[side].abs() + APART,
                 None => axis.strides[side],
             };

@@ -11,7 +11,8 @@ mod search;
 use restride_kernels::copy::Kernel;
 pub use restride_kernels::copy::params::Stores;
 use restride_kernels::copy::params::{
-    CHUNK, Divisor, Features, MatrixParams, NARROW_CELL, POSITION_RANK, ROW_ENTRY, Walk,
+    CHUNK, Divisor, Features, Loaders, MatrixParams, NARROW_CELL, POSITION_RANK, ROW_ENTRY,
+    Storers, Walk,
 };
 use smallvec::SmallVec;
 
@@ -37,6 +38,9 @@ pub struct Recipe {
     pub narrow: bool,
     /// Whether threads work out their own source addresses, which needs linear positions.
     pub linear: bool,
+    /// Whether its tiles have the one shape that is a constant. That settles its height, its threads
+    /// and its rounds, and needs tables and shared memory.
+    pub square: bool,
     /// The cells that a thread loads at once.
     pub slots: usize,
     /// How often it does that.
@@ -136,6 +140,10 @@ impl<'a> Split<'a> {
     fn loading(&self, recipe: &Recipe, is_aligned: bool) -> Option<(Features, usize)> {
         let (word, load) = (self.words.word, self.words.load);
         let packing = Some(recipe.cell() / word).filter(|&it| it > 0)?;
+        if recipe.square {
+            let suits = !recipe.linear && !recipe.narrow && recipe.stores != Stores::Cells;
+            return suits.then_some((Features(Features::SQUARE), packing));
+        }
         if !recipe.linear {
             return Some((Features(0), packing));
         }
@@ -159,6 +167,7 @@ impl<'a> Split<'a> {
         // Plain copies that are aligned have other kernels, so they do without one more.
         let is_ragged = self.words.map.is_none()
             || self.dst_align < packing * word
+            || !self.counts[0].is_multiple_of(packing)
             || (is_whole && !starts.is_multiple_of(packing * load));
         let features = (features.with(Features::RAGGED, is_ragged))
             .with(Features::LOADS_CELLS, is_whole)
@@ -264,14 +273,21 @@ impl Shape {
             together if together < 4 * height => together.div_ceil(together.div_ceil(height)),
             _ => height,
         };
-        let mut height = even(recipe.height).min(rows).min(recipe.threads);
-        let each = kernel.slots as usize * recipe.rounds;
-        let most = (recipe.threads / height * each * packing).max(sector);
+        let slots = kernel.slots as usize;
+        let (mut height, lanes, each) = if recipe.square {
+            let Loaders { height, lanes, .. } = Loaders::SQUARE;
+            (height.into(), lanes.into(), slots)
+        } else {
+            let height = even(recipe.height).min(rows).min(recipe.threads);
+            (height, recipe.threads / height, slots * recipe.rounds)
+        };
+        let most = (lanes * each * packing).max(sector);
         let halo = sector
             * usize::from(
                 recipe.halo && recipe.stores == Stores::Chunks && split.dst_align < SECTOR,
             );
-        let (across, step, reach) = match positions <= most + most / 4 {
+        let spare = if recipe.square { 0 } else { most / 4 };
+        let (across, step, reach) = match positions <= most + spare {
             true => (1, positions, positions),
             false => {
                 let most = Some((most - halo) / sector * sector).filter(|&most| most > 0)?;
@@ -288,14 +304,16 @@ impl Shape {
         };
         let chunk = CHUNK as usize / word;
         let cells = match recipe.stores {
+            _ if recipe.square => lanes * slots,
             Stores::Chunks => reach.next_multiple_of(chunk) / packing,
             _ => reach.div_ceil(packing),
         };
         let lanes = cells.div_ceil(each);
-        while 2 * height * lanes <= recipe.threads && height < rows {
+        while !recipe.square && 2 * height * lanes <= recipe.threads && height < rows {
             height = (2 * height).min(rows);
         }
         let pieces = match recipe.stores {
+            Stores::Words if recipe.square => Storers::SQUARE.width as usize,
             Stores::Words => reach,
             _ if halo > 0 && across > 1 => step / chunk,
             _ => (reach * word + SECTOR.saturating_sub(split.dst_align)).div_ceil(SECTOR) * 2,
@@ -304,7 +322,7 @@ impl Shape {
             kernel,
             stores: recipe.stores,
             rows_first: recipe.rows_first,
-            along: recipe.along && height > 1,
+            along: recipe.along && height > 1 && !recipe.square,
             factors: split.factor_counts(kernel, cells, height),
             height,
             lanes,
@@ -316,7 +334,9 @@ impl Shape {
             tiles: [across, rows.div_ceil(height)],
             width: pieces.div_ceil(pieces.div_ceil(height * lanes)),
         };
-        let fits = shape.threads() <= 1024 && shape.shared_bytes() <= MOST_SHARED;
+        let fits = reach <= cells * packing
+            && shape.threads() <= 1024
+            && shape.shared_bytes() <= MOST_SHARED;
         (fits && shape.blocks() < Divisor::LIMIT as usize && split.spread(reach) < 1 << 31)
             .then_some(shape)
     }
@@ -394,32 +414,26 @@ impl Shape {
         split: &Split,
         term: impl Fn(usize) -> (usize, [i64; 2]),
     ) -> Option<MatrixParams> {
-        let [src_table, dst_table, cells, _] = self.tables().map(|offset| offset as u32);
+        let [src_table, dst_table, cells, _] = self.tables().map(|offset| offset as u16);
         let tiles = self.tiles[usize::from(self.rows_first)] as u32;
-        let side = if self.along { self.lanes } else { self.height } as u32;
         let ((positions, rows), span) = (split.walks(term)?, &split.words.src_span);
         Some(MatrixParams {
             by_tiles: Divisor::new(tiles),
             tiles,
             rows_first: self.rows_first.into(),
-            height: self.height as u32,
-            along: self.along.into(),
-            side,
-            by_side: Divisor::new(side),
-            lanes: self.lanes as u32,
+            loaders: Loaders::new(self.height, self.lanes, self.along),
             step: self.step as u32,
             reach: self.reach as u32,
             src_table,
             dst_table,
-            cells,
+            cells: cells.into(),
             pitch: self.pitch() as u32,
-            width: self.width as u32,
-            by_width: Divisor::new(self.width as u32),
-            depth: (self.threads() / self.width) as u32,
+            storers: Storers::new(self.width, self.threads()),
+            length: positions.count(),
             far: (split.spread(split.counts[0]) >= 1 << 31).into(),
             src_stride: split.src_stride.filter(|_| self.is_linear()).unwrap_or(1),
-            skew_mask: self.skew_mask as u32,
-            slack: self.slack as u32,
+            skew_mask: self.skew_mask as u16,
+            slack: self.slack as u16,
             src_span: [span.start, span.end].map(|end| end as i64),
             positions,
             rows,

@@ -49,7 +49,16 @@ impl Search<'_> {
         for linear in [false, true] {
             self.vary(ways.as_flattened(), |recipe, way| {
                 (recipe.height, recipe.along, recipe.stores) = way;
-                recipe.linear = linear;
+                (recipe.linear, recipe.square) = (linear, false);
+            });
+        }
+    }
+
+    fn vary_squares(&mut self) {
+        for stores in [Stores::Words, Stores::Chunks] {
+            self.vary(&[1, 2, 4], |recipe, slots| {
+                (recipe.linear, recipe.narrow, recipe.square) = (false, false, true);
+                (recipe.stores, recipe.slots) = (stores, slots);
             });
         }
     }
@@ -75,6 +84,10 @@ impl Search<'_> {
         self.vary(&[2, 8, 16, 32, 64, 128], |recipe, height| {
             recipe.height = height
         });
+        self.vary_order();
+    }
+
+    fn vary_order(&mut self) {
         if self.split.words.is_cold() {
             self.vary(&[false, true], |recipe, first| recipe.rows_first = first);
         }
@@ -91,6 +104,7 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         threads: 256,
         narrow: false,
         linear: false,
+        square: false,
         slots: share.next_power_of_two().min(words.word).min(4),
         rounds: 1,
         stores: Stores::Words,
@@ -129,15 +143,22 @@ pub(in crate::gpu::plan) fn choose(words: &Words) -> Option<(Recipe, f32)> {
         }
     }
     // Positions that lie too far apart for the tables leave only short rows.
-    let best = searches
-        .into_iter()
-        .min_by(|a, b| a.best.1.total_cmp(&b.best.1));
-    let mut search = best.or_else(|| (0..words.axes.len().min(6)).rev().find_map(begin))?;
+    if searches.is_empty() {
+        searches.extend((0..words.axes.len().min(6)).rev().find_map(begin));
+    }
+    let by_cost = |a: &&mut Search, b: &&mut Search| a.best.1.total_cmp(&b.best.1);
+    let search = searches.iter_mut().min_by(by_cost)?;
     search.refine();
     // Narrow cells change which stores suit, and a large map has no other kernel to fall back on.
     if search.best.0.narrow || (words.map.is_some() && words.is_cold()) {
         search.vary_rows();
         search.refine();
+    }
+    // A square has so few choices that each split gets them all.
+    searches.iter_mut().for_each(Search::vary_squares);
+    let search = searches.iter_mut().min_by(by_cost)?;
+    if search.best.0.square {
+        search.vary_order();
     }
     Some(search.best)
 }
