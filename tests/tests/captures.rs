@@ -166,23 +166,28 @@ fn an_array_of_another_threads_capture_is_refused() {
     });
 }
 
-/// A real driver crashes if it is asked for a capture's number as that ends.
+/// A real driver crashes if some calls on a capture meet its end.
 #[test]
-fn another_thread_may_ask_while_captures_begin_and_end() {
+fn another_thread_may_wait_and_drop_while_captures_begin_and_end() {
     let (_turn, stream) = turn();
-    let count = restride_tests::driver::cases(100, 20_000);
+    let (own, count) = (
+        Stream::new(0).unwrap(),
+        restride_tests::driver::cases(20, 5000),
+    );
+    let new = || Array::<u32>::zeros(&[4], &stream).unwrap();
+    let (src, mut dst) = (new(), new());
+    let mut arrays = Vec::from_iter((0..count).map(|_| new()));
     std::thread::scope(|scope| {
         let captures = scope.spawn(|| {
-            let _context = restride_tests::cuda::Context::primary(0);
             for _ in 0..count {
-                let mut graph = 0usize;
-                restride_tests::call!(cuStreamBeginCapture_v2(stream.as_raw(), 0u32));
-                restride_tests::call!(cuStreamEndCapture(stream.as_raw(), &raw mut graph));
-                restride_tests::call!(cuGraphDestroy(graph));
+                let graph = Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
+                assert_eq!(graph.nodes, 1);
             }
         });
         while !captures.is_finished() {
-            stream.is_capturing().unwrap();
+            // It fails if it meets a capture.
+            _ = own.wait_for(&stream);
+            arrays.pop();
         }
     });
 }

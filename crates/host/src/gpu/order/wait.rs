@@ -6,6 +6,7 @@ use crate::gpu::driver::{Capture, Event, Gpu, Stream, drain};
 use crate::{Error, Result};
 
 const BLOCKED: Error = Error::Capturing("cannot use the legacy stream");
+const UNDER_WAY: Error = Error::Capturing("cannot wait for queued work");
 
 /// Work that may not be done yet.
 pub(super) enum Work {
@@ -24,15 +25,12 @@ impl Work {
     pub(super) fn mark(&mut self) -> Result<Option<Arc<Event>>> {
         let stream = match self {
             Self::Before(event, _) => return Ok(Some(event.clone())),
-            Self::On(stream) if stream.capture()? != Capture::None => return Ok(None),
             Self::On(stream) => stream,
             Self::Captured(..) | Self::Anywhere(_) => return Ok(None),
         };
-        let event = Arc::new(Event::after(stream)?);
-        // Another thread may have begun a capture meanwhile, and to use the event would spoil it.
-        if stream.is_capturing()? {
+        let Some(event) = Event::outside_capture(stream)?.map(Arc::new) else {
             return Ok(None);
-        }
+        };
         *self = Self::Before(event.clone(), stream.key());
         Ok(Some(event))
     }
@@ -59,7 +57,9 @@ impl Work {
         self.mark()?;
         match self {
             Self::Before(event, _) => wait_for_event(event),
-            Self::On(stream) => stream.wait(),
+            // A capture is in the way. To ask again would race with the next one.
+            Self::On(stream) if stream.is_legacy() => drain(stream.gpu()),
+            Self::On(_) => Err(UNDER_WAY),
             Self::Captured(..) => Ok(()),
             Self::Anywhere(gpu) => drain(gpu),
         }
@@ -103,7 +103,7 @@ impl Stream {
     /// The wait alone, which leaves such a report for a caller that can pass it on.
     pub(crate) fn wait(&self) -> Result<()> {
         match self.capture() {
-            Ok(Capture::Active) => Err(Error::Capturing("cannot wait for queued work")),
+            Ok(Capture::Active) => Err(UNDER_WAY),
             Ok(Capture::Blocked) => drain(self.gpu()),
             // Callers let go of memory next, so a failure must not leave work running (rule 7).
             state => (state.and_then(|_| self.block())).inspect_err(|_| _ = drain(self.gpu())),
