@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 GROUPS = ("memory", "issue", "latency")
-STEPS = 400
+STEPS = 700
 WEIGHTS = Path(__file__).parent.parent / "crates/host/src/gpu/plan/weights.rs"
 # A term is ((name, weight), count).
 TERM = re.compile(r'\(\("(\w+)", ([^)]+)\), ([^)]+)\)')
@@ -44,7 +44,7 @@ class Kernel:
     def nanoseconds(self) -> torch.Tensor:
         memory, issue, latency = (self.counts[group] @ self.logs[group].exp() for group in GROUPS)
         waves = self.blocks / (132 * self.resident)
-        limits = [memory * (0.58 + 0.42 * self.uncached), issue, latency * waves, 1.1 * self.blocks]
+        limits = [memory * (0.58 + 0.42 * self.uncached), issue, latency * waves, 0.56 * self.blocks]
         slowest: torch.Tensor = torch.stack(limits).norm(p=4, dim=0)
         return 550 + 0.6 * latency + slowest
 
@@ -87,7 +87,7 @@ def main() -> None:
         bias = per_case(near * error, "sum")
         # The pick is soft at first, or a kernel that starts out too dear would never be tried.
         picked = shares(-80 * min(1, 0.1 + 2 * step / STEPS) * estimated)
-        losses = near * (error - bias[case]).abs() + 1.5 * picked * regret
+        losses = near * (error - bias[case]).abs() + 4 * picked * regret
         loss = (per_case(losses, "sum") + 0.25 * bias.abs()).mean()
         optimizer.zero_grad()
         (loss + 1e-4 * sum(kernel.distance() for kernel in kernels)).backward()

@@ -46,9 +46,9 @@ pub(super) fn stream<'a>(
 }
 
 fn plan(
+    how: &How,
     dst: &ViewMut,
-    axis: usize,
-    srcs: &[View],
+    (axis, srcs): (usize, &[View]),
     bands: Option<(usize, Ranges)>,
     fill: Option<(&[u8], usize)>,
 ) -> Option<(JoinLaunch, usize)> {
@@ -59,6 +59,7 @@ fn plan(
         dst,
         axis,
         srcs,
+        is_one: !matches!(how, How::Concatenate(_)),
         bands,
         fill,
     }
@@ -104,7 +105,13 @@ fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, 
         let groups = srcs.chunks(STRIPS).map(|group| {
             let start = end;
             end += group.iter().map(|src| src.shape()[axis]).sum::<usize>();
-            plan(&part(dst, axis, start..end).ok()?, axis, group, None, None)
+            plan(
+                how,
+                &part(dst, axis, start..end).ok()?,
+                (axis, group),
+                None,
+                None,
+            )
         });
         return (srcs.len() <= MOST_LAUNCHES * STRIPS).then(|| groups.collect())?;
     }
@@ -116,9 +123,9 @@ fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, 
     let bands = bands.first().copied();
     if let How::Pad(_, Padding::Constant(value)) = how {
         return Some(vec![plan(
+            how,
             dst,
-            axis,
-            srcs,
+            (axis, srcs),
             bands,
             Some((value, strips[0].0)),
         )?]);
@@ -138,9 +145,9 @@ fn launches(how: &How, dst: &ViewMut, srcs: &[View]) -> Option<Vec<(JoinLaunch, 
     };
     let strips = strips.into_iter().filter(|strip| strip.0 > 0).map(strip);
     Some(vec![plan(
+        how,
         dst,
-        axis,
-        &strips.collect::<Result<Vec<_>>>().ok()?,
+        (axis, &strips.collect::<Result<Vec<_>>>().ok()?),
         bands,
         None,
     )?])

@@ -251,8 +251,17 @@ impl Kernel {
             true => self.load.times(packing),
             false => packing * self.load.bytes().max(4),
         };
-        let is_crowded = self.slots * loaded >= 64 || self.features.conversion().rescales;
-        (matches!(self.family, Family::Matrix | Family::Map) && is_crowded).then_some(40)
+        let conversion = self.features.conversion();
+        let factors = match conversion.rescales {
+            true if conversion.factor() == Number::F64 => 8,
+            _ => 0,
+        };
+        let least = if conversion.rescales { 40 } else { 0 };
+        // Addresses and counts take about 24.
+        let registers = (24 + self.slots * loaded / 4 + factors)
+            .max(least)
+            .next_multiple_of(8);
+        (matches!(self.family, Family::Matrix | Family::Map) && registers > 32).then_some(registers)
     }
 
     /// The columns kernel for these bytes in a word and in a load of a row.

@@ -1,7 +1,7 @@
 //! Fills whole cells of the destination from several sources, so that joining along a short axis,
 //! padding and rolling write each sector once.
 
-use super::params::{Features, JoinParams, PAIRED_WORDS, STRIPS};
+use super::params::{Band, Features, JoinParams, PAIRED_WORDS, STRIPS};
 use super::registers::{pack, unroll};
 use super::{Arguments, Kernel, Operands, Width, with_width};
 use crate::arch::{self, Word};
@@ -12,6 +12,16 @@ struct Cell {
     words: [Word; 16],
     /// The words from its first to the end of its slab.
     left: u32,
+}
+
+/// What the word or the row with this number adds, by the first so many bands.
+#[inline(always)]
+fn band_offset(bands: &[Band; 3], count: u32, number: u32) -> i32 {
+    let mut offset = 0;
+    unroll!(at < 3 => if at == 0 || ((at as u32) < count && number >= bands[at].start) {
+        offset = bands[at].first.wrapping_add((number as i32).wrapping_mul(bands[at].step));
+    });
+    offset
 }
 
 /// Starts to load the cell with this number, which has at most `MOST` words.
@@ -34,6 +44,7 @@ unsafe fn load<const MOST: usize>(
         let strip = &params.strips[at];
         origins[at] = strip.address.wrapping_add_signed(offsets[at + 1].wrapping_sub(i64::from(strip.start) * i64::from(strip.step)));
     });
+    let source = operands.src.wrapping_add_signed(offsets[1]);
     let mut cell = Cell {
         dst: operands.dst.wrapping_add_signed(offsets[0]) + (u64::from(first) << kernel.word.0),
         words: [params.value; 16],
@@ -43,24 +54,29 @@ unsafe fn load<const MOST: usize>(
     let mut place = first - row * params.width;
     arch::wait_for_earlier_kernels();
     unroll!(at < MOST => if (at as u32) < packing.bytes() {
-        let mut from = row as i32;
-        unroll!(band < 3 => if kernel.features.has(Features::BANDS) && (band == 0 || row >= params.bands[band].start) {
-            from = params.bands[band].first.wrapping_add((row as i32).wrapping_mul(params.bands[band].step));
-        });
-        let (mut origin, mut strides) = (origins[0], [params.strips[0].row_stride, params.strips[0].step]);
-        unroll!(at < STRIPS => if at > 0 && (at as u32) < kernel.variant && place >= params.strips[at].start {
-            (origin, strides) = (origins[at], [params.strips[at].row_stride, params.strips[at].step]);
-        });
-        let address = arch::add_product(arch::add_product(origin, from, strides[0]), place as i32, strides[1]);
+        let address = match kernel.features.has(Features::BANDS) {
+            true => {
+                let offset = band_offset(&params.bands[0], kernel.variant, place).wrapping_add(band_offset(&params.bands[1], 3, row));
+                source.wrapping_add_signed(offset.into())
+            }
+            false => {
+                let (mut origin, mut strides) = (origins[0], [params.strips[0].row_stride, params.strips[0].step]);
+                unroll!(at < STRIPS => if at > 0 && (at as u32) < kernel.variant && place >= params.strips[at].start {
+                    (origin, strides) = (origins[at], [params.strips[at].row_stride, params.strips[at].step]);
+                });
+                arch::add_product(arch::add_product(origin, row as i32, strides[0]), place as i32, strides[1])
+            }
+        };
         let is_inside = |side: usize, at: u32| at.wrapping_sub(params.inside[side][0]) < params.inside[side][1];
-        if (at == 0 || (at as u32) < cell.left) && (!kernel.features.has(Features::FILLS) || (is_inside(0, place) && is_inside(1, row))) {
-            // SAFETY: the word is the slab's, and its strip and its band give its source.
+        if !kernel.features.has(Features::FILLS) || (is_inside(0, place) && is_inside(1, row)) {
+            // SAFETY: the word is the slab's, and its strip or its bands give its source.
             cell.words[at] = unsafe {
                 with_width!(kernel.word, |WORD| if at * WORD < 16 { operands.load::<WORD>(address) } else { [0; 4] })
             };
         }
         let wraps = place + 1 == params.width;
-        (place, row) = (if wraps { 0 } else { place + 1 }, row + u32::from(wraps));
+        // Words past the slab's end are not stored, and read its last row again.
+        (place, row) = (if wraps { 0 } else { place + 1 }, (row + u32::from(wraps)).min(params.last_row));
     });
     cell
 }

@@ -159,8 +159,8 @@ impl Operands {
     ) {
         let mut at = 0;
         // Lanes go through this in step, so their stores of one sector are one request.
-        while at != CHUNK {
-            if wanted.contains(&(at as i32)) {
+        while (at as i32) < wanted.end {
+            if at as i32 >= wanted.start {
                 // SAFETY: the thread owns this part.
                 unsafe {
                     with_width!(width, |PART| self

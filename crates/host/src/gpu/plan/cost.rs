@@ -13,7 +13,7 @@ use crate::problem::{Axis, Run};
 /// The time of a launch that does nothing.
 const LAUNCH: f32 = 550.0;
 /// Blocks start no closer together than this.
-const BLOCK_INTERVAL: f32 = 1.1;
+const BLOCK_INTERVAL: f32 = 0.56;
 
 /// The bytes a nanosecond of PCIe 5.
 const LINK_SPEED: f32 = 63.0;

@@ -28,7 +28,9 @@ pub(crate) struct Strips<'a> {
     pub(crate) axis: usize,
     /// None is empty. Each has the destination's shape, but on that axis and on any with bands.
     pub(crate) srcs: &'a [Placed<'a>],
-    /// An axis with its bands.
+    /// Whether they are up to three parts of one source.
+    pub(crate) is_one: bool,
+    /// If so, a further axis with its bands.
     pub(crate) bands: Option<(usize, Ranges)>,
     /// An element that surrounds the one source, and how many of those come before it on the axis.
     /// The outer bands get it too.
@@ -157,20 +159,17 @@ impl Strips<'_> {
             ],
             [0, u32::MAX],
         ];
-        if let Some((_, bands)) = self.bands {
-            let mut start = 0;
-            for (band, (extent, first, step)) in params.bands.iter_mut().zip(bands) {
-                let first = (first as i32).wrapping_sub(start as i32 * step);
-                *band = Band {
-                    start,
-                    first,
-                    step,
-                    padding: 0,
-                };
-                start += extent as u32;
-            }
-            params.inside[1] = [bands[0].0, bands[1].0].map(|extent| extent as u32);
+        params.last_row = rows.extent as u32 - 1;
+        let whole = [(rows.extent, 0, 1), (0, 0, 1), (0, 0, 1)];
+        let ranges = self.bands.map_or(whole, |bands| bands.1);
+        let bands = (self.is_one)
+            .then(|| bands_of(&params, self.srcs.len(), ranges))
+            .flatten();
+        if self.bands.is_some() {
+            bands?;
+            params.inside[1] = [ranges[0].0, ranges[1].0].map(|extent| extent as u32);
         }
+        params.bands = bands.unwrap_or(params.bands);
         if let Some((value, _)) = self.fill {
             // Every word must get the same bytes.
             (0..size * word)
@@ -180,7 +179,7 @@ impl Strips<'_> {
                 std::array::from_fn(|at| if at < word { value[at % size] } else { 0 });
             params.value = bytemuck::cast(bytes);
         }
-        let features = Features::default().with(Features::BANDS, self.bands.is_some());
+        let features = Features::default().with(Features::BANDS, bands.is_some());
         let kernel = Kernel::join(
             [word, store],
             self.srcs.len(),
@@ -194,4 +193,32 @@ impl Strips<'_> {
             shift: shifts[0],
         })
     }
+}
+
+/// The bands for so many strips of one source and these ranges of rows, unless their offsets pass 31 bits.
+fn bands_of(params: &JoinParams, strips: usize, rows: Ranges) -> Option<[[Band; 3]; 2]> {
+    let (strips, mut bands) = (&params.strips[..strips], [[Band::zeroed(); 3]; 2]);
+    // Within its own range a band is exact, whatever wraps on the way.
+    let band = |start: u32, first: i32, step: i32| Band {
+        start,
+        first: first.wrapping_sub((start as i32).wrapping_mul(step)),
+        step,
+    };
+    let (row_stride, mut start) = (strips[0].row_stride, 0);
+    let height = u64::from(params.last_row) * u64::from(row_stride.unsigned_abs());
+    for (own, strip) in bands[0].iter_mut().zip(strips) {
+        let first = strip.address.wrapping_sub(strips[0].address) as i64;
+        let length = u64::from(params.width) * u64::from(strip.step.unsigned_abs());
+        i32::try_from(first.unsigned_abs().saturating_add(height + length)).ok()?;
+        *own = band(strip.start, first as i32, strip.step);
+    }
+    for (own, (extent, first, step)) in bands[1].iter_mut().zip(rows) {
+        *own = band(
+            start,
+            (first as i32).wrapping_mul(row_stride),
+            step.wrapping_mul(row_stride),
+        );
+        start += extent as u32;
+    }
+    Some(bands)
 }

@@ -193,6 +193,11 @@ impl Boxes {
             runs.requests(align)
                 .map(|each| each * warps * accesses[side])
         });
+        // A warp's accesses of one line share a request to L2.
+        let [written, fetched] = [DST, SRC].map(|side| {
+            let (runs, align) = runs(side, 32.0, true);
+            runs.requests(align)[1] * warps
+        });
         let ((block, align), blocks) = (runs(SRC, threads, true), (count / threads).max(1.0));
         let again = (block.requests(align.min(SECTOR))[0] * blocks - src.total()).max(0.0);
         let partial = (requests[DST][0] - words.bytes as f32).max(0.0);
@@ -215,6 +220,8 @@ impl Boxes {
                 ),
                 (SHUFFLE_READ_LINE, requests[SRC][1]),
                 (SHUFFLE_WRITTEN_LINE, requests[DST][1]),
+                (SHUFFLE_WARP_READ_LINE, fetched),
+                (SHUFFLE_WARP_WRITTEN_LINE, written),
                 (
                     SHUFFLE_COLD_READ_LINE,
                     block.requests(align)[1] * blocks * cold,
@@ -231,6 +238,7 @@ impl Boxes {
                 (SHUFFLE_ACCESS, count * (accesses[DST] + accesses[SRC])),
                 (SHUFFLE_STORED_LINE, requests[DST][1] * busiest),
                 (SHUFFLE_LOADED_LINE, requests[SRC][1] * busiest),
+                (SHUFFLE_MISSED_LINE, fetched * busiest),
             ],
             latency: &[
                 (SHUFFLE_BASE_WAIT, 1.0),

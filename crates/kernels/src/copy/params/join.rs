@@ -25,18 +25,17 @@ pub struct Strip {
     pub padding: u32,
 }
 
-/// A range of the rows of every slab. Row `r` of it reads source row `first + r * step`.
+/// A range of the words of every row, or of the rows of every slab, that one source fills.
+/// Number `n` of them adds `first + n * step` to the source's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Band {
-    /// Its first row. It ends where the next band starts.
+    /// Its first word or row. It ends where the next band starts.
     pub start: u32,
-    /// The source row that row 0 would read.
+    /// What number 0 would add.
     pub first: i32,
-    /// 1, 0 or -1.
+    /// The bytes from each to the next.
     pub step: i32,
-    /// Unused.
-    pub padding: u32,
 }
 
 /// Parameters of the join kernel.
@@ -66,14 +65,19 @@ pub struct JoinParams {
     pub width: u32,
     /// Divides by that.
     pub by_width: Divisor,
-    /// Those that the kernel has, with rising starts.
-    pub strips: [Strip; STRIPS],
-    /// For [`Features::BANDS`](super::Features::BANDS), with rising starts.
-    pub bands: [Band; 3],
+    /// For [`Features::BANDS`](super::Features::BANDS), those of words and those of rows, with rising starts.
+    /// They stand in for the strips, and count from the first one's address.
+    pub bands: [[Band; 3]; 2],
     /// For [`Features::FILLS`](super::Features::FILLS), the first and the count of the words and of the rows that are read.
     pub inside: [[u32; 2]; 2],
     /// What all other words get.
     pub value: [u32; 4],
+    /// The last row of a slab.
+    pub last_row: u32,
+    /// Unused.
+    pub padding: u32,
     /// Slab to the offsets of the destination and of each strip. It is short.
     pub slabs: Walk<{ STRIPS + 1 }, 2>,
+    /// Those that the kernel has, with rising starts.
+    pub strips: [Strip; STRIPS],
 }

@@ -29,7 +29,7 @@ impl Features {
     pub const INDEXES_ROWS: u32 = 1 << 19;
     /// It is among the positions.
     pub const INDEXES_POSITIONS: u32 = 1 << 20;
-    /// A join's rows do not all read the source row of their own number.
+    /// A join has one source, which its words and its rows each read in up to three ranges.
     pub const BANDS: u32 = 1 << 21;
     /// Some of its words get a constant.
     pub const FILLS: u32 = 1 << 22;

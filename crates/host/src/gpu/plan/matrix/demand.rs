@@ -62,7 +62,19 @@ impl Split<'_> {
             lines += u8::from(at == 0 || cells[at - 1] >> 5 != cell >> 5);
             banks[cell as usize % 32] += 1;
         }
-        [lines, banks.into_iter().max().unwrap_or(0)].map(f32::from)
+        let most = rows as f32 * (self.first_pool(SRC) / L2_LINE as f32 + 1.0);
+        let passes = banks.into_iter().max().unwrap_or(0);
+        [most.min(lines.into()), most.min(passes.into())]
+    }
+
+    /// The bytes that a row can reach on one side, if indices pick all its positions. Otherwise infinity.
+    fn first_pool(&self, side: usize) -> f32 {
+        let map = self
+            .words
+            .map
+            .as_ref()
+            .filter(|_| self.positions.len() == 1);
+        (map.and_then(|map| map.pool_bytes(0, side))).map_or(f32::INFINITY, |bytes| bytes as f32)
     }
 
     /// The runs of so many positions and rows on one side, and what divides their addresses.
@@ -120,7 +132,13 @@ impl Shape {
         // Tiles that are not whole read less.
         let whole = positions * rows / (self.step as f32 * height);
         let (read, align) = split.runs(SRC, [reach, height], [self.step, self.height]);
-        let fetched = read.requests(align).map(|each| each * whole);
+        let pools = height * split.first_pool(SRC);
+        let [sectors, read_lines] = read.requests(align);
+        let fetched = [
+            sectors.min(pools),
+            read_lines.min(pools / L2_LINE as f32 + height),
+        ]
+        .map(|each| each * whole);
         let again = (fetched[0] - src.total()).max(0.0);
 
         // What one store instruction writes, and how many of those there are.
@@ -159,22 +177,31 @@ impl Shape {
         }
         let sent = written.requests(dst_align).map(|each| each * stored);
         let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
+        let at_once = (gpu.threads * 32 / self.kernel.registers().unwrap_or(32)) as usize;
+        let resident = (gpu.shared_bytes as usize / (self.shared_bytes() + 1024))
+            .min(at_once / threads as usize)
+            .clamp(1, 32) as f32;
+        // The bytes in each run that the tiles in flight make together.
+        let (in_flight, cold) = (resident * processors, when(words.is_cold()));
         let flight = |side: usize| {
             let fast = usize::from(self.rows_first);
-            let mut tiles = [(512.0 / self.tiles[fast] as f32).max(1.0); 2];
-            tiles[fast] = 512.0;
-            1.0 / (split
-                .runs(side, [reach * tiles[0], height * tiles[1]], [1; 2])
-                .0
-                .bytes
-                + 256.0)
+            let mut tiles = [(in_flight / self.tiles[fast] as f32).max(1.0); 2];
+            tiles[fast] = in_flight;
+            let counts = [reach * tiles[0], height * tiles[1]];
+            split.runs(side, counts, [1; 2]).0.bytes + 256.0
         };
-        let (footprint, cold) = (src.total() + dst.total(), when(words.is_cold()));
-        let far = if words.is_cold() {
-            [DST, SRC].map(flight)
-        } else {
-            [0.0; 2]
+        let far = [DST, SRC].map(|side| {
+            if words.is_cold() {
+                1.0 / flight(side)
+            } else {
+                0.0
+            }
+        });
+        let tile_runs = match words.is_cold() {
+            true => blocks * split.runs(DST, [reach, height], [1; 2]).0.count,
+            false => 0.0,
         };
+        let footprint = src.total() + dst.total();
         let gappy = dst.total() * when(dst.bytes > 1.05 * dst.words * word);
         let ends = dst.count * when(dst.bytes % SECTOR as f32 != 0.0 || split.dst_align < SECTOR);
 
@@ -201,6 +228,8 @@ impl Shape {
         let factors = self.factors.iter().product::<usize>() as f32;
         let by_position = when(features.has(Features::INDEXES_POSITIONS));
         let lookups = by_position * listed + when(features.has(Features::INDEXES_ROWS)) * height;
+        // Indexed neighbours in memory lie in other tiles of the row, which this order runs much later.
+        let scattered = by_position * when(self.rows_first && across > 1.0) * bytes / word;
         let held = rounds * (slots * packing) as f32;
         let entries = (listed / threads).ceil();
         let edge_words = when(edges > 0.0) * chunks * CHUNK as f32 / word;
@@ -210,9 +239,6 @@ impl Shape {
         let end_words = when(has_slack) * packing as f32;
 
         let all = (blocks / processors).ceil() * processors * threads;
-        let at_once = (gpu.threads * 32 / self.kernel.registers().unwrap_or(32)) as usize;
-        let resident = (gpu.shared_bytes as usize / (self.shared_bytes() + 1024))
-            .min(at_once / threads as usize);
         let demand = Demand {
             memory: &[
                 (MATRIX_BYTE, footprint),
@@ -228,8 +254,17 @@ impl Shape {
                 (MATRIX_COLD_EDGE, edges * cold),
                 (MATRIX_COLD_END, ends * cold),
                 (MATRIX_COLD_GAPPY_BYTE, gappy * cold),
+                (MATRIX_COLD_SCATTERED_WORD, scattered * cold),
                 (MATRIX_COLD_DST_RUN, dst.total() * far[DST]),
                 (MATRIX_COLD_SRC_RUN, src.total() * far[SRC]),
+                (MATRIX_COLD_DST_SPREAD, dst.total() * far[DST].sqrt().sqrt()),
+                (MATRIX_COLD_SRC_SPREAD, src.total() * far[SRC].sqrt().sqrt()),
+                (
+                    MATRIX_COLD_FLYING_BYTE,
+                    footprint * cold * (in_flight / blocks).min(1.0),
+                ),
+                (MATRIX_COLD_TILE_RUN, tile_runs),
+                (MATRIX_COLD_BYTE, footprint * cold),
             ],
             issue: &[
                 (MATRIX_THREAD, all),
@@ -310,7 +345,7 @@ impl Shape {
                 (MATRIX_LINE_WAIT, threads / 32.0 * loads * lines),
             ],
             blocks,
-            resident: resident.clamp(1, 32) as f32,
+            resident,
             footprint,
             // The link is asked for each load's lines, whatever L1 has.
             requests: [
