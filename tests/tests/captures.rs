@@ -1,7 +1,9 @@
 //! Graph captures: what goes into them, and what must leave them alone.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use restride::cuda::Stream;
-use restride::{Array, Batch, BatchPlan, Error, Memory, Place, Plan, View, ViewMut};
+use restride::{Array, Batch, BatchPlan, Error, Memory, Order, Place, Plan, View, ViewMut};
 use restride_tests::cuda::{ForeignStream, Graph, SIDE, assert_transposed, square, stall, turn};
 
 /// Transposes `src` into `dst`, a row at a time.
@@ -151,43 +153,72 @@ fn another_thread_works_beside_a_capture() {
 }
 
 #[test]
-fn an_array_of_another_threads_capture_is_refused() {
+fn two_threads_capture_copies_of_one_array() {
     let (_turn, stream) = turn();
     let other = Stream::new(0).unwrap();
     let (src, mut dst) = (square(1, &stream), square(0, &other));
+    let mut graph = None;
     let beside = || {
-        Graph::capture(&other, || {
-            let copied = dst.copy_from(&src.view());
-            assert!(matches!(copied, Err(Error::Capturing(_))), "{copied:?}");
-        });
+        graph = Some(Graph::capture(&other, || {
+            dst.copy_from(&src.view().transpose()).unwrap()
+        }))
     };
     Graph::capture(&stream, || {
         std::thread::scope(|scope| _ = scope.spawn(beside))
     });
+    // SAFETY: the arrays are alive, and only the graph has work on them.
+    unsafe { graph.unwrap().replay(&other) };
+    assert_transposed(dst.view(), 1);
 }
 
-/// A real driver crashes if some calls on a capture meet its end.
 #[test]
-fn another_thread_may_wait_and_drop_while_captures_begin_and_end() {
+fn work_before_a_capture_counts_once_its_stream_is_shared() {
+    let (_turn, stream) = turn();
+    let (src, mut dst) = (square(1, &stream), square(0, &stream));
+    let mut read = square(0, &Stream::new(0).unwrap());
+    stall(&stream);
+    dst.copy_from(&src.view().transpose()).unwrap();
+    std::thread::scope(|scope| _ = scope.spawn(|| _ = stream.as_raw()));
+    Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
+    read.copy_from(&dst.view()).unwrap();
+    assert_transposed(read.view(), 1);
+}
+
+/// A real driver crashes if another thread's call on a stream meets the end of its capture.
+#[test]
+fn another_thread_may_read_and_drop_arrays_while_captures_begin_and_end() {
     let (_turn, stream) = turn();
     let (own, count) = (
         Stream::new(0).unwrap(),
-        restride_tests::driver::cases(20, 5000),
+        restride_tests::driver::cases(20, 2000),
     );
-    let new = || Array::<u32>::zeros(&[4], &stream).unwrap();
-    let (src, mut dst) = (new(), new());
-    let mut arrays = Vec::from_iter((0..count).map(|_| new()));
+    let new = |value| {
+        Array::from_vec(vec![value; 4], &[4])
+            .unwrap()
+            .view()
+            .to_array(Order::C, &stream)
+            .unwrap()
+    };
+    let (src, mut dst) = (new(0), new(0));
+    let mut read = Array::<u64>::zeros(&[4], &own).unwrap();
+    let arrays = Vec::from_iter((0..count).map(new));
+    let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let captures = scope.spawn(|| {
-            for _ in 0..count {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
                 let graph = Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
                 assert_eq!(graph.nodes, 1);
             }
         });
-        while !captures.is_finished() {
-            // It fails if it meets a capture.
-            _ = own.wait_for(&stream);
-            arrays.pop();
-        }
+        let reader = scope.spawn(|| {
+            // Every other array is dropped unread.
+            for (value, array) in (0..).zip(arrays).step_by(2) {
+                read.copy_from(&array.view()).unwrap();
+                assert_eq!(read.view().to_vec().unwrap(), [value; 4]);
+            }
+        });
+        let read = reader.join();
+        is_over.store(true, Ordering::Relaxed);
+        read.unwrap();
     });
 }

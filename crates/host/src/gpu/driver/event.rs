@@ -1,14 +1,10 @@
 //! Points in streams.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
 use super::api::{self, CUevent};
 use super::call::{ask, call, check, code};
 use super::gpu::{Gpu, Relaxed};
-use super::stream::{Capture, Stream};
+use super::stream::Stream;
 use crate::Result;
-use crate::threads::lock;
 
 /// The event by which `cudarc`'s other streams wait for a slice, with no claim on it.
 #[cfg(feature = "cudarc")]
@@ -68,37 +64,19 @@ impl Event {
 
     /// [`Event::after`], moving an old event if that is of the same GPU.
     pub(crate) fn reuse(old: Option<Self>, stream: &Stream) -> Result<Self> {
-        let old = old.filter(|old| old.gpu == stream.gpu());
-        let event = old.map_or_else(|| Self::new(stream.gpu()), Ok)?;
+        let gpu = stream.gpu();
+        let _entered = gpu.enter()?;
+        let event = match old.filter(|old| old.gpu == gpu) {
+            Some(old) => old,
+            None => Self {
+                // SAFETY: takes only a flag.
+                raw: unsafe { ask!(cuEventCreate(api::CU_EVENT_DISABLE_TIMING)) }?,
+                gpu,
+            },
+        };
         let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
         unsafe { call!(cuEventRecord(event.raw, stream.handle.raw)) }.map(|()| event)
-    }
-
-    /// [`Event::after`], unless a capture forbids that, which another thread may begin at any moment.
-    ///
-    /// The driver has no lock between the end of a capture and the calls on its events. So nothing
-    /// that can block comes between the question and the record, and an event that a new capture has
-    /// caught is kept until that stream's next capture catches one.
-    pub(crate) fn outside_capture(stream: &Stream) -> Result<Option<Self>> {
-        static CAUGHT: Mutex<BTreeMap<usize, Event>> = Mutex::new(BTreeMap::new());
-        let (event, _entered) = (Self::new(stream.gpu())?, stream.enter()?);
-        if stream.capture()? != Capture::None {
-            return Ok(None);
-        }
-        let event = Self::reuse(Some(event), stream)?;
-        if !stream.is_capturing()? {
-            return Ok(Some(event));
-        }
-        lock(&CAUGHT).insert(stream.key(), event);
-        Ok(None)
-    }
-
-    fn new(gpu: &'static Gpu) -> Result<Self> {
-        let _entered = gpu.enter()?;
-        // SAFETY: takes only a flag.
-        let raw = unsafe { ask!(cuEventCreate(api::CU_EVENT_DISABLE_TIMING)) }?;
-        Ok(Self { raw, gpu })
     }
 
     /// Makes later work on `stream`, which may be of another GPU, wait for this point.

@@ -8,6 +8,7 @@ mod allocation;
 mod api;
 mod call;
 mod event;
+mod exposure;
 pub(crate) mod faults;
 #[cfg_attr(not(feature = "tuning"), allow(unreachable_pub))]
 mod function;

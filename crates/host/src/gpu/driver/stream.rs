@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::api::{self, CUcontext, CUgraph, CUgreenCtx, CUstream};
 use super::call::{ask, call, check, code};
+use super::exposure::Exposure;
 use super::gpu::{Entered, Gpu, Relaxed};
 use crate::threads::lock;
 use crate::{Error, Result};
@@ -29,8 +30,15 @@ const PER_THREAD: CUstream = CUstream(api::CU_STREAM_PER_THREAD);
 #[derive(Clone)]
 pub struct Stream {
     pub(crate) handle: Handle,
-    /// What destroys the stream, where that is known.
-    owner: Option<Arc<dyn Any + Send + Sync>>,
+    owner: Owner,
+}
+
+/// What destroys a stream.
+#[derive(Clone)]
+enum Owner {
+    Unknown,
+    Own(Arc<Created>),
+    Other(#[expect(dead_code, reason = "it is only kept")] Arc<dyn Any + Send + Sync>),
 }
 
 /// A stream's name, with no claim on it.
@@ -48,7 +56,7 @@ impl Handle {
     pub(crate) fn lend(self) -> Stream {
         Stream {
             handle: self,
-            owner: None,
+            owner: Owner::Unknown,
         }
     }
 }
@@ -64,7 +72,7 @@ pub(crate) enum Capture {
     Blocked,
 }
 
-struct Created(Handle);
+struct Created(Handle, Exposure);
 
 impl Drop for Created {
     fn drop(&mut self) {
@@ -88,7 +96,7 @@ impl Stream {
         let raw = unsafe { ask!(cuStreamCreate(flags)) }?;
         let context = gpu.context;
         let handle = Handle { raw, context, gpu };
-        let owner = Some(Arc::new(Created(handle)) as _);
+        let owner = Owner::Own(Arc::new(Created(handle, Exposure::default())));
         Ok(Self { handle, owner })
     }
 
@@ -164,7 +172,8 @@ impl Stream {
         Ok(Handle { raw, context, gpu }.lend())
     }
 
-    /// Uses a `CUstream` that `owner` keeps alive.
+    /// Uses a `CUstream` that `owner` keeps alive. Copies record events as on [`Stream::from_raw`]'s,
+    /// since any thread may capture on it.
     ///
     /// # Safety
     /// The handle must stay valid while `owner` lives.
@@ -175,12 +184,16 @@ impl Stream {
     ) -> Result<Self> {
         // SAFETY: every clone holds the owner.
         let handle = unsafe { Self::from_raw(handle, device) }?.handle;
-        let owner = Some(owner);
+        let owner = Owner::Other(owner);
         Ok(Self { handle, owner })
     }
 
-    /// The `CUstream`.
+    /// The `CUstream`. Each thread that captures on it must get it from here, which tells the crate
+    /// that other threads have to keep clear of it.
     pub fn as_raw(&self) -> *mut c_void {
+        if let Owner::Own(created) = &self.owner {
+            created.1.expose();
+        }
         std::ptr::with_exposed_provenance_mut(self.handle.raw.0)
     }
 
@@ -218,8 +231,34 @@ impl Stream {
         match self.handle.raw {
             LEGACY => self.handle.context == self.gpu().context,
             PER_THREAD => false,
-            _ => self.owner.is_some(),
+            _ => !matches!(self.owner, Owner::Unknown),
         }
+    }
+
+    /// Whether its work can go without an event until one is needed. That is so unless it may go, or be
+    /// capturing on another thread by then. The legacy stream has a [stand-in](Self::stand_in).
+    #[inline]
+    pub(crate) fn can_be_asked_later(&self) -> bool {
+        match &self.owner {
+            Owner::Own(_) => !self.is_shared(),
+            _ => self.is_legacy() && self.can_be_kept(),
+        }
+    }
+
+    /// Whether it is one of the crate's that can no longer be asked later.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(&self.owner, Owner::Own(created) if created.1.is_shared())
+    }
+
+    /// Runs `calls`, which use it on behalf of earlier work, unless another thread may be capturing on it.
+    /// If that `recurs`, it cannot be asked later from then on.
+    pub(crate) fn unasked<R>(&self, recurs: bool, calls: impl FnOnce() -> R) -> Option<R> {
+        let _held = match &self.owner {
+            Owner::Own(created) => Some(created.1.hold(recurs)?),
+            _ => None,
+        };
+        Some(calls())
     }
 
     pub(crate) fn is_per_thread(&self) -> bool {
@@ -372,6 +411,11 @@ impl Eq for Stream {}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Stream({:p} on GPU {})", self.as_raw(), self.device())
+        write!(
+            f,
+            "Stream({:#x} on GPU {})",
+            self.handle.raw.0,
+            self.device()
+        )
     }
 }

@@ -99,7 +99,7 @@ impl Foreign<'_> {
         // Whoever replays a graph keeps its memory (rule 5).
         if self.host == Host::Absent && own.is_capturing() != Ok(true) {
             let entry = Entry::sharing(Box::new(owner), allocations, self.given.is_some());
-            entry.after(Work::On(own.clone())).release();
+            entry.after(Work::named(own)).release();
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use super::queue::{self, Entry, MOST_BYTES, flush};
-use super::wait::Work;
+use super::wait::{RELEASING, Work};
 use crate::Result;
 use crate::gpu::driver::{Allocation, Capture, KEPT_BYTES, Stream, graph, load};
 use crate::memory::Owner;
@@ -48,11 +48,7 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
         return Entry::new(later, bytes, None).release_after_drain();
     }
     let gpu = home.as_ref().map(Stream::gpu);
-    for work in &mut work {
-        if let Work::On(stream) = work {
-            *work = (stream.stand_in()).map_or(Work::Anywhere(stream.gpu()), Work::On);
-        }
-    }
+    work.iter_mut().for_each(Work::avoid_legacy);
     let home = home.and_then(|home| home.stand_in().ok());
     let owner = match held {
         Held::Other(owner, _) => owner,
@@ -66,14 +62,20 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
             let in_order = |home: &Stream| {
                 (bytes <= KEPT_BYTES || !work.is_empty())
                     && work.iter().all(|work| work.is_on(home))
-                    && home.can_be_kept()
-                    && home.capture() == Ok(Capture::None)
+                    && home.can_be_asked_later()
             };
             if let Some(home) = &home.filter(in_order) {
-                // SAFETY: all its work is on that stream.
-                match unsafe { allocation.free_on(home) } {
-                    Ok(()) => return give_back(bytes, home),
-                    Err(refused) => allocation = refused,
+                let mut left = Some(allocation);
+                home.unasked(!RELEASING.get(), || {
+                    let is_queued = home.capture() == Ok(Capture::None);
+                    if let Some(allocation) = left.take_if(|_| is_queued) {
+                        // SAFETY: all its work is on that stream.
+                        left = unsafe { allocation.free_on(home) }.err();
+                    }
+                });
+                match left {
+                    None => return give_back(bytes, home),
+                    Some(refused) => allocation = refused,
                 }
             }
             Box::new(allocation)

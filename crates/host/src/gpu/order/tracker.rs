@@ -73,8 +73,11 @@ impl Tracker {
     fn follow_all(&self, stream: &Stream) -> Result<()> {
         self.with_uses(|uses| {
             let mut work = Work::On(stream.clone());
-            if !stream.can_be_kept() && !matches!(work.mark(), Ok(Some(_))) {
-                work = Work::Anywhere(stream.gpu());
+            if !stream.can_be_asked_later() {
+                work = Work::named(stream);
+                if !matches!(work.mark(), Ok(Some(_))) {
+                    work = Work::Anywhere(stream.gpu());
+                }
             }
             uses.push(Use { work, wrote: true });
             Ok(())
@@ -131,7 +134,7 @@ impl Tracker {
                     work: Work::On(stream),
                     wrote,
                 },
-            ] if stream.can_be_kept() => stream.key() + usize::from(*wrote),
+            ] if stream.can_be_asked_later() => stream.key() + usize::from(*wrote),
             _ => MIXED,
         };
         self.summary.store(summary, Ordering::Release);
@@ -142,7 +145,8 @@ impl Tracker {
     #[inline]
     fn covers(&self, stream: &Stream, access: Access) -> bool {
         let summary = self.summary.load(Ordering::SeqCst);
-        summary == stream.key() + 1 || (summary == stream.key() && access == Access::Read)
+        (summary == stream.key() + 1 || (summary == stream.key() && access == Access::Read))
+            && !stream.is_shared()
     }
 
     /// Makes `stream` wait for conflicting work. [`Tracker::end`] must follow, even after a failure.
@@ -175,9 +179,11 @@ impl Tracker {
         if let Some(stream) = stream {
             self.begin(stream, access).and(self.end(stream, access))?;
         }
-        let home = self.home.as_ref().filter(|home| home.can_be_kept());
+        let home = self.home.as_ref().filter(|home| home.can_be_asked_later());
         let work = match (stream, memory) {
-            (Some(stream), _) if stays && Some(stream) == home => vec![Work::On(stream.clone())],
+            (Some(stream), _) if stays && Some(stream) == home => {
+                Vec::from_iter(home.cloned().map(Work::On))
+            }
             (None, Memory::Host) => return Ok(()),
             (_, Memory::Device(device)) => vec![Work::Anywhere(Gpu::get(device)?)],
             _ => Gpu::all().into_iter().map(Work::Anywhere).collect(),
@@ -203,6 +209,7 @@ impl Tracker {
         self.with_uses(|uses| {
             let conflicts = |other: &Use| other.wrote || access == Access::Write;
             while let Some(at) = uses.iter().position(conflicts) {
+                uses[at].work.avoid_legacy();
                 uses[at].work.wait()?;
                 uses.remove(at);
             }
@@ -225,6 +232,7 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
         let state = stream.capture()?;
         // A captured wait does not stand for work that was queued before the capture.
         let stands_for = state == Capture::None || matches!(other.work, Work::Captured(..));
+        other.work.avoid_legacy();
         if other.work.precede(stream, state)? || (replaced && stands_for) {
             uses.remove(at);
             note(uses, stream, access);
@@ -235,20 +243,35 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     Ok(())
 }
 
-/// Lists the work on `stream`, by an event if the stream may be gone when it is needed.
+/// Lists the work on `stream`, by an event unless the stream can be asked when that is needed.
 fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     let at = note(uses, stream, access);
-    let work = &mut uses[at].work;
-    if matches!(work, Work::On(listed) if listed.can_be_kept())
-        || matches!(work.mark(), Ok(Some(_)))
-    {
+    let Use { work, wrote } = &mut uses[at];
+    let stands_for_more = match work {
+        Work::On(listed) if listed.can_be_asked_later() => return Ok(()),
+        Work::On(listed) => listed.is_shared(),
+        _ => false,
+    };
+    *work = Work::named(stream);
+    if let Ok(Some(_)) = work.mark() {
         return Ok(());
     }
     // If this fails, so that the work is unknown, a drain is left (rule 7).
     *work = Work::Anywhere(stream.gpu());
     if stream.is_capturing()? {
         let id = stream.capture_number()?;
-        *work = Work::Captured(Event::after(stream)?, stream.key(), id);
+        let (captured, wrote) = (
+            Work::Captured(Event::after(stream)?, stream.key(), id),
+            *wrote,
+        );
+        // Work from before the stream was shared may be queued ahead of the capture.
+        match stands_for_more {
+            true => uses.push(Use {
+                work: captured,
+                wrote,
+            }),
+            false => *work = captured,
+        }
     }
     Ok(())
 }
@@ -257,10 +280,11 @@ fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
 fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
     let listed = uses.iter().position(|other| other.work.is_on(stream));
     let at = listed.unwrap_or_else(|| {
-        uses.push(Use {
-            work: Work::On(stream.clone()),
-            wrote: false,
-        });
+        let work = match stream.is_shared() {
+            true => Work::named(stream),
+            false => Work::On(stream.clone()),
+        };
+        uses.push(Use { work, wrote: false });
         uses.len() - 1
     });
     uses[at].wrote |= access == Access::Write;

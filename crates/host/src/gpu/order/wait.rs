@@ -1,5 +1,6 @@
 //! Makes a stream or the host wait for work, within what a graph capture allows.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::gpu::driver::{Capture, Event, Gpu, Stream, drain};
@@ -7,6 +8,11 @@ use crate::{Error, Result};
 
 const BLOCKED: Error = Error::Capturing("cannot use the legacy stream");
 const UNDER_WAY: Error = Error::Capturing("cannot wait for queued work");
+
+thread_local! {
+    /// Whether this thread is inside the drop of an owner that was queued.
+    pub(super) static RELEASING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Work that may not be done yet.
 pub(super) enum Work {
@@ -28,11 +34,35 @@ impl Work {
             Self::On(stream) => stream,
             Self::Captured(..) | Self::Anywhere(_) => return Ok(None),
         };
-        let Some(event) = Event::outside_capture(stream)?.map(Arc::new) else {
+        let record = || match stream.capture()? {
+            Capture::None => Event::after(stream).map(|event| Some(Arc::new(event))),
+            _ => Ok(None),
+        };
+        let Some(event) = stream.unasked(!RELEASING.get(), record) else {
+            *self = Self::Anywhere(stream.gpu());
             return Ok(None);
         };
+        let Some(event) = event? else {
+            return Ok(None);
+        };
+        // A capture may have begun on a named stream meanwhile, and to use the event would spoil it.
+        if !stream.can_be_asked_later() && stream.is_capturing()? {
+            return Ok(None);
+        }
         *self = Self::Before(event.clone(), stream.key());
         Ok(Some(event))
+    }
+
+    /// All that is queued on a stream that the running call was given, and so may use.
+    pub(super) fn named(stream: &Stream) -> Self {
+        Self::On(stream.handle.lend())
+    }
+
+    /// Has work on the legacy stream be waited for by way of its stand-in (rule 6).
+    pub(super) fn avoid_legacy(&mut self) {
+        if let Self::On(stream) = self {
+            *self = (stream.stand_in()).map_or(Self::Anywhere(stream.gpu()), Self::On);
+        }
     }
 
     pub(super) fn is_on(&self, stream: &Stream) -> bool {
@@ -57,7 +87,7 @@ impl Work {
         self.mark()?;
         match self {
             Self::Before(event, _) => wait_for_event(event),
-            // A capture is in the way. To ask again would race with the next one.
+            // A capture is in the way.
             Self::On(stream) if stream.is_legacy() => drain(stream.gpu()),
             Self::On(_) => Err(UNDER_WAY),
             Self::Captured(..) => Ok(()),
@@ -127,8 +157,7 @@ impl Stream {
         if self == other {
             return Ok(());
         }
-        let mut work = Work::On(other.handle.lend());
-        work.precede(self, self.capture()?).map(drop)
+        Work::named(other).precede(self, self.capture()?).map(drop)
     }
 
     /// Orders what `queue` puts on this stream as if it were on `other` too:
