@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 GROUPS = ("memory", "issue", "latency")
-STEPS = 700
+STEPS = 500
 WEIGHTS = Path(__file__).parent.parent / "crates/host/src/gpu/plan/weights.rs"
 # A term is ((name, weight), count).
 TERM = re.compile(r'\(\("(\w+)", ([^)]+)\), ([^)]+)\)')
@@ -81,13 +81,13 @@ def main() -> None:
     print(f"mean loss before: {per_case(shares(-1e5 * estimates()) * regret, 'sum').mean():.3f}")
     optimizer = torch.optim.Adam([logs for kernel in kernels for logs in kernel.logs.values()])
     for step in range(STEPS):
-        optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / STEPS)
+        optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / STEPS)
         estimated = estimates()
         error = estimated - measured
         bias = per_case(near * error, "sum")
         # The pick is soft at first, or a kernel that starts out too dear would never be tried.
-        picked = shares(-80 * min(1, 0.1 + 2 * step / STEPS) * estimated)
-        losses = near * (error - bias[case]).abs() + 4 * picked * regret
+        picked = shares(-100 * min(1, 0.3 + step / STEPS) * estimated)
+        losses = near * (error - bias[case]).abs() + 10 * picked * regret
         loss = (per_case(losses, "sum") + 0.25 * bias.abs()).mean()
         optimizer.zero_grad()
         (loss + 1e-4 * sum(kernel.distance() for kernel in kernels)).backward()
