@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use restride::cuda::Stream;
 use restride::{Array, Batch, BatchPlan, Error, Memory, Order, Place, Plan, View, ViewMut};
-use restride_tests::cuda::{ForeignStream, Graph, SIDE, assert_transposed, square, stall, turn};
+use restride_tests::call;
+use restride_tests::cuda::{
+    Context, ForeignStream, Graph, SIDE, assert_transposed, square, stall, turn,
+};
 
 /// Transposes `src` into `dst`, a row at a time.
 fn rows<'a>(dst: &'a mut Array<u32>, src: &'a Array<u32>) -> Batch<'a> {
@@ -181,6 +184,25 @@ fn work_before_a_capture_counts_once_its_stream_is_shared() {
     std::thread::scope(|scope| _ = scope.spawn(|| _ = stream.as_raw()));
     Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
     read.copy_from(&dst.view()).unwrap();
+    assert_transposed(read.view(), 1);
+}
+
+#[test]
+fn work_before_a_scope_counts_if_a_capture_begins_inside() {
+    let (_turn, stream) = turn();
+    let (src, mut dst) = (square(1, &stream), square(0, &stream));
+    let (foreign, _context) = (ForeignStream::new(0, false), Context::primary(0));
+    let (mut read, mut graph) = (square(0, &Stream::new(0).unwrap()), 0usize);
+    stall(&stream);
+    dst.copy_from(&src.view().transpose()).unwrap();
+    let lent = foreign.scope(|scope| {
+        let _: restride_kernels::DeviceViewMut<u32, 2> = scope.write(&mut dst)?;
+        call!(cuStreamBeginCapture_v2(foreign.as_raw(), 0u32));
+        Ok(())
+    });
+    call!(cuStreamEndCapture(foreign.as_raw(), &raw mut graph));
+    call!(cuGraphDestroy(graph));
+    lent.and(read.copy_from(&dst.view())).unwrap();
     assert_transposed(read.view(), 1);
 }
 

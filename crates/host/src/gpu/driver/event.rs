@@ -24,8 +24,8 @@ impl SliceEvent {
         }
     }
 
-    /// Whether `cudarc` has streams that heed it. Before it makes its first such stream, it
-    /// waits for all that is queued.
+    /// Whether `cudarc` has streams that heed it. Its first such stream starts after all that
+    /// is queued on a default stream.
     ///
     /// # Safety
     /// It must be alive.

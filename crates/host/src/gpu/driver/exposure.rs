@@ -1,6 +1,6 @@
 //! Which threads have been given a stream's handle, and so may be capturing on it.
 //!
-//! The driver crashes if a call on a stream meets the end of another thread's capture, and has no way
+//! The driver crashes if an event or a release on a stream meets the end of another thread's capture, and has no way
 //! to hold that off. A call that names a stream is the program's to keep apart from captures. But a
 //! wait or a release on behalf of an array can come at any time, from any thread.
 
@@ -46,11 +46,11 @@ impl Exposure {
     }
 
     /// Lets this thread use the stream unasked while the result lives, unless another may be capturing.
-    /// A refusal that `recurs` makes the stream shared.
-    pub(super) fn hold(&self, recurs: bool) -> Option<MutexGuard<'_, ()>> {
+    /// A refusal makes the stream shared, so that its later work needs no such use.
+    pub(super) fn hold(&self) -> Option<MutexGuard<'_, ()>> {
         let using = lock(&self.using);
         let is_free = [NOBODY, this_thread()].contains(&self.holder.load(Ordering::Relaxed));
-        if !is_free && recurs {
+        if !is_free {
             self.holder.store(SHARED, Ordering::Release);
         }
         is_free.then_some(using)

@@ -115,7 +115,7 @@ impl Stream {
         Self::own(Gpu::get(device)?, api::CU_STREAM_NON_BLOCKING)
     }
 
-    /// A stream whose new work comes after all that is queued on this one, for releases.
+    /// A stream whose new work comes after all that is queued on this one, for waits and releases.
     ///
     /// That is this one, unless it is the legacy stream: to use that would spoil a blocking
     /// capture, which another thread may begin at any moment. A blocking stream waits for
@@ -252,10 +252,10 @@ impl Stream {
     }
 
     /// Runs `calls`, which use it on behalf of earlier work, unless another thread may be capturing on it.
-    /// If that `recurs`, it cannot be asked later from then on.
-    pub(crate) fn unasked<R>(&self, recurs: bool, calls: impl FnOnce() -> R) -> Option<R> {
+    /// Then it cannot be asked later any more.
+    pub(crate) fn unasked<R>(&self, calls: impl FnOnce() -> R) -> Option<R> {
         let _held = match &self.owner {
-            Owner::Own(created) => Some(created.1.hold(recurs)?),
+            Owner::Own(created) => Some(created.1.hold()?),
             _ => None,
         };
         Some(calls())

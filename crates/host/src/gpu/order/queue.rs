@@ -1,5 +1,6 @@
 //! Owners that wait for GPU work, and the thread that drops them when it is done.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::wait::{RELEASING, Work};
+use super::wait::Work;
 use crate::gpu::driver::{Event, Gpu, Relaxed, drain};
 use crate::memory::Owner;
 use crate::threads::lock;
@@ -88,6 +89,11 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     stopped: false,
 });
 static CHANGED: Condvar = Condvar::new();
+
+thread_local! {
+    /// Whether this thread is inside the drop of an owner that was queued.
+    static RELEASING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Runs `work`, which may wait for a GPU, free its memory or drop arrays, without spoiling a
 /// graph capture that any thread has begun or begins meanwhile. It is for dropping other

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use super::queue::{self, Entry, MOST_BYTES, flush};
-use super::wait::{RELEASING, Work};
+use super::wait::Work;
 use crate::Result;
 use crate::gpu::driver::{Allocation, Capture, KEPT_BYTES, Stream, graph, load};
 use crate::memory::Owner;
@@ -66,7 +66,7 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
             };
             if let Some(home) = &home.filter(in_order) {
                 let mut left = Some(allocation);
-                home.unasked(!RELEASING.get(), || {
+                home.unasked(|| {
                     let is_queued = home.capture() == Ok(Capture::None);
                     if let Some(allocation) = left.take_if(|_| is_queued) {
                         // SAFETY: all its work is on that stream.

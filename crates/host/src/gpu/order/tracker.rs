@@ -1,7 +1,7 @@
 //! Orders every use of an array's memory after the uses that it conflicts with (rule 2).
 //!
 //! Rust's borrows order the calls, and this orders the work that the calls
-//! leave queued. An array that stays on one stream costs no driver call.
+//! leave queued. An array that stays on one stream costs no driver call, if that can be asked later.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -19,6 +19,8 @@ const MOST_USES: usize = 16;
 struct Use {
     work: Work,
     wrote: bool,
+    /// Whether it stands for work that was queued for certain, and so outlasts a capture on its stream.
+    is_queued: bool,
 }
 
 /// [`Tracker::summary`]: no work is pending.
@@ -72,15 +74,9 @@ impl Tracker {
     /// Lists all that is now queued on `stream` as a write, even if a capture hides it.
     fn follow_all(&self, stream: &Stream) -> Result<()> {
         self.with_uses(|uses| {
-            let mut work = Work::On(stream.clone());
-            if !stream.can_be_asked_later() {
-                work = Work::named(stream);
-                if !matches!(work.mark(), Ok(Some(_))) {
-                    work = Work::Anywhere(stream.gpu());
-                }
-            }
-            uses.push(Use { work, wrote: true });
-            Ok(())
+            let at = note(uses, stream, Access::Write);
+            uses[at].is_queued = true;
+            record(uses, stream, Access::Write)
         })
     }
 
@@ -133,6 +129,7 @@ impl Tracker {
                 Use {
                     work: Work::On(stream),
                     wrote,
+                    ..
                 },
             ] if stream.can_be_asked_later() => stream.key() + usize::from(*wrote),
             _ => MIXED,
@@ -235,7 +232,8 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
         other.work.avoid_legacy();
         if other.work.precede(stream, state)? || (replaced && stands_for) {
             uses.remove(at);
-            note(uses, stream, access);
+            let own = note(uses, stream, access);
+            uses[own].is_queued |= state == Capture::None;
         } else {
             at += 1;
         }
@@ -246,12 +244,17 @@ fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
 /// Lists the work on `stream`, by an event unless the stream can be asked when that is needed.
 fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     let at = note(uses, stream, access);
-    let Use { work, wrote } = &mut uses[at];
-    let stands_for_more = match work {
+    let Use {
+        work,
+        wrote,
+        is_queued,
+    } = &mut uses[at];
+    match work {
         Work::On(listed) if listed.can_be_asked_later() => return Ok(()),
-        Work::On(listed) => listed.is_shared(),
-        _ => false,
-    };
+        // It was listed before the stream was shared.
+        Work::On(listed) => *is_queued |= listed.is_shared(),
+        _ => {}
+    }
     *work = Work::named(stream);
     if let Ok(Some(_)) = work.mark() {
         return Ok(());
@@ -260,17 +263,14 @@ fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
     *work = Work::Anywhere(stream.gpu());
     if stream.is_capturing()? {
         let id = stream.capture_number()?;
-        let (captured, wrote) = (
-            Work::Captured(Event::after(stream)?, stream.key(), id),
-            *wrote,
-        );
-        // Work from before the stream was shared may be queued ahead of the capture.
-        match stands_for_more {
-            true => uses.push(Use {
-                work: captured,
-                wrote,
-            }),
-            false => *work = captured,
+        let captured = Use {
+            work: Work::Captured(Event::after(stream)?, stream.key(), id),
+            wrote: *wrote,
+            is_queued: false,
+        };
+        match is_queued {
+            true => uses.push(captured),
+            false => uses[at] = captured,
         }
     }
     Ok(())
@@ -284,7 +284,11 @@ fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
             true => Work::named(stream),
             false => Work::On(stream.clone()),
         };
-        uses.push(Use { work, wrote: false });
+        uses.push(Use {
+            work,
+            wrote: false,
+            is_queued: false,
+        });
         uses.len() - 1
     });
     uses[at].wrote |= access == Access::Write;

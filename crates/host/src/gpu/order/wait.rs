@@ -1,6 +1,5 @@
 //! Makes a stream or the host wait for work, within what a graph capture allows.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::gpu::driver::{Capture, Event, Gpu, Stream, drain};
@@ -8,11 +7,6 @@ use crate::{Error, Result};
 
 const BLOCKED: Error = Error::Capturing("cannot use the legacy stream");
 const UNDER_WAY: Error = Error::Capturing("cannot wait for queued work");
-
-thread_local! {
-    /// Whether this thread is inside the drop of an owner that was queued.
-    pub(super) static RELEASING: Cell<bool> = const { Cell::new(false) };
-}
 
 /// Work that may not be done yet.
 pub(super) enum Work {
@@ -38,7 +32,7 @@ impl Work {
             Capture::None => Event::after(stream).map(|event| Some(Arc::new(event))),
             _ => Ok(None),
         };
-        let Some(event) = stream.unasked(!RELEASING.get(), record) else {
+        let Some(event) = stream.unasked(record) else {
             *self = Self::Anywhere(stream.gpu());
             return Ok(None);
         };
