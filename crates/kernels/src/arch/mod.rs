@@ -103,6 +103,7 @@ pub(crate) fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
 
 /// `base + a * b`, in one instruction.
 #[inline(always)]
+#[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
 pub(crate) fn add_product(base: u64, a: i32, b: i32) -> u64 {
     target::add_product(base, a, b)
 }

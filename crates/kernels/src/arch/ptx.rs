@@ -254,6 +254,7 @@ pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
 }
 
 #[inline(always)]
+#[cfg(feature = "entries")]
 pub(super) fn add_product(base: u64, a: i32, b: i32) -> u64 {
     let product: i64;
     // `ptxas` fuses this with the addition, but makes three instructions of `mad.wide`.
