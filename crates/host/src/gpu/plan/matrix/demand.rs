@@ -175,6 +175,10 @@ impl Shape {
         if has_slack {
             (edges, dst_align) = (rows, dst_align.max(self.skew_mask + 1));
         }
+        // A row that starts aligned still ends word by word, unless it has whole cells.
+        if self.stores == Stores::Cells && !split.counts[0].is_multiple_of(packing) {
+            edges = rows;
+        }
         let sent = written.requests(dst_align).map(|each| each * stored);
         let partial = (sent[0] - bytes).max(0.0) / SECTOR as f32;
         let at_once = (gpu.threads * 32 / self.kernel.registers().unwrap_or(32)) as usize;
