@@ -44,7 +44,12 @@ class Kernel:
     def nanoseconds(self) -> torch.Tensor:
         memory, issue, latency = (self.counts[group] @ self.logs[group].exp() for group in GROUPS)
         waves = self.blocks / (132 * self.resident)
-        limits = [memory * (0.58 + 0.42 * self.uncached), issue, latency * waves, 0.56 * self.blocks]
+        limits = [
+            memory * (0.58 + 0.42 * self.uncached),
+            issue,
+            latency * waves,
+            0.56 * self.blocks,
+        ]
         slowest: torch.Tensor = torch.stack(limits).norm(p=4, dim=0)
         return 550 + 0.6 * latency + slowest
 
