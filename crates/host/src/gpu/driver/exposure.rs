@@ -1,8 +1,8 @@
 //! Which threads have been given a stream's handle, and so may be capturing on it.
 //!
-//! The driver crashes if an event or a release on a stream meets the end of another thread's capture, and has no way
-//! to hold that off. A call that names a stream is the program's to keep apart from captures. But a
-//! wait or a release on behalf of an array can come at any time, from any thread.
+//! The driver crashes if an event or a release on a stream meets the end of another thread's
+//! capture, and has no way to hold that off. A call that names a stream is the program's to keep apart
+//! from captures. But a wait or a release on behalf of an array can come at any time, from any thread.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
