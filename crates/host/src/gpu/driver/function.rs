@@ -71,7 +71,8 @@ impl Function {
         };
         let head = |name: &str| format!(".entry {name}(");
         let mut named = text.replacen(&head(entry), &head(&self.name()), 1);
-        if let Some(registers) = self.kernel.registers() {
+        // Older targets need more of them, and would spill.
+        if let Some(registers) = self.kernel.registers().filter(|_| sm >= 90) {
             let body = named.find(&head(&self.name()))?;
             named.insert_str(
                 body + named[body..].find('{')?,
