@@ -247,10 +247,11 @@ impl Kernel {
     /// a multiprocessor. Left alone, `ptxas` would keep to those by waiting for some loads before the others.
     pub fn registers(self) -> Option<u32> {
         let packing = self.word.count_in(self.store.bytes());
-        // A ragged cell is two loads, and a conversion holds both beside its words.
-        let has_both = self.features.has(Features::RAGGED) && self.features.has(Features::CONVERTS);
+        // A ragged cell is two loads. A conversion holds both beside its words, and a copy needs no help.
+        let is_ragged = self.features.has(Features::RAGGED);
         let loaded = match self.features.has(Features::LOADS_CELLS) {
-            true => self.load.times(packing) << u32::from(has_both),
+            true if is_ragged && !self.features.has(Features::CONVERTS) => return None,
+            true => self.load.times(packing) << u32::from(is_ragged),
             false => packing * self.load.bytes().max(4),
         };
         let conversion = self.features.conversion();
