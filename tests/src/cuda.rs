@@ -83,14 +83,14 @@ pub fn hold_raw(stream: usize, most: Duration) -> mpsc::Sender<()> {
 /// gets through after some seconds, and leaves it idle.
 pub fn hold(stream: &Stream) -> mpsc::Sender<()> {
     let _context = Context::primary(stream.device());
-    hold_raw(stream.as_raw() as usize, Duration::from_secs(5))
+    hold_raw(stream.peek(), Duration::from_secs(5))
 }
 
 /// Holds up `stream` for so long, so that what is queued next is still pending when later
 /// calls are made. On the model, the time starts only when something waits.
 pub fn stall_for(stream: &Stream, time: Duration) {
     let _context = Context::primary(stream.device());
-    std::mem::forget(hold_raw(stream.as_raw() as usize, time));
+    std::mem::forget(hold_raw(stream.peek(), time));
 }
 
 /// [`stall_for`] long enough for any test's next few calls.
@@ -101,7 +101,7 @@ pub fn stall(stream: &Stream) {
 /// Whether `stream` has work left that the host has not waited for.
 pub fn is_busy(stream: &Stream) -> bool {
     let _context = Context::primary(stream.device());
-    code!(cuStreamQuery(stream.as_raw())) == 600
+    code!(cuStreamQuery(stream.peek())) == 600
 }
 
 /// Panics unless `done` becomes true, as it should when a background thread has had its turn.

@@ -175,13 +175,12 @@ fn two_threads_capture_copies_of_one_array() {
 }
 
 #[test]
-fn work_before_a_capture_counts_once_its_stream_is_shared() {
+fn work_from_before_a_handle_was_given_out_counts() {
     let (_turn, stream) = turn();
     let (src, mut dst) = (square(1, &stream), square(0, &stream));
     let mut read = square(0, &Stream::new(0).unwrap());
     stall(&stream);
     dst.copy_from(&src.view().transpose()).unwrap();
-    std::thread::scope(|scope| _ = scope.spawn(|| _ = stream.as_raw()));
     Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
     read.copy_from(&dst.view()).unwrap();
     assert_transposed(read.view(), 1);
@@ -206,9 +205,35 @@ fn work_before_a_scope_counts_if_a_capture_begins_inside() {
     assert_transposed(read.view(), 1);
 }
 
+/// The stream as another thread has it that was passed only its handle.
+fn by_handle(stream: &Stream) -> Stream {
+    // SAFETY: the tests keep `stream` for longer.
+    unsafe { Stream::from_raw(stream.as_raw(), 0) }.unwrap()
+}
+
+#[test]
+fn an_array_is_read_while_a_thread_that_was_passed_the_handle_captures() {
+    let (_turn, stream) = turn();
+    let (lent, other) = (by_handle(&stream), Stream::new(0).unwrap());
+    let (src, mut dst, mut read) = (square(1, &stream), square(0, &stream), square(0, &other));
+    stall(&stream);
+    dst.copy_from(&src.view().transpose()).unwrap();
+    let meeting = std::sync::Barrier::new(2);
+    let copied = std::thread::scope(|scope| {
+        scope.spawn(|| Graph::capture(&lent, || _ = [meeting.wait(), meeting.wait()]));
+        meeting.wait();
+        let copied = read.copy_from(&dst.view());
+        drop((src, dst));
+        meeting.wait();
+        copied
+    });
+    copied.unwrap();
+    assert_transposed(read.view(), 1);
+}
+
 /// A real driver crashes if another thread's call on a stream meets the end of its capture.
 #[test]
-fn another_thread_may_read_and_drop_arrays_while_captures_begin_and_end() {
+fn arrays_are_read_and_dropped_while_another_threads_captures_begin_and_end() {
     let (_turn, stream) = turn();
     let (own, count) = (
         Stream::new(0).unwrap(),
@@ -224,22 +249,22 @@ fn another_thread_may_read_and_drop_arrays_while_captures_begin_and_end() {
     let (src, mut dst) = (new(0), new(0));
     let mut read = Array::<u64>::zeros(&[4], &own).unwrap();
     let arrays = Vec::from_iter((0..count).map(new));
-    let is_over = AtomicBool::new(false);
+    let (lent, is_over) = (by_handle(&stream), AtomicBool::new(false));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_over.load(Ordering::Relaxed) {
-                let graph = Graph::capture(&stream, || dst.copy_from(&src.view()).unwrap());
+                let graph = Graph::capture(&lent, || dst.copy_with(&src.view(), &lent).unwrap());
                 assert_eq!(graph.nodes, 1);
             }
         });
-        let reader = scope.spawn(|| {
+        let reader = std::panic::AssertUnwindSafe(|| {
             // Every other array is dropped unread.
             for (value, array) in (0..).zip(arrays).step_by(2) {
                 read.copy_from(&array.view()).unwrap();
                 assert_eq!(read.view().to_vec().unwrap(), [value; 4]);
             }
         });
-        let read = reader.join();
+        let read = std::panic::catch_unwind(reader);
         is_over.store(true, Ordering::Relaxed);
         read.unwrap();
     });

@@ -165,7 +165,14 @@ fn freed_memory_goes_back_to_other_allocators() {
     let (_turn, stream) = turn();
     let (_context, other) = (Context::primary(0), Stream::new(0).unwrap());
     let size = free_bytes() / 5 * 3;
-    for way in ["idle", "busy", "elsewhere", "exported"] {
+    for way in [
+        "idle",
+        "busy",
+        "elsewhere",
+        "exported",
+        "exposed",
+        "addressed",
+    ] {
         let mut array = bytes(size, &stream).into_typed::<u8>().unwrap();
         let mut head = array.view_mut().slice(restride::s![..64]).unwrap();
         let src = Array::<u8>::zeros(&[64], &stream).unwrap();
@@ -174,11 +181,16 @@ fn freed_memory_goes_back_to_other_allocators() {
         match way {
             "idle" => stream.synchronize().unwrap(),
             "busy" => stall(&stream),
+            "exposed" => _ = (stream.as_raw(), stall(&stream)),
+            "addressed" => _ = array.as_ptr(),
             _ => {}
         }
         if way == "exported" {
             let _: Dlpack = array.into_dlpack(Ready::On(&other)).unwrap();
             // A busy machine may keep the background thread from it for longer than a drop waits.
+            eventually(|| free_bytes() > size);
+        } else if way == "addressed" {
+            drop(array);
             eventually(|| free_bytes() > size);
         } else {
             drop(array);
@@ -249,14 +261,53 @@ fn drops_on_the_legacy_stream_spoil_no_capture_that_another_thread_begins() {
     }
 }
 
+/// The legacy stream, two of the library's with the handle in and out, and one that another crate owns.
+fn kept_streams() -> [Stream; 4] {
+    let (legacy, foreign) = (Stream::legacy(0).unwrap(), ForeignStream::new(0, false));
+    // SAFETY: the owner destroys the stream.
+    let owned = unsafe { Stream::from_owner(foreign.as_raw(), 0, Arc::new(foreign)) };
+    let [private, exposed] = [0; 2].map(|_| Stream::new(0).unwrap());
+    exposed.as_raw();
+    [legacy, private, exposed, owned.unwrap()]
+}
+
 #[test]
-fn a_loop_on_a_busy_legacy_stream_reuses_its_temporaries() {
+fn a_loop_on_a_busy_stream_reuses_its_temporaries() {
     let _turn = turn();
-    let (legacy, before) = (Stream::legacy(0).unwrap(), free_bytes());
-    let held = hold(&legacy);
-    (0..20).for_each(|_| drop(bytes(40 << 20, &legacy)));
-    assert!(free_bytes() + (200 << 20) > before);
-    drop(held);
+    for stream in kept_streams() {
+        let (before, held) = (free_bytes(), hold(&stream));
+        (0..20).for_each(|_| drop(bytes(40 << 20, &stream)));
+        assert!(free_bytes() + (200 << 20) > before, "{stream:?}");
+        drop(held);
+        stream.synchronize().unwrap();
+        restride::tuning::reclaim();
+    }
+}
+
+#[test]
+fn an_array_outlives_work_that_uses_its_address_on_its_stream() {
+    let (_turn, other) = turn();
+    let _context = Context::primary(0);
+    for stream in kept_streams() {
+        for (size, is_reused) in [(1 << 20, true), (1 << 20, false), (80 << 20, false)] {
+            let array = bytes(size, &stream);
+            stream.synchronize().unwrap();
+            stall(&stream);
+            call!(cuMemsetD8Async(
+                array.as_ptr(),
+                9u8,
+                64usize,
+                stream.as_raw()
+            ));
+            drop(array);
+            let next = bytes(size, if is_reused { &stream } else { &other });
+            let mut next = next.into_typed::<u8>().unwrap();
+            let mut head = next.view_mut().slice(restride::s![..64]).unwrap();
+            head.fill(1).unwrap();
+            stream.synchronize().unwrap();
+            assert_eq!(head.view().to_vec().unwrap(), [1; 64]);
+        }
+    }
 }
 
 #[test]

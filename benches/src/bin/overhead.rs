@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use restride::cuda::Stream;
 use restride::{Array, Layout, Plan, View};
 use restride_bench::bare::Bare;
 use restride_bench::gpu::Gpu;
@@ -39,15 +40,24 @@ fn main() -> Result<()> {
         );
     }
 
-    let buffer = Array::<f32>::zeros(&[16 * (96 + 4 * CALLS * (ROUNDS + 1))], &gpu.stream)?;
-    let mut dst = Array::<f32>::zeros(&SHAPE, &gpu.stream)?;
+    // A bare launch takes its stream's handle, after which each copy there records an event.
+    let private = Stream::new(0)?;
+    let buffer = Array::<f32>::zeros(&[16 * (96 + 4 * CALLS * (ROUNDS + 1))], &private)?;
+    let mut dst = Array::<f32>::zeros(&SHAPE, &private)?;
     let src = permuted(&buffer, 0)?;
+    let exposed_buffer = Array::<f32>::zeros(&[16 * 96], &gpu.stream)?;
+    let mut exposed_dst = Array::<f32>::zeros(&SHAPE, &gpu.stream)?;
+    let exposed_src = permuted(&exposed_buffer, 0)?;
     let plan = Plan::new(&dst, &src)?;
 
-    let bare = Bare::new(&dst.view_mut().into_dyn(), &src.clone().into_dyn(), None)?;
+    let bare = Bare::new(
+        &exposed_dst.view_mut().into_dyn(),
+        &exposed_src.clone().into_dyn(),
+        None,
+    )?;
 
     let time = |call: &mut dyn FnMut(usize) -> Result<()>| -> Result<f64> {
-        gpu.stream.synchronize()?;
+        gpu.stream.synchronize().and(private.synchronize())?;
         let start = Instant::now();
         (0..CALLS).try_for_each(call)?;
         Ok(start.elapsed().as_secs_f64() * 1e6 / CALLS as f64)
@@ -63,6 +73,7 @@ fn main() -> Result<()> {
         rounds.push([
             bare,
             time(&mut |_| Ok(plan.run(&mut dst, &src)?))?,
+            time(&mut |_| Ok(plan.run(&mut exposed_dst, &exposed_src)?))?,
             time(&mut |_| Ok(dst.copy_from(&src)?))?,
             time(&mut |at| Ok(dst.copy_from(&fresh[at])?))?,
         ]);
@@ -75,6 +86,7 @@ fn main() -> Result<()> {
     let names = [
         "bare launch",
         "reused plan",
+        "reused plan, after as_raw",
         "copy_from, layout seen before",
         "copy_from, new layout",
     ];

@@ -128,7 +128,7 @@ impl<T: Element> Array<T> {
         }
     }
 
-    accessors!();
+    accessors!(storage.guard());
     transforms!(Refused<Self>);
     casts!(Array, Refused<Self>);
 

@@ -58,7 +58,7 @@ impl<T: Element> SharedArray<T> {
         }
     }
 
-    accessors!();
+    accessors!(storage.guard());
     transforms!(Error, &);
     casts!(SharedArray, Refused<Self>);
 

@@ -72,7 +72,7 @@ impl<T: Element> SharedArray<T> {
             .map_err(|error| refused(&error))?;
         // Some consumers ignore `byte_offset`, so it stays zero.
         if !self.is_empty() {
-            tensor.set_data(self.as_ptr().cast_mut().cast());
+            tensor.set_data(self.raw.first().cast());
         }
         tensor.set_device(device(self.memory()));
         tensor.set_dtype(DLDataType {

@@ -53,8 +53,8 @@ fn plan(
     fill: Option<(&[u8], usize)>,
 ) -> Option<(JoinLaunch, usize)> {
     let kept = srcs.iter().filter(|src| !src.is_empty());
-    let srcs = &Vec::from_iter(kept.map(|src| (src.layout(), src.as_ptr().addr())));
-    let dst = (dst.layout(), dst.as_ptr().addr());
+    let srcs = &Vec::from_iter(kept.map(|src| (src.layout(), src.raw.first().addr())));
+    let dst = (dst.layout(), dst.raw.first().addr());
     let launch = Strips {
         dst,
         axis,

@@ -1,8 +1,8 @@
 //! The methods that views and arrays have in common.
 
-/// Accessors, for a type with a `raw` field.
+/// Accessors, for a type with a `raw` field, and its guard at this path.
 macro_rules! accessors {
-    () => {
+    ($($guard:tt)+) => {
         /// Where the elements lie. Its offset counts from the base address.
         pub fn layout(&self) -> &$crate::Layout {
             &self.raw.layout
@@ -49,7 +49,11 @@ macro_rules! accessors {
         }
 
         /// The address of the element at index zero. GPU work may still be using it.
+        ///
+        /// An array's memory is then released after all work on the array's own stream. Copies on other
+        /// streams, and the host, wait only for work that was queued in a `Stream::scope`.
         pub fn as_ptr(&self) -> *const u8 {
+            self.$($guard)+.give_address();
             self.raw.first()
         }
 

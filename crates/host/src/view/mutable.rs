@@ -120,12 +120,16 @@ impl<'a, T: Element> ViewMut<'a, T> {
         }
     }
 
-    accessors!();
+    accessors!(guard);
     transforms!(Error);
     casts!(ViewMut 'a, Error);
 
     /// The address of the element at index zero. GPU work may still be using it.
+    ///
+    /// An array's memory is then released after all work on the array's own stream. Copies on other
+    /// streams, and the host, wait only for work that was queued in a `Stream::scope`.
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.guard.give_address();
         self.raw.first()
     }
 

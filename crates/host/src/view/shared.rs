@@ -115,7 +115,7 @@ impl<'a, T: Element> View<'a, T> {
         }
     }
 
-    accessors!();
+    accessors!(guard);
     transforms!(Error, &);
     casts!(View 'a, Error);
 

@@ -3,8 +3,13 @@
 use super::api::{self, CUevent};
 use super::call::{ask, call, check, code};
 use super::gpu::{Gpu, Relaxed};
-use super::stream::Stream;
+use super::handle::{Capture, Handle};
+use super::load;
 use crate::Result;
+use crate::threads::lock;
+
+/// The most events that a GPU keeps for reuse.
+const MOST_SPARE: usize = 64;
 
 /// The event by which `cudarc`'s other streams wait for a slice, with no claim on it.
 #[cfg(feature = "cudarc")]
@@ -40,12 +45,12 @@ impl SliceEvent {
     ///
     /// # Safety
     /// It must be alive, and of the stream's GPU.
-    pub(crate) unsafe fn extend(self, stream: &Stream) -> Result<()> {
+    pub(crate) unsafe fn extend(self, stream: Handle) -> Result<()> {
         let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
         unsafe {
-            call!(cuStreamWaitEvent(stream.handle.raw, self.raw, 0))?;
-            call!(cuEventRecord(self.raw, stream.handle.raw))
+            call!(cuStreamWaitEvent(stream.raw, self.raw, 0))?;
+            call!(cuEventRecord(self.raw, stream.raw))
         }
     }
 }
@@ -54,36 +59,60 @@ impl SliceEvent {
 pub(crate) struct Event {
     raw: CUevent,
     pub(crate) gpu: &'static Gpu,
+    /// Whether it is known to lie in no capture, which would refer to it until its end.
+    is_queued: bool,
 }
 
 impl Event {
     /// The point after all that is now queued on `stream`.
-    pub(crate) fn after(stream: &Stream) -> Result<Self> {
-        Self::reuse(None, stream)
+    pub(crate) fn after(stream: Handle) -> Result<Self> {
+        let (gpu, spare) = (stream.gpu, &stream.gpu.spare_events);
+        let _entered = stream.enter()?;
+        let create = || {
+            let _entered = gpu.enter()?;
+            // SAFETY: takes only a flag.
+            unsafe { ask!(cuEventCreate(api::CU_EVENT_DISABLE_TIMING)) }
+        };
+        let raw = lock(spare).pop();
+        let event = Self {
+            raw: raw.map_or_else(create, Ok)?,
+            gpu,
+            is_queued: false,
+        };
+        // SAFETY: both handles are valid.
+        unsafe { call!(cuEventRecord(event.raw, stream.raw)) }.map(|()| event)
     }
 
-    /// [`Event::after`], moving an old event if that is of the same GPU.
-    pub(crate) fn reuse(old: Option<Self>, stream: &Stream) -> Result<Self> {
-        let gpu = stream.gpu();
-        let _entered = gpu.enter()?;
-        let event = match old.filter(|old| old.gpu == gpu) {
-            Some(old) => old,
-            None => Self {
-                // SAFETY: takes only a flag.
-                raw: unsafe { ask!(cuEventCreate(api::CU_EVENT_DISABLE_TIMING)) }?,
-                gpu,
-            },
-        };
-        let _entered = stream.enter()?;
-        // SAFETY: both handles are valid.
-        unsafe { call!(cuEventRecord(event.raw, stream.handle.raw)) }.map(|()| event)
+    /// [`Event::after`], unless a capture hides that work.
+    pub(crate) fn queued(stream: Handle) -> Result<Option<Self>> {
+        if stream.capture()? != Capture::None {
+            return Ok(None);
+        }
+        let mut event = Self::after(stream)?;
+        // A capture may have begun meanwhile, and to use the event would spoil it.
+        event.is_queued = stream.capture()? != Capture::Active;
+        Ok(event.is_queued.then_some(event))
+    }
+
+    /// Destroys the events that are kept for reuse.
+    pub(crate) fn free_spares() {
+        for gpu in Gpu::all() {
+            let spare = std::mem::take(&mut *lock(&gpu.spare_events));
+            spare.into_iter().for_each(|raw| {
+                drop(Self {
+                    raw,
+                    gpu,
+                    is_queued: false,
+                })
+            });
+        }
     }
 
     /// Makes later work on `stream`, which may be of another GPU, wait for this point.
-    pub(crate) fn precede(&self, stream: &Stream) -> Result<()> {
+    pub(crate) fn precede(&self, stream: Handle) -> Result<()> {
         let _entered = stream.enter()?;
         // SAFETY: both handles are valid.
-        unsafe { call!(cuStreamWaitEvent(stream.handle.raw, self.raw, 0)) }
+        unsafe { call!(cuStreamWaitEvent(stream.raw, self.raw, 0)) }
     }
 
     /// Whether the point has been passed.
@@ -106,6 +135,13 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
+        if self.is_queued && !load::is_forked() {
+            let mut spare = lock(&self.gpu.spare_events);
+            if spare.len() < MOST_SPARE {
+                // Waits that were queued on it still hold when it is recorded again.
+                return spare.push(self.raw);
+            }
+        }
         let _entered = self.gpu.enter();
         // SAFETY: the handle is valid, and waits that were queued on it still hold.
         unsafe { code!(cuEventDestroy_v2(self.raw)) };

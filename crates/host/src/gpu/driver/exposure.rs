@@ -1,58 +1,54 @@
-//! Which threads have been given a stream's handle, and so may be capturing on it.
+//! Whether a stream's handle has been given out, so that any thread may be capturing on it.
 //!
 //! The driver crashes if an event or a release on a stream meets the end of another thread's
 //! capture, and has no way to hold that off. A call that names a stream is the program's to keep apart
 //! from captures. But a wait or a release on behalf of an array can come at any time, from any thread.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use super::event::Event;
+use super::handle::Handle;
+use super::load;
 use crate::threads::lock;
 
-const NOBODY: usize = 0;
-const SHARED: usize = 1;
-
 #[derive(Default)]
-pub(crate) struct Exposure {
-    /// [`NOBODY`], [`SHARED`] or one thread's number.
-    holder: AtomicUsize,
-    /// Keeps a new thread from getting the handle while the stream is being used.
+pub(super) struct Exposure {
+    is_exposed: AtomicBool,
+    /// The point after all work until then, unless the driver failed to record it.
+    point: OnceLock<Option<Arc<Event>>>,
+    /// Keeps the handle in while the stream is being used.
     using: Mutex<()>,
 }
 
-/// A number that no other thread has or had.
-fn this_thread() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(SHARED + 1);
-    thread_local!(static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed));
-    NUMBER.with(|number| *number)
-}
-
 impl Exposure {
-    /// Notes that this thread gets the handle.
+    /// Returns once `stream` may be given out.
     #[inline]
-    pub(super) fn expose(&self) {
-        let own = this_thread();
-        if ![own, SHARED].contains(&self.holder.load(Ordering::Acquire)) {
+    pub(super) fn expose(&self, stream: Handle) {
+        let record = || {
             let _using = lock(&self.using);
-            let next = |holder| if holder == NOBODY { own } else { SHARED };
-            (self.holder).update(Ordering::Release, Ordering::Relaxed, next);
+            // This comes first. So work that the event misses ends later, and gets its own.
+            self.is_exposed.store(true, Ordering::SeqCst);
+            Event::queued(stream).ok().flatten().map(Arc::new)
+        };
+        if !load::is_forked() {
+            self.point.get_or_init(record);
         }
     }
 
-    /// Whether several threads are involved, so that none may use the stream unasked.
     #[inline]
-    pub(super) fn is_shared(&self) -> bool {
-        self.holder.load(Ordering::Relaxed) == SHARED
+    pub(super) fn is_exposed(&self) -> bool {
+        self.is_exposed.load(Ordering::SeqCst)
     }
 
-    /// Lets this thread use the stream unasked while the result lives, unless another may be capturing.
-    /// A refusal makes the stream shared, so that its later work needs no such use.
+    /// The point after all work that was queued while the handle was in, once it is out.
+    #[inline]
+    pub(super) fn point(&self) -> Option<&Arc<Event>> {
+        self.is_exposed().then(|| self.point.wait().as_ref())?
+    }
+
+    /// Keeps the handle in while the result lives, unless it is out already.
     pub(super) fn hold(&self) -> Option<MutexGuard<'_, ()>> {
-        let using = lock(&self.using);
-        let is_free = [NOBODY, this_thread()].contains(&self.holder.load(Ordering::Relaxed));
-        if !is_free {
-            self.holder.store(SHARED, Ordering::Release);
-        }
-        is_free.then_some(using)
+        Some(lock(&self.using)).filter(|_| !self.is_exposed())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, Once, OnceLock, RwLock};
 use hashbrown::HashMap;
 use restride_kernels::copy::Kernel;
 
-use super::api::{self, CUcontext, CUfunction, CUmemoryPool};
+use super::api::{self, CUcontext, CUevent, CUfunction, CUmemoryPool};
 use super::call::{ask, call, code};
 use super::load;
 use crate::gpu::plan::GpuSize;
@@ -29,6 +29,8 @@ pub(crate) struct Gpu {
     /// Users' kernels, by the address and the length of their PTX and their names.
     pub(super) named: Mutex<HashMap<(usize, usize, &'static str), CUfunction>>,
     pub(super) pool: Mutex<Option<CUmemoryPool>>,
+    /// Events that are free to be recorded again, which takes a fifth of the time of a new one.
+    pub(super) spare_events: Mutex<Vec<CUevent>>,
     /// About how many freed bytes the pool has not given back to the system.
     pub(crate) idle_bytes: AtomicUsize,
 }
@@ -90,6 +92,7 @@ impl Gpu {
                 functions: RwLock::default(),
                 named: Mutex::default(),
                 pool: Mutex::new(None),
+                spare_events: Mutex::default(),
                 idle_bytes: AtomicUsize::new(0),
             })
         }

@@ -2,7 +2,7 @@
 //!
 //! It decides nothing: when work runs and when memory goes is up to [`crate::gpu::order`].
 //! Each file imports only from those before it in this list: `api`, `load`, `call`, `gpu`,
-//! `stream`, then the rest.
+//! `handle`, `event`, `exposure`, `stream`, then the rest.
 
 mod allocation;
 mod api;
@@ -14,7 +14,9 @@ pub(crate) mod faults;
 mod function;
 mod gpu;
 pub(crate) mod graph;
+mod handle;
 pub(crate) mod load;
+mod memcpy;
 #[cfg_attr(not(feature = "bindings"), allow(dead_code, unreachable_pub))]
 pub(crate) mod pointer;
 mod stream;
@@ -28,5 +30,5 @@ pub use function::Function;
 pub(crate) use function::launch_named;
 pub use gpu::device_count;
 pub(crate) use gpu::{Entered, Gpu, Relaxed, managed_is_shared};
+pub(crate) use handle::{Capture, Handle};
 pub use stream::Stream;
-pub(crate) use stream::{Capture, Handle};

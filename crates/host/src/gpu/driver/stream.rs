@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use super::api::{self, CUcontext, CUgraph, CUgreenCtx, CUstream};
 use super::call::{ask, call, check, code};
+use super::event::Event;
 use super::exposure::Exposure;
 use super::gpu::{Entered, Gpu, Relaxed};
+use super::handle::{Capture, Handle};
 use crate::threads::lock;
 use crate::{Error, Result};
 
@@ -41,15 +43,6 @@ enum Owner {
     Other(#[expect(dead_code, reason = "it is only kept")] Arc<dyn Any + Send + Sync>),
 }
 
-/// A stream's name, with no claim on it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Handle {
-    pub(super) raw: CUstream,
-    /// The primary context, unless `raw` names a default stream of a green one.
-    context: CUcontext,
-    gpu: &'static Gpu,
-}
-
 impl Handle {
     /// The stream, for as long as something else keeps it alive.
     #[inline]
@@ -59,17 +52,6 @@ impl Handle {
             owner: Owner::Unknown,
         }
     }
-}
-
-/// How a stream stands to graph captures.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Capture {
-    /// Work on it is queued.
-    None,
-    /// Work on it goes into a capture.
-    Active,
-    /// It is the legacy stream, and any use would spoil a blocking stream's capture.
-    Blocked,
 }
 
 struct Created(Handle, Exposure);
@@ -155,7 +137,7 @@ impl Stream {
                 if ![context, CUcontext(0)].contains(&current) {
                     let (raw, context) = (LEGACY, current);
                     // To ask a legacy stream for its context would spoil a blocking capture.
-                    if (Handle { raw, context, gpu }).lend().capture()? == Capture::Blocked {
+                    if (Handle { raw, context, gpu }).capture()? == Capture::Blocked {
                         return Err(Error::Capturing("cannot use the legacy stream"));
                     }
                     in_green = is_green(raw, context, gpu)?.then_some(current);
@@ -188,13 +170,22 @@ impl Stream {
         Ok(Self { handle, owner })
     }
 
-    /// The `CUstream`. Each thread that captures on it must get it from here, which tells the crate
-    /// that other threads have to keep clear of it.
+    /// The `CUstream`.
+    ///
+    /// Any thread may then capture on it. So from the first call on, each copy that involves an
+    /// [`Array`](crate::Array) also records an event on it.
     pub fn as_raw(&self) -> *mut c_void {
         if let Owner::Own(created) = &self.owner {
-            created.1.expose();
+            created.1.expose(self.handle);
         }
         std::ptr::with_exposed_provenance_mut(self.handle.raw.0)
+    }
+
+    /// The `CUstream`, for a test that never captures on it and must not change how it is treated.
+    #[cfg(feature = "tuning")]
+    #[doc(hidden)]
+    pub fn peek(&self) -> usize {
+        self.handle.raw.0
     }
 
     /// The ordinal of its GPU.
@@ -216,8 +207,7 @@ impl Stream {
     /// Makes the context current in which its handle means this stream.
     #[inline]
     pub(crate) fn enter(&self) -> Result<Entered> {
-        // SAFETY: a context outlives its streams.
-        unsafe { Entered::new(self.handle.context) }
+        self.handle.enter()
     }
 
     #[inline]
@@ -240,22 +230,26 @@ impl Stream {
     #[inline]
     pub(crate) fn can_be_asked_later(&self) -> bool {
         match &self.owner {
-            Owner::Own(_) => !self.is_shared(),
+            Owner::Own(created) => !created.1.is_exposed(),
             _ => self.is_legacy() && self.can_be_kept(),
         }
     }
 
-    /// Whether it is one of the crate's that can no longer be asked later.
+    /// If it is one of the crate's whose handle is out, the point after all its work until then.
     #[inline]
-    pub(crate) fn is_shared(&self) -> bool {
-        matches!(&self.owner, Owner::Own(created) if created.1.is_shared())
+    pub(crate) fn exposed_at(&self) -> Option<&Arc<Event>> {
+        match &self.owner {
+            Owner::Own(created) => created.1.point(),
+            _ => None,
+        }
     }
 
     /// Runs `calls`, which use it on behalf of earlier work, unless another thread may be capturing on it.
-    /// Then it cannot be asked later any more.
+    /// A stream that is only lent is the running call's to use.
     pub(crate) fn unasked<R>(&self, calls: impl FnOnce() -> R) -> Option<R> {
         let _held = match &self.owner {
             Owner::Own(created) => Some(created.1.hold()?),
+            Owner::Other(_) if !self.is_legacy() => return None,
             _ => None,
         };
         Some(calls())
@@ -284,17 +278,9 @@ impl Stream {
         }
     }
 
+    #[inline]
     pub(crate) fn capture(&self) -> Result<Capture> {
-        let (_entered, mut status) = (self.enter()?, 0);
-        // SAFETY: the handle is valid.
-        match unsafe { code!(cuStreamIsCapturing(self.handle.raw, &raw mut status)) } {
-            api::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => return Ok(Capture::Blocked),
-            code => check("cuStreamIsCapturing", code)?,
-        }
-        Ok(match status {
-            api::CU_STREAM_CAPTURE_STATUS_NONE => Capture::None,
-            _ => Capture::Active,
-        })
+        self.handle.capture()
     }
 
     /// The graph that it is capturing, and into any `number` that capture's own.
@@ -336,49 +322,6 @@ impl Stream {
         let _state = (self.enter()?, Relaxed::new());
         // SAFETY: the handle is valid.
         unsafe { call!(cuStreamSynchronize(self.handle.raw)) }
-    }
-
-    /// Queues the driver's own copy of `bytes`, within this GPU or between it and pinned memory.
-    ///
-    /// # Safety
-    /// Both stretches must be valid, apart and free of races until it is done.
-    pub(crate) unsafe fn memcpy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
-        let _entered = self.enter()?;
-        // SAFETY: the caller vouches for the memory.
-        unsafe {
-            call!(cuMemcpyAsync(
-                dst as u64,
-                src as u64,
-                bytes,
-                self.handle.raw
-            ))
-        }
-    }
-
-    /// The same from this GPU's memory to that of `peer`. It cannot be captured.
-    ///
-    /// # Safety
-    /// As for [`Stream::memcpy`].
-    pub(crate) unsafe fn memcpy_to_peer(
-        &self,
-        peer: &Gpu,
-        dst: *mut u8,
-        src: *const u8,
-        bytes: usize,
-    ) -> Result<()> {
-        let _state = (self.enter()?, Relaxed::new());
-        let (own, raw) = (self.gpu().context, self.handle.raw);
-        // SAFETY: the caller vouches for the memory.
-        unsafe {
-            call!(cuMemcpyPeerAsync(
-                dst as u64,
-                peer.context,
-                src as u64,
-                own,
-                bytes,
-                raw
-            ))
-        }
     }
 }
 

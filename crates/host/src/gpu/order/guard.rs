@@ -54,6 +54,15 @@ impl Guard<'_> {
         }
     }
 
+    /// Notes that the program gets the memory's address, and so may queue work that the crate does not see.
+    #[inline]
+    pub(crate) fn give_address(self) {
+        #[cfg(feature = "cuda")]
+        if let Self::Tracked(tracker) = self {
+            tracker.give_address();
+        }
+    }
+
     /// Waits for queued work that host access would race with.
     #[inline]
     pub(crate) fn wait_on_host(self, _access: Access) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Brackets a piece of work with what the guards of its memory need (rules 1 and 2).
 
 use super::guard::{Guard, Then};
+use super::uses::Mark;
 use crate::Result;
 use crate::error::make_room;
 use crate::gpu::driver::Stream;
@@ -20,12 +21,12 @@ impl Guard<'_> {
 
     /// Puts the memory's later uses after what has been queued on `stream`.
     #[inline]
-    fn end(self, stream: &Stream, access: Access) -> Result<()> {
+    fn end(self, stream: &Stream, access: Access, mark: &mut Mark) -> Result<()> {
         match self {
             Self::Caller => Ok(()),
             Self::Borrowed(_) => stream.wait(),
             Self::Queued(handle, then) => then.end(stream, &handle.lend()),
-            Self::Tracked(tracker) => tracker.end(stream, access),
+            Self::Tracked(tracker) => tracker.end(stream, access, mark),
         }
     }
 }
@@ -43,7 +44,9 @@ impl Then {
                 // SAFETY: the event is the owner's, and lives as long as the guard's borrow.
                 let is_told = unsafe {
                     !event.is_heeded()
-                        || (is_queued(stream) && is_queued(owner) && event.extend(owner).is_ok())
+                        || (is_queued(stream)
+                            && is_queued(owner)
+                            && event.extend(owner.handle).is_ok())
                 };
                 if is_told { Ok(()) } else { stream.finish() }
             }
@@ -64,9 +67,10 @@ pub(crate) fn guarded(
     let queued = (src.begin(stream, Access::Read))
         .and_then(|()| dst.begin(stream, Access::Write))
         .and_then(|()| queue());
+    let mark = &mut None;
     queued
-        .and(dst.end(stream, Access::Write))
-        .and(src.end(stream, Access::Read))
+        .and(dst.end(stream, Access::Write, mark))
+        .and(src.end(stream, Access::Read, mark))
 }
 
 /// [`guarded`] for any number of views.
@@ -100,15 +104,15 @@ impl<'a> Loans<'a> {
         make_room(&mut self.lent, 1)?;
         guard
             .begin(self.stream, access)
-            .inspect_err(|_| _ = guard.end(self.stream, access))?;
+            .inspect_err(|_| _ = guard.end(self.stream, access, &mut None))?;
         self.lent.push((guard, access));
         Ok(())
     }
 
     pub(crate) fn end(&mut self) -> Result<()> {
-        let mut result = Ok(());
+        let (mut result, mut mark) = (Ok(()), None);
         for (guard, access) in self.lent.drain(..) {
-            result = result.and(guard.end(self.stream, access));
+            result = result.and(guard.end(self.stream, access, &mut mark));
         }
         result
     }

@@ -2,7 +2,7 @@
 //!
 //! `docs/order.md` states the rules, and comments here cite them by number. The rest of
 //! the crate says which memory a piece of work uses, under which [`Guard`], and decides
-//! nothing. Each file imports only from those before it in this list: `wait`, `queue`,
+//! nothing. Each file imports only from those before it in this list: `wait`, `uses`, `queue`,
 //! `release`, `tracker`, `guard`, `loans`, `foreign`.
 
 #[cfg(feature = "cuda")]
@@ -16,6 +16,8 @@ mod queue;
 mod release;
 #[cfg(feature = "cuda")]
 mod tracker;
+#[cfg(feature = "cuda")]
+mod uses;
 #[cfg(feature = "cuda")]
 mod wait;
 

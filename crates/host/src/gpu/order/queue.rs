@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::wait::Work;
-use crate::gpu::driver::{Event, Gpu, Relaxed, drain};
+use crate::gpu::driver::{Event, Gpu, Relaxed, Stream, drain};
 use crate::memory::Owner;
 use crate::threads::lock;
 
@@ -35,6 +35,10 @@ pub(super) struct Entry {
     events: Vec<Arc<Event>>,
     /// The GPUs with work on it that no event marks.
     unmarked: Vec<&'static Gpu>,
+    /// A stream that has all its work, and may take it back.
+    home: Option<Stream>,
+    /// Until when it waits for that, even if its events are done.
+    until: Option<Instant>,
     /// Hears when that work is done, and hangs up when the owner is gone.
     watcher: Option<mpsc::Sender<()>>,
 }
@@ -127,6 +131,8 @@ impl Entry {
             gpu,
             events: Vec::new(),
             unmarked: Vec::new(),
+            home: None,
+            until: None,
             watcher: None,
         }
     }
@@ -155,12 +161,18 @@ impl Entry {
         self
     }
 
+    /// Lets [`take_back`] have it for `home`, and keeps it for that at least this `long`.
+    pub(super) fn at(mut self, home: Stream, long: Option<Duration>) -> Self {
+        (self.home, self.until) = (Some(home), long.map(|long| Instant::now() + long));
+        self
+    }
+
     /// Whether a drain is all that it still waits for.
     fn is_due_to_drain(&self) -> bool {
         self.events.is_empty() && !self.unmarked.is_empty()
     }
 
-    /// Forgets the events that are done, which are all if it `blocks`. Returns whether none is left.
+    /// Forgets the events that are done, which are all if it `blocks`. Returns whether the wait is over.
     fn poll(&mut self, blocks: bool) -> bool {
         while let Some(event) = self.events.last() {
             match (!blocks).then(|| event.is_done()) {
@@ -173,7 +185,7 @@ impl Entry {
             }
             self.events.pop();
         }
-        true
+        blocks || self.until.is_none_or(|until| until <= Instant::now())
     }
 
     /// Waits for all its work, then drops the owner. The GPUs in `drained` have none left.
@@ -257,6 +269,18 @@ impl Entry {
             CHANGED.notify_all();
         }
     }
+}
+
+/// Removes the owners that wait only for work on `stream`, for a caller that can order their release there.
+pub(super) fn take_back(stream: &Stream) -> Vec<Owner> {
+    let mut queue = lock(&QUEUE);
+    let is_home = |(entry, _): &mut (Entry, bool)| entry.home.as_ref() == Some(stream);
+    let taken = Vec::from_iter(queue.entries.extract_if(.., is_home));
+    for (entry, drains) in &taken {
+        queue.tally(entry.bytes, &entry.shared, *drains, -1);
+    }
+    drop(queue);
+    Vec::from_iter(taken.into_iter().map(|(entry, _)| entry.owner))
 }
 
 /// Finishes the listed entries whose events are done, or all if it `blocks`.

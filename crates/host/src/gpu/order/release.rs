@@ -2,13 +2,17 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use super::queue::{self, Entry, MOST_BYTES, flush};
 use super::wait::Work;
 use crate::Result;
-use crate::gpu::driver::{Allocation, Capture, KEPT_BYTES, Stream, graph, load};
+use crate::gpu::driver::{Allocation, Event, KEPT_BYTES, Stream, graph, load};
 use crate::memory::Owner;
 use crate::threads::lock;
+
+/// How long memory that would need a drain waits for its stream's next allocation instead.
+const GRACE: Duration = Duration::from_millis(10);
 
 /// What frees a piece of memory.
 pub(super) enum Held {
@@ -47,9 +51,18 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
         let later = on_drop(|| release(held, work, home));
         return Entry::new(later, bytes, None).release_after_drain();
     }
+    let has_all = |home: &&Stream| {
+        let is_there = |work: &Work| work.is_on(home) || work.is_marked_on(home);
+        home.can_be_kept() && !home.can_be_asked_later() && work.iter().all(is_there)
+    };
+    let held = match (held, home.as_ref().filter(has_all)) {
+        (Held::Own(allocation), Some(home)) if allocation.is_pooled() => {
+            return park(allocation, work, home);
+        }
+        (held, _) => held,
+    };
     let gpu = home.as_ref().map(Stream::gpu);
-    work.iter_mut().for_each(Work::avoid_legacy);
-    let home = home.and_then(|home| home.stand_in().ok());
+    work.iter_mut().for_each(Work::keep_clear);
     let owner = match held {
         Held::Other(owner, _) => owner,
         Held::Own(allocation) if !allocation.is_pooled() || work.iter().any(Work::is_anywhere) => {
@@ -64,17 +77,15 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
                     && work.iter().all(|work| work.is_on(home))
                     && home.can_be_asked_later()
             };
+            let home = home.and_then(|home| home.stand_in().ok());
             if let Some(home) = &home.filter(in_order) {
                 let mut left = Some(allocation);
+                // SAFETY: all its work is on that stream.
                 home.unasked(|| {
-                    let is_queued = home.capture() == Ok(Capture::None);
-                    if let Some(allocation) = left.take_if(|_| is_queued) {
-                        // SAFETY: all its work is on that stream.
-                        left = unsafe { allocation.free_on(home) }.err();
-                    }
+                    left = left.take().and_then(|it| unsafe { it.free_on(home) }.err())
                 });
                 match left {
-                    None => return give_back(bytes, home),
+                    None => return give_back(bytes, Work::On(home.clone())),
                     Some(refused) => allocation = refused,
                 }
             }
@@ -85,10 +96,66 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
     work.into_iter().fold(entry, Entry::after).release();
 }
 
-/// Sees that the pool returns what has just been freed on `stream`, if it now has too much.
+/// Pooled memory in the queue, whose work is all on a stream that cannot be used unasked.
+struct Parked {
+    allocation: Option<Allocation>,
+    /// Whether some of that work has no event.
+    needs_drain: bool,
+}
+
+impl Drop for Parked {
+    fn drop(&mut self) {
+        self.allocation
+            .take_if(|_| self.needs_drain)
+            .into_iter()
+            .for_each(retire);
+    }
+}
+
+/// Frees `allocation` after its `work` on `home`: in that stream's order if [`offer_dropped`] comes in time.
+fn park(allocation: Allocation, mut work: Vec<Work>, home: &Stream) {
+    let needs_drain = work.extract_if(.., |work| work.is_on(home)).count() > 0;
+    let (bytes, allocation) = (allocation.bytes, Some(allocation));
+    let entry = Entry::new(
+        Box::new(Parked {
+            allocation,
+            needs_drain,
+        }),
+        bytes,
+        Some(home.gpu()),
+    );
+    let entry = entry.at(home.clone(), needs_drain.then_some(GRACE));
+    work.into_iter().fold(entry, Entry::after).release();
+}
+
+/// Lets an allocation on `stream`, which is not capturing, reuse dropped memory that still has work there.
+pub(super) fn offer_dropped(stream: &Stream) -> Result<()> {
+    if !stream.can_be_asked_later() {
+        for owner in queue::take_back(stream) {
+            let Ok(mut parked) = owner.downcast::<Parked>() else {
+                unreachable!("nothing else has a home in the queue");
+            };
+            if let Some(allocation) = parked.allocation.take() {
+                let bytes = allocation.bytes;
+                // SAFETY: all its work is on that stream.
+                match unsafe { allocation.free_on(stream) } {
+                    Ok(()) => give_back(bytes, Work::named(stream)),
+                    Err(refused) => retire(refused),
+                }
+            }
+        }
+    }
+    match stream.gpu().idle_bytes.load(Ordering::Relaxed) {
+        0 => Ok(()),
+        // A pool reuses memory with pending work only on a stream that has waited for its release.
+        _ => stream.wait_for(&stream.stand_in()?),
+    }
+}
+
+/// Sees that the pool returns what has just been freed after this `work`, if it now has too much.
 /// It does so only when the host waits for an event, and until then no other allocator can.
-fn give_back(bytes: usize, stream: &Stream) {
-    let gpu = stream.gpu();
+fn give_back(bytes: usize, work: Work) {
+    let gpu = work.gpu();
     let idle = gpu.idle_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
     if idle > KEPT_BYTES {
         // Below the bound it does not count, since a loop's next allocation reuses it.
@@ -98,7 +165,7 @@ fn give_back(bytes: usize, stream: &Stream) {
             counted,
             Some(gpu),
         );
-        entry.after(Work::On(stream.clone())).release();
+        entry.after(work).release();
     }
 }
 
@@ -125,11 +192,12 @@ fn sweep() {
     work.into_iter().fold(entry, Entry::after).release();
 }
 
-/// Blocks until all memory that has been dropped is free.
+/// Blocks until all memory that has been dropped is free, and all events.
 pub(crate) fn reclaim() {
     flush();
     sweep();
     flush();
+    Event::free_spares();
 }
 
 /// Waits for every dropped array's release, and makes later drops wait for their own.

@@ -3,25 +3,16 @@
 //! Rust's borrows order the calls, and this orders the work that the calls
 //! leave queued. An array that stays on one stream costs no driver call, if that can be asked later.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::release::{Held, reclaim, release};
+use super::release::{Held, offer_dropped, reclaim, release};
+use super::uses::{Mark, Use, follow, note, record};
 use super::wait::Work;
-use crate::gpu::driver::{Allocation, Capture, Event, Gpu, Stream, load};
+use crate::gpu::driver::{Allocation, Gpu, Stream, load};
 use crate::memory::{Access, Owner};
 use crate::threads::lock;
 use crate::{Error, Memory, Result};
-
-/// Past this many readers, a new one waits for the others, so the list stays short.
-const MOST_USES: usize = 16;
-
-struct Use {
-    work: Work,
-    wrote: bool,
-    /// Whether it stands for work that was queued for certain, and so outlasts a capture on its stream.
-    is_queued: bool,
-}
 
 /// [`Tracker::summary`]: no work is pending.
 const IDLE: usize = 0;
@@ -36,6 +27,8 @@ pub(crate) struct Tracker {
     summary: AtomicUsize,
     /// What the frameworks that it was exported to may queue up to its release.
     lent: Mutex<Vec<Work>>,
+    /// Whether its address was taken, so that the program may have work of its own at its home.
+    is_addressed: AtomicBool,
     /// Where copies go that name no stream.
     pub(crate) home: Option<Stream>,
     held: Option<Held>,
@@ -47,6 +40,7 @@ impl Tracker {
             uses: Mutex::new(Vec::new()),
             summary: AtomicUsize::new(IDLE),
             lent: Mutex::new(Vec::new()),
+            is_addressed: AtomicBool::new(false),
             home,
             held: Some(held),
         }
@@ -76,7 +70,7 @@ impl Tracker {
         self.with_uses(|uses| {
             let at = note(uses, stream, Access::Write);
             uses[at].is_queued = true;
-            record(uses, stream, Access::Write)
+            record(uses, stream, Access::Write, &mut None)
         })
     }
 
@@ -88,9 +82,8 @@ impl Tracker {
         zeroed: bool,
     ) -> Result<(Self, *mut u8)> {
         stream.check_not_capturing("cannot allocate")?;
-        if memory.device().is_some() && stream.gpu().idle_bytes.load(Ordering::Relaxed) > 0 {
-            // A pool reuses memory with pending work only on a stream that has waited for its release.
-            stream.wait_for(&stream.stand_in()?)?;
+        if memory.device().is_some() {
+            offer_dropped(stream)?;
         }
         let allocation = match Allocation::new(bytes, memory, stream) {
             Err(Error::OutOfMemory { .. }) => {
@@ -108,7 +101,7 @@ impl Tracker {
         let address = allocation.address();
         let tracker = Self::holding(Held::Own(allocation), Some(stream.lasting()));
         if memory != Memory::Pinned {
-            tracker.end(stream, Access::Write)?;
+            tracker.end(stream, Access::Write, &mut None)?;
         }
         cleared.transpose().map(|_| (tracker, address))
     }
@@ -122,6 +115,7 @@ impl Tracker {
         // This comes before any event is recorded. So work that such an event
         // misses was queued later, and its `end` does not skip the list.
         self.summary.store(MIXED, Ordering::SeqCst);
+        uses.iter_mut().for_each(|it| it.work.settle());
         let result = change(&mut uses);
         let summary = match &uses[..] {
             [] => IDLE,
@@ -143,7 +137,7 @@ impl Tracker {
     fn covers(&self, stream: &Stream, access: Access) -> bool {
         let summary = self.summary.load(Ordering::SeqCst);
         (summary == stream.key() + 1 || (summary == stream.key() && access == Access::Read))
-            && !stream.is_shared()
+            && stream.can_be_asked_later()
     }
 
     /// Makes `stream` wait for conflicting work. [`Tracker::end`] must follow, even after a failure.
@@ -157,11 +151,17 @@ impl Tracker {
 
     /// Records that work has been queued on `stream`.
     #[inline]
-    pub(super) fn end(&self, stream: &Stream, access: Access) -> Result<()> {
+    pub(super) fn end(&self, stream: &Stream, access: Access, mark: &mut Mark) -> Result<()> {
         if self.covers(stream, access) {
             return Ok(());
         }
-        self.with_uses(|uses| record(uses, stream, access))
+        self.with_uses(|uses| record(uses, stream, access, mark))
+    }
+
+    /// Has its release come after all work at its home, since the program gets its address.
+    #[inline]
+    pub(super) fn give_address(&self) {
+        self.is_addressed.store(true, Ordering::Relaxed);
     }
 
     /// Readies this `memory` for another framework's work on `stream`, if that is known,
@@ -174,9 +174,10 @@ impl Tracker {
         access: Access,
     ) -> Result<()> {
         if let Some(stream) = stream {
-            self.begin(stream, access).and(self.end(stream, access))?;
+            self.begin(stream, access)
+                .and(self.end(stream, access, &mut None))?;
         }
-        let home = self.home.as_ref().filter(|home| home.can_be_asked_later());
+        let home = self.home.as_ref().filter(|home| home.can_be_kept());
         let work = match (stream, memory) {
             (Some(stream), _) if stays && Some(stream) == home => {
                 Vec::from_iter(home.cloned().map(Work::On))
@@ -206,93 +207,13 @@ impl Tracker {
         self.with_uses(|uses| {
             let conflicts = |other: &Use| other.wrote || access == Access::Write;
             while let Some(at) = uses.iter().position(conflicts) {
-                uses[at].work.avoid_legacy();
+                uses[at].work.keep_clear();
                 uses[at].work.wait()?;
                 uses.remove(at);
             }
             Ok(())
         })
     }
-}
-
-/// Puts `stream` after the uses that conflict with its own, and drops those that it then stands for.
-fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
-    let crowded = uses.len() > MOST_USES;
-    let mut at = 0;
-    while let Some(other) = uses.get_mut(at) {
-        let again = matches!(other.work, Work::Before(_, key) | Work::Captured(_, key, _) if key == stream.key());
-        let replaced = access == Access::Write || (!other.wrote && (again || crowded));
-        if other.work.is_on(stream) || !(replaced || other.wrote) {
-            at += 1;
-            continue;
-        }
-        let state = stream.capture()?;
-        // A captured wait does not stand for work that was queued before the capture.
-        let stands_for = state == Capture::None || matches!(other.work, Work::Captured(..));
-        other.work.avoid_legacy();
-        if other.work.precede(stream, state)? || (replaced && stands_for) {
-            uses.remove(at);
-            let own = note(uses, stream, access);
-            uses[own].is_queued |= state == Capture::None;
-        } else {
-            at += 1;
-        }
-    }
-    Ok(())
-}
-
-/// Lists the work on `stream`, by an event unless the stream can be asked when that is needed.
-fn record(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Result<()> {
-    let at = note(uses, stream, access);
-    let Use {
-        work,
-        wrote,
-        is_queued,
-    } = &mut uses[at];
-    match work {
-        Work::On(listed) if listed.can_be_asked_later() => return Ok(()),
-        // It was listed before the stream was shared.
-        Work::On(listed) => *is_queued |= listed.is_shared(),
-        _ => {}
-    }
-    *work = Work::named(stream);
-    if let Ok(Some(_)) = work.mark() {
-        return Ok(());
-    }
-    // If this fails, so that the work is unknown, a drain is left (rule 7).
-    *work = Work::Anywhere(stream.gpu());
-    if stream.is_capturing()? {
-        let id = stream.capture_number()?;
-        let captured = Use {
-            work: Work::Captured(Event::after(stream)?, stream.key(), id),
-            wrote: *wrote,
-            is_queued: false,
-        };
-        match is_queued {
-            true => uses.push(captured),
-            false => uses[at] = captured,
-        }
-    }
-    Ok(())
-}
-
-/// Lists `stream` as a user, and returns its place.
-fn note(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> usize {
-    let listed = uses.iter().position(|other| other.work.is_on(stream));
-    let at = listed.unwrap_or_else(|| {
-        let work = match stream.is_shared() {
-            true => Work::named(stream),
-            false => Work::On(stream.clone()),
-        };
-        uses.push(Use {
-            work,
-            wrote: false,
-            is_queued: false,
-        });
-        uses.len() - 1
-    });
-    uses[at].wrote |= access == Access::Write;
-    at
 }
 
 impl Drop for Tracker {
@@ -304,7 +225,14 @@ impl Drop for Tracker {
             // The memory is the parent's, and its owner might call the driver.
             Some(held) if load::is_forked() => std::mem::forget(held),
             Some(held) => {
-                let work = Vec::from_iter(lock(&self.uses).drain(..).map(|it| it.work).chain(lent));
+                let mut work = Vec::from_iter(lock(&self.uses).drain(..).map(|it| it.work));
+                work.iter_mut().for_each(Work::settle);
+                let is_addressed = *self.is_addressed.get_mut() && matches!(held, Held::Own(_));
+                let home = self
+                    .home
+                    .iter()
+                    .filter(|home| is_addressed && home.can_be_kept());
+                work.extend(lent.into_iter().chain(home.cloned().map(Work::On)));
                 release(held, work, self.home.take());
             }
         }

@@ -12,9 +12,11 @@ const UNDER_WAY: Error = Error::Capturing("cannot wait for queued work");
 pub(super) enum Work {
     /// All that is queued on a stream. No event is spent until one is needed.
     On(Stream),
-    /// All before an event, with the key of the stream that it was recorded on.
-    Before(Arc<Event>, usize),
-    /// The same within the capture with this number. Outside that, it is no work (rule 5).
+    /// All before an event, with the stream that it was recorded on. Unless that can be
+    /// kept, it may be gone.
+    Before(Arc<Event>, Stream),
+    /// The same, by the stream's key, within the capture with this number.
+    /// Outside that, it is no work (rule 5).
     Captured(Event, usize, u64),
     /// All that is queued on a GPU, for work that no event marks.
     Anywhere(&'static Gpu),
@@ -28,23 +30,25 @@ impl Work {
             Self::On(stream) => stream,
             Self::Captured(..) | Self::Anywhere(_) => return Ok(None),
         };
-        let record = || match stream.capture()? {
-            Capture::None => Event::after(stream).map(|event| Some(Arc::new(event))),
-            _ => Ok(None),
-        };
-        let Some(event) = stream.unasked(record) else {
+        let Some(event) = stream.unasked(|| Event::queued(stream.handle)) else {
             *self = Self::Anywhere(stream.gpu());
             return Ok(None);
         };
-        let Some(event) = event? else {
-            return Ok(None);
-        };
-        // A capture may have begun on a named stream meanwhile, and to use the event would spoil it.
-        if !stream.can_be_asked_later() && stream.is_capturing()? {
-            return Ok(None);
+        let event = event?.map(Arc::new);
+        if let Some(event) = &event {
+            *self = Self::Before(event.clone(), stream.clone());
         }
-        *self = Self::Before(event.clone(), stream.key());
-        Ok(Some(event))
+        Ok(event)
+    }
+
+    /// Pins down work that was queued before its stream's handle was given out.
+    #[inline]
+    pub(super) fn settle(&mut self) {
+        if let Self::On(stream) = self
+            && let Some(event) = stream.exposed_at()
+        {
+            *self = Self::Before(event.clone(), stream.clone());
+        }
     }
 
     /// All that is queued on a stream that the running call was given, and so may use.
@@ -52,15 +56,22 @@ impl Work {
         Self::On(stream.handle.lend())
     }
 
-    /// Has work on the legacy stream be waited for by way of its stand-in (rule 6).
-    pub(super) fn avoid_legacy(&mut self) {
+    /// Keeps a wait for it off a stream whose use could meet a capture (rule 6).
+    pub(super) fn keep_clear(&mut self) {
         if let Self::On(stream) = self {
-            *self = (stream.stand_in()).map_or(Self::Anywhere(stream.gpu()), Self::On);
+            let stand_in = stream.stand_in().ok().filter(Stream::can_be_asked_later);
+            *self = stand_in.map_or(Self::Anywhere(stream.gpu()), Self::On);
         }
     }
 
     pub(super) fn is_on(&self, stream: &Stream) -> bool {
         matches!(self, Self::On(own) if own == stream)
+    }
+
+    /// Whether it is marked, and certain to lie on `stream`. A handle that was not kept may since name another.
+    #[inline]
+    pub(super) fn is_marked_on(&self, stream: &Stream) -> bool {
+        matches!(self, Self::Before(_, own) if own == stream && own.can_be_kept())
     }
 
     pub(super) fn is_anywhere(&self) -> bool {
@@ -94,16 +105,18 @@ impl Work {
         match (state, &*self) {
             (Capture::Blocked, _) => Err(BLOCKED),
             (Capture::Active, Self::On(other)) if stream.captures_with(other)? => {
-                Event::after(other)?.precede(stream).map(|()| false)
+                Event::after(other.handle)?
+                    .precede(stream.handle)
+                    .map(|()| false)
             }
             (Capture::Active, Self::Captured(event, _, id)) if stream.capture_number()? == *id => {
-                event.precede(stream).map(|()| false)
+                event.precede(stream.handle).map(|()| false)
             }
             // A graph cannot depend on work outside it (rule 5).
             (Capture::Active, _) => self.wait().map(|()| true),
             (Capture::None, _) => match self.mark()? {
                 Some(event) if event.is_done()? => Ok(true),
-                Some(event) => event.precede(stream).map(|()| false),
+                Some(event) => event.precede(stream.handle).map(|()| false),
                 None => self.wait().map(|()| true),
             },
         }

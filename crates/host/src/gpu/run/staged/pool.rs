@@ -114,10 +114,10 @@ impl Staging {
         let Some(pinned) = &mut self.0 else {
             return Ok(());
         };
-        let event = Event::reuse(pinned.used.take(), stream);
-        match event {
-            Ok(event) => pinned.used = Some(event),
-            Err(_) => stream.wait()?,
+        pinned.used = None;
+        match Event::queued(stream.handle) {
+            Ok(Some(event)) => pinned.used = Some(event),
+            _ => stream.wait()?,
         }
         Ok(())
     }
