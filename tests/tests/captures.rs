@@ -205,6 +205,18 @@ fn work_before_a_scope_counts_if_a_capture_begins_inside() {
     assert_transposed(read.view(), 1);
 }
 
+#[test]
+fn a_capture_waits_for_earlier_work_on_its_own_stream() {
+    let (_turn, stream) = turn();
+    let (mut src, mut dst, fresh) = (square(0, &stream), square(0, &stream), square(7, &stream));
+    stall(&stream);
+    src.copy_from(&fresh.view()).unwrap();
+    let graph = Graph::capture(&stream, || dst.copy_from(&src.view().transpose()).unwrap());
+    // SAFETY: the arrays are alive, and the capture has waited for their work.
+    unsafe { graph.replay(&Stream::new(0).unwrap()) };
+    assert_transposed(dst.view(), 7);
+}
+
 /// The stream as another thread has it that was passed only its handle.
 fn by_handle(stream: &Stream) -> Stream {
     // SAFETY: the tests keep `stream` for longer.

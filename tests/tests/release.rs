@@ -5,7 +5,7 @@ use std::sync::Arc;
 use restride::cuda::{Host, Stream};
 use restride::dlpack::Ready;
 use restride::dlpack::dlpark::versioned::Dlpack;
-use restride::{Array, DType, Error, Order, Place, SharedArray};
+use restride::{Array, DType, Description, Error, Order, Place, SharedArray, Tensor};
 use restride_tests::cuda::{
     Context, ForeignStream, Graph, SIDE, assert_transposed, eventually, hold, hold_raw, is_busy,
     square, stall, turn,
@@ -288,7 +288,8 @@ fn a_loop_on_a_busy_stream_reuses_its_temporaries() {
 fn an_array_outlives_work_that_uses_its_address_on_its_stream() {
     let (_turn, other) = turn();
     let _context = Context::primary(0);
-    for stream in kept_streams() {
+    let foreign = ForeignStream::new(0, false);
+    for stream in kept_streams().into_iter().chain([foreign.clone()]) {
         for (size, is_reused) in [(1 << 20, true), (1 << 20, false), (80 << 20, false)] {
             let array = bytes(size, &stream);
             stream.synchronize().unwrap();
@@ -308,6 +309,67 @@ fn an_array_outlives_work_that_uses_its_address_on_its_stream() {
             assert_eq!(head.view().to_vec().unwrap(), [1; 64]);
         }
     }
+}
+
+#[test]
+fn a_source_outlives_a_replay_on_its_stream() {
+    let (_turn, stream) = turn();
+    let (src, mut dst) = (square(3, &stream), square(0, &stream));
+    let graph = Graph::capture(&stream, || dst.copy_from(&src.view().transpose()).unwrap());
+    stall(&stream);
+    // SAFETY: both arrays are alive, and used on this stream alone.
+    unsafe { graph.launch(&stream) };
+    drop(src);
+    let _reused = square(1000, &Stream::new(0).unwrap());
+    assert_transposed(dst.view(), 3);
+}
+
+/// Pinned memory that names no stream, so that a scope's end waits for its work.
+struct Streamless(Array<u32>);
+
+// SAFETY: it describes its own array, which no work writes.
+unsafe impl Tensor for Streamless {
+    type Element = u32;
+
+    fn describe(&self) -> restride::Result<Description> {
+        let (it, layout) = (&self.0, self.0.layout().clone());
+        Ok(Description::new(
+            it.as_ptr(),
+            layout,
+            it.dtype(),
+            it.memory(),
+        ))
+    }
+}
+
+#[test]
+fn a_source_outlives_a_copy_that_overtakes_another_threads_use() {
+    let (_turn, stream) = turn();
+    let (src, mut dst, mut first) = (square(3, &stream), square(0, &stream), square(0, &stream));
+    let pinned = Streamless(square(0, Place::Pinned(&stream)));
+    let waited_for = restride::View::of(&pinned).unwrap();
+    stream.as_raw();
+    let held = hold(&stream);
+    let late = std::thread::scope(|threads| {
+        let other = threads.spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            let late = hold(&stream);
+            dst.copy_from(&src.view().transpose()).unwrap();
+            drop(held);
+            late
+        });
+        // The event is recorded for `first`, and comes to `src` only after the wait.
+        let lent = stream.scope(|scope| {
+            scope.write::<u32, 2>(&mut first)?;
+            scope.read::<u32, 2>(&waited_for)?;
+            scope.read::<u32, 2>(&src).map(drop)
+        });
+        lent.map(|()| other.join().unwrap()).unwrap()
+    });
+    drop(src);
+    let _reused = square(1000, &Stream::new(0).unwrap());
+    drop(late);
+    assert_transposed(dst.view(), 3);
 }
 
 #[test]

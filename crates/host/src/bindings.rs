@@ -76,3 +76,8 @@ pub fn confirm_memory(description: &mut Description) -> Result<()> {
 pub fn check_indices() -> Result<()> {
     crate::gpu::driver::faults::check()
 }
+
+/// [`SharedArray::as_ptr`] for a caller that queues no work of its own there, so the release need not wait for any.
+pub fn address(array: &SharedArray) -> *const u8 {
+    array.raw.first()
+}

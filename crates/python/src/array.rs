@@ -107,7 +107,9 @@ impl Array {
     /// The address that its layout counts from.
     pub(crate) fn base(&self) -> *mut u8 {
         let offset = self.elements.layout().byte_offset();
-        self.elements.as_ptr().wrapping_offset(-offset).cast_mut()
+        restride::bindings::address(&self.elements)
+            .wrapping_offset(-offset)
+            .cast_mut()
     }
 
     pub(crate) fn description(&self) -> Description {

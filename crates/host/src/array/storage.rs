@@ -20,7 +20,7 @@ pub enum Place<'a> {
     /// Page-locked host memory, which every GPU can address.
     #[cfg(feature = "cuda")]
     Pinned(&'a Stream),
-    /// The memory of the stream's GPU, allocated and released in stream order.
+    /// The memory of the stream's GPU, allocated in stream order and released after its work.
     /// Copies default to this stream.
     #[cfg(feature = "cuda")]
     Device(&'a Stream),

@@ -43,9 +43,9 @@ impl Stream {
     ) -> Result<R, E> {
         let _entered = self.enter()?;
         let mut scope = Scope(RefCell::new(Loans::new(self)));
-        let result = launch(&scope);
+        let result = self.outlast_capture(|| launch(&scope));
         let ended = scope.0.get_mut().end();
-        result.and_then(|value| Ok(ended.map(|()| value)?))
+        result?.and_then(|value| Ok(ended.map(|()| value)?))
     }
 }
 

@@ -227,7 +227,10 @@ impl Claims {
 
     /// Adds an array.
     pub(crate) fn add_array(&mut self, py: Python, array: &Array, writes: bool) -> PyResult<()> {
-        let (first, memory) = (array.elements.as_ptr() as usize, array.elements.memory());
+        let (first, memory) = (
+            restride::bindings::address(&array.elements) as usize,
+            array.elements.memory(),
+        );
         let Some(shared) = &array.origin else {
             self.works(memory, Worker::Any);
             return Ok(());

@@ -1,5 +1,8 @@
 //! Points in streams.
 
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::api::{self, CUevent};
 use super::call::{ask, call, check, code};
 use super::gpu::{Gpu, Relaxed};
@@ -59,8 +62,9 @@ impl SliceEvent {
 pub(crate) struct Event {
     raw: CUevent,
     pub(crate) gpu: &'static Gpu,
-    /// Whether it is known to lie in no capture, which would refer to it until its end.
-    is_queued: bool,
+    /// Ticks from before and after it was recorded, if it is known to lie in no capture. One
+    /// that does is never reused, since the capture refers to it until its end.
+    queued: Option<Range<u64>>,
 }
 
 impl Event {
@@ -77,7 +81,7 @@ impl Event {
         let event = Self {
             raw: raw.map_or_else(create, Ok)?,
             gpu,
-            is_queued: false,
+            queued: None,
         };
         // SAFETY: both handles are valid.
         unsafe { call!(cuEventRecord(event.raw, stream.raw)) }.map(|()| event)
@@ -88,10 +92,20 @@ impl Event {
         if stream.capture()? != Capture::None {
             return Ok(None);
         }
+        static TICKS: AtomicU64 = AtomicU64::new(0);
+        let before = TICKS.load(Ordering::Acquire);
         let mut event = Self::after(stream)?;
+        let after = TICKS.fetch_add(1, Ordering::AcqRel) + 1;
         // A capture may have begun meanwhile, and to use the event would spoil it.
-        event.is_queued = stream.capture()? != Capture::Active;
-        Ok(event.is_queued.then_some(event))
+        event.queued = (stream.capture()? != Capture::Active).then_some(before..after);
+        Ok(event.queued.is_some().then_some(event))
+    }
+
+    /// Whether both are queued, and this one was certainly recorded later.
+    #[inline]
+    pub(crate) fn is_later_than(&self, other: &Self) -> bool {
+        (self.queued.as_ref().zip(other.queued.as_ref()))
+            .is_some_and(|(own, other)| other.end <= own.start)
     }
 
     /// Destroys the events that are kept for reuse.
@@ -102,7 +116,7 @@ impl Event {
                 drop(Self {
                     raw,
                     gpu,
-                    is_queued: false,
+                    queued: None,
                 })
             });
         }
@@ -135,7 +149,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if self.is_queued && !load::is_forked() {
+        if self.queued.is_some() && !load::is_forked() {
             let mut spare = lock(&self.gpu.spare_events);
             if spare.len() < MOST_SPARE {
                 // Waits that were queued on it still hold when it is recorded again.

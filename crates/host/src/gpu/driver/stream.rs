@@ -235,6 +235,12 @@ impl Stream {
         }
     }
 
+    /// Whether it is kept, but only a call that names it may use it.
+    #[inline]
+    pub(crate) fn is_out_of_reach(&self) -> bool {
+        self.can_be_kept() && !self.can_be_asked_later()
+    }
+
     /// If it is one of the crate's whose handle is out, the point after all its work until then.
     #[inline]
     pub(crate) fn exposed_at(&self) -> Option<&Arc<Event>> {

@@ -92,6 +92,8 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     worker: None,
     stopped: false,
 });
+/// Held while the thread has the entries in hand to ask about their events.
+static POLLING: Mutex<()> = Mutex::new(());
 static CHANGED: Condvar = Condvar::new();
 
 thread_local! {
@@ -148,9 +150,6 @@ impl Entry {
     }
 
     pub(super) fn after(mut self, mut work: Work) -> Self {
-        if matches!(work, Work::Captured(..)) {
-            return self;
-        }
         let gpu = work.gpu();
         self.gpu.get_or_insert(gpu);
         match work.mark() {
@@ -201,7 +200,7 @@ impl Entry {
         self.watcher.iter().for_each(|watcher| _ = watcher.send(()));
         // Owners such as cust's buffers need a context to free their memory.
         let _state = (self.gpu.map(Gpu::enter), Relaxed::new());
-        drop(self.owner);
+        drop((self.owner, self.home));
     }
 
     /// Drops the owner: here if its work is done, and otherwise on the thread (rules 3 and 4).
@@ -273,19 +272,19 @@ impl Entry {
 
 /// Removes the owners that wait only for work on `stream`, for a caller that can order their release there.
 pub(super) fn take_back(stream: &Stream) -> Vec<Owner> {
-    let mut queue = lock(&QUEUE);
+    let (polling, mut queue) = (lock(&POLLING), lock(&QUEUE));
     let is_home = |(entry, _): &mut (Entry, bool)| entry.home.as_ref() == Some(stream);
     let taken = Vec::from_iter(queue.entries.extract_if(.., is_home));
     for (entry, drains) in &taken {
         queue.tally(entry.bytes, &entry.shared, *drains, -1);
     }
-    drop(queue);
+    drop((queue, polling));
     Vec::from_iter(taken.into_iter().map(|(entry, _)| entry.owner))
 }
 
 /// Finishes the listed entries whose events are done, or all if it `blocks`.
 fn pass(blocks: bool) {
-    // No lock is held while an owner drops, since that may release others.
+    let polling = (!blocks).then(|| lock(&POLLING));
     let mut entries = std::mem::take(&mut lock(&QUEUE).entries);
     let mut ripe = Vec::from_iter(entries.extract_if(.., |(entry, _)| entry.poll(blocks)));
     let mut queue = lock(&QUEUE);
@@ -293,7 +292,8 @@ fn pass(blocks: bool) {
     for (entry, drains) in &mut ripe {
         queue.drains += usize::from(entry.is_due_to_drain() && !std::mem::replace(drains, true));
     }
-    drop(queue);
+    // No lock is held while an owner drops, since that may release others.
+    drop((queue, polling));
     let mut drained = Vec::new();
     for (mut entry, drains) in ripe {
         let (bytes, shared) = (entry.bytes, std::mem::take(&mut entry.shared));

@@ -51,9 +51,10 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
         let later = on_drop(|| release(held, work, home));
         return Entry::new(later, bytes, None).release_after_drain();
     }
+    work.retain(|work| !matches!(work, Work::Captured(..)));
     let has_all = |home: &&Stream| {
         let is_there = |work: &Work| work.is_on(home) || work.is_marked_on(home);
-        home.can_be_kept() && !home.can_be_asked_later() && work.iter().all(is_there)
+        home.is_out_of_reach() && work.iter().all(is_there)
     };
     let held = match (held, home.as_ref().filter(has_all)) {
         (Held::Own(allocation), Some(home)) if allocation.is_pooled() => {
@@ -130,7 +131,7 @@ fn park(allocation: Allocation, mut work: Vec<Work>, home: &Stream) {
 
 /// Lets an allocation on `stream`, which is not capturing, reuse dropped memory that still has work there.
 pub(super) fn offer_dropped(stream: &Stream) -> Result<()> {
-    if !stream.can_be_asked_later() {
+    if stream.is_out_of_reach() {
         for owner in queue::take_back(stream) {
             let Ok(mut parked) = owner.downcast::<Parked>() else {
                 unreachable!("nothing else has a home in the queue");
@@ -192,7 +193,7 @@ fn sweep() {
     work.into_iter().fold(entry, Entry::after).release();
 }
 
-/// Blocks until all memory that has been dropped is free, and all events.
+/// Blocks until all memory that has been dropped is free, and the spare events too.
 pub(crate) fn reclaim() {
     flush();
     sweep();

@@ -27,7 +27,9 @@ pub(crate) struct Tracker {
     summary: AtomicUsize,
     /// What the frameworks that it was exported to may queue up to its release.
     lent: Mutex<Vec<Work>>,
-    /// Whether its address was taken, so that the program may have work of its own at its home.
+    /// What the program may queue by its address on the stream that it was allocated on.
+    by_address: Option<Work>,
+    /// Whether the program or a graph has that address.
     is_addressed: AtomicBool,
     /// Where copies go that name no stream.
     pub(crate) home: Option<Stream>,
@@ -40,6 +42,7 @@ impl Tracker {
             uses: Mutex::new(Vec::new()),
             summary: AtomicUsize::new(IDLE),
             lent: Mutex::new(Vec::new()),
+            by_address: None,
             is_addressed: AtomicBool::new(false),
             home,
             held: Some(held),
@@ -99,7 +102,11 @@ impl Tracker {
         // SAFETY: the memory is new, and the tracker keeps it for this write.
         let cleared = zeroed.then(|| unsafe { allocation.clear(stream) });
         let address = allocation.address();
-        let tracker = Self::holding(Held::Own(allocation), Some(stream.lasting()));
+        let mut tracker = Self::holding(Held::Own(allocation), Some(stream.lasting()));
+        tracker.by_address = Some(match stream.can_be_kept() {
+            true => Work::On(stream.clone()),
+            false => Work::Anywhere(stream.gpu()),
+        });
         if memory != Memory::Pinned {
             tracker.end(stream, Access::Write, &mut None)?;
         }
@@ -155,7 +162,13 @@ impl Tracker {
         if self.covers(stream, access) {
             return Ok(());
         }
-        self.with_uses(|uses| record(uses, stream, access, mark))
+        self.with_uses(|uses| {
+            let recorded = record(uses, stream, access, mark);
+            if matches!(uses.last().map(|it| &it.work), Some(Work::Captured(..))) {
+                self.give_address();
+            }
+            recorded
+        })
     }
 
     /// Has its release come after all work at its home, since the program gets its address.
@@ -227,12 +240,8 @@ impl Drop for Tracker {
             Some(held) => {
                 let mut work = Vec::from_iter(lock(&self.uses).drain(..).map(|it| it.work));
                 work.iter_mut().for_each(Work::settle);
-                let is_addressed = *self.is_addressed.get_mut() && matches!(held, Held::Own(_));
-                let home = self
-                    .home
-                    .iter()
-                    .filter(|home| is_addressed && home.can_be_kept());
-                work.extend(lent.into_iter().chain(home.cloned().map(Work::On)));
+                let by_address = self.by_address.take_if(|_| *self.is_addressed.get_mut());
+                work.extend(lent.into_iter().chain(by_address));
                 release(held, work, self.home.take());
             }
         }

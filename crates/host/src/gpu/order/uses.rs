@@ -31,12 +31,15 @@ pub(super) fn follow(uses: &mut Vec<Use>, stream: &Stream, access: Access) -> Re
             _ => false,
         };
         let replaced = access == Access::Write || (!other.wrote && (again || crowded));
-        let is_in_order = other.work.is_on(stream) || (is_eager && other.work.is_marked_on(stream));
-        if is_in_order || !(replaced || other.wrote) {
+        if other.work.is_on(stream) || !(replaced || other.wrote) {
             at += 1;
             continue;
         }
         let state = stream.capture()?;
+        if is_eager && state == Capture::None && other.work.is_marked_on(stream) {
+            at += 1;
+            continue;
+        }
         // A captured wait does not stand for work that was queued before the capture.
         let stands_for = state == Capture::None || matches!(other.work, Work::Captured(..));
         other.work.keep_clear();
@@ -78,8 +81,13 @@ pub(super) fn record(
         *mark = Event::queued(stream.handle).ok().flatten().map(Arc::new);
     }
     if let Some(event) = mark {
+        // Another thread may have listed a later event since the mark was made.
+        let is_older = |old: &Arc<Event>| Arc::ptr_eq(old, event) || event.is_later_than(old);
         // A write stays apart from later reads, which other readers need not wait for.
-        uses.retain(|it| !it.work.is_marked_on(stream) || (it.wrote && !wrote));
+        uses.retain(|it| {
+            let is_covered = matches!(&it.work, Work::Before(old, _) if is_older(old));
+            !(is_covered && it.work.is_marked_on(stream) && (wrote || !it.wrote))
+        });
         uses.push(new(Work::Before(event.clone(), stream.clone())));
         return Ok(());
     }

@@ -45,9 +45,12 @@ impl Work {
     #[inline]
     pub(super) fn settle(&mut self) {
         if let Self::On(stream) = self
-            && let Some(event) = stream.exposed_at()
+            && stream.is_out_of_reach()
         {
-            *self = Self::Before(event.clone(), stream.clone());
+            *self = match stream.exposed_at() {
+                Some(event) => Self::Before(event.clone(), stream.clone()),
+                None => Self::Anywhere(stream.gpu()),
+            };
         }
     }
 
@@ -59,7 +62,7 @@ impl Work {
     /// Keeps a wait for it off a stream whose use could meet a capture (rule 6).
     pub(super) fn keep_clear(&mut self) {
         if let Self::On(stream) = self {
-            let stand_in = stream.stand_in().ok().filter(Stream::can_be_asked_later);
+            let stand_in = stream.stand_in().ok().filter(|it| !it.is_out_of_reach());
             *self = stand_in.map_or(Self::Anywhere(stream.gpu()), Self::On);
         }
     }
@@ -153,6 +156,16 @@ impl Stream {
             Err(Error::Capturing(_)) => Ok(()),
             result => result,
         }
+    }
+
+    /// Runs `launch`. If that begins a capture here, which hides what it has queued, waits for that work.
+    pub(crate) fn outlast_capture<R>(&self, launch: impl FnOnce() -> R) -> Result<R> {
+        let was_capturing = self.is_capturing()?;
+        let result = launch();
+        if !was_capturing && self.is_capturing() != Ok(false) {
+            drain(self.gpu())?;
+        }
+        Ok(result)
     }
 
     /// Makes later work on this stream wait for all that is queued on `other`.
