@@ -4,27 +4,50 @@ use std::ops::Range;
 
 use rand::RngExt;
 use restride::tuning::{
-    MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
+    ColumnsRecipe, DirectMapRecipe, MapMethod, MatrixRecipe, MatrixStores, Method, PATTERNS,
+    Recipe, ShuffleRecipe, Traversal,
 };
 use restride_tests::generate::Rng;
 
 /// The families of kernels that do plain copies.
 pub const COPIES: Range<usize> = 0..4;
-/// The matrix kernel, and the same with long rows cut, which do all else.
-pub const MAPS: Range<usize> = 3..5;
+/// Those that do all else: the map kernel, the same with long rows cut, the direct map and the columns.
+pub const MAPS: Range<usize> = 3..7;
 
 /// A family's number, then which of its values each choice takes.
 pub type Choices = Vec<usize>;
 
+/// A method of either kind.
+pub enum Way {
+    /// For a plain copy.
+    Copy(Method),
+    /// For a conversion, a gather or a scatter.
+    Map(MapMethod),
+}
+
 /// Builds a method of one family. `pick` says which of so many values the next choice takes.
-fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
+fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Way {
     macro_rules! one_of {
         ($($value:expr),*) => {{
             let values = [$($value),*];
             values[pick(values.len())]
         }};
     }
-    match family {
+    Way::Copy(match family {
+        5 => {
+            return Way::Map(MapMethod::Direct(DirectMapRecipe {
+                packing: one_of!(1, 2, 4, 8, 16),
+                loads_cells: one_of!(false, true),
+                slots: one_of!(1, 2, 4),
+                threads: one_of!(128, 256, 512),
+            }));
+        }
+        6 => {
+            return Way::Map(MapMethod::Columns(ColumnsRecipe {
+                threads: one_of!(256, 512),
+                rows: one_of!(2, 4, 8, 16),
+            }));
+        }
         0 => Method::Direct(one_of!(128, 256, 512), one_of!(1, 2, 4)),
         1 => {
             let bytes = one_of!(1, 2, 4, 8, 12, 16, 24, 32, 40) << 10;
@@ -77,15 +100,19 @@ fn build(family: usize, pick: &mut dyn FnMut(usize) -> usize) -> Method {
             linear: one_of!(false, true),
             square: one_of!(false, true),
         }),
-    }
+    })
 }
 
-/// The method that these choices make.
-pub fn method(choices: &[usize]) -> Method {
+/// The method that these choices make, for a `plain` copy or for a map.
+pub fn method(choices: &[usize], plain: bool) -> Way {
     let mut rest = choices[1..].iter();
-    build(choices[0], &mut |_| {
-        *rest.next().expect("there is a value for each choice")
-    })
+    let mut pick = |_| *rest.next().expect("there is a value for each choice");
+    match build(choices[0], &mut pick) {
+        Way::Copy(Method::Matrix(recipe)) if !plain => {
+            Way::Map(MapMethod::Matrix(recipe, choices[0] > MAPS.start))
+        }
+        way => way,
+    }
 }
 
 /// Any choices for a family.

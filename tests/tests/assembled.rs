@@ -44,7 +44,7 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
     let numbers = (0..18).filter(|code| !(9..12).contains(code)).map(Number);
     const RAGGED: u32 = Features::LINEAR | Features::RAGGED;
     let pairs = numbers.clone().zip(numbers.cycle().skip(7));
-    let maps = pairs.enumerate().map(|(at, (dst, src))| {
+    let maps = pairs.enumerate().flat_map(|(at, (dst, src))| {
         let conversion = Conversion {
             rescales: at % 2 == 0,
             swapped: [at % 5 == 0; 2],
@@ -61,7 +61,13 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
                 Features::INDEXES_POSITIONS | Features::UNALIGNED_DST,
             ),
         ][at % 3];
-        Kernel::map(
+        let [word, load] = conversion.bytes();
+        let (features, packing) = (Features::converting(conversion), 16 / word.max(load));
+        let features = features.with(Features::LOADS_CELLS, at % 3 != 0);
+        let slots = (16 / packing as u32).min(1 << (at % 3));
+        let direct = Kernel::direct_map([word, load], packing, slots, 128 << (at % 3), features);
+        let indices = [(at % 2 == 0).then_some(Number::I32), Some(Number::I64)];
+        let map = Kernel::map(
             conversion.bytes(),
             if at % 4 == 0 {
                 conversion.bytes()[0].max(4)
@@ -73,11 +79,13 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
             Features::converting(conversion)
                 .with(feature, true)
                 .with(Features::OWN_FACTORS, at % 4 == 2),
-        )
-        .with_factors([src, Number::F32])
+        );
+        [map, direct.unwrap()].map(|it| it.with_inputs([src, Number::F32], indices))
     });
     let features = [0, Features::BANDS, Features::FILLS].map(Features);
-    let columns = [(1, 1), (2, 16), (8, 16)].map(|(word, load)| Kernel::columns(word, load));
+    let columns = [(1, 1), (2, 16), (8, 16)].map(|(word, load)| {
+        Kernel::columns(word, load).with_inputs([Number::U8; 2], [None, Some(Number::I64)])
+    });
     let whole = [
         (Number::U8, Number::F32),
         (Number::F16, Number::E4M3),

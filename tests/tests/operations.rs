@@ -7,8 +7,11 @@ use std::collections::BTreeSet;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use restride::cuda::Stream;
-use restride::tuning::{Isa, MapTrial, MatrixStores, Stores, apply_on_cpu};
+use restride::tuning::{
+    ColumnsRecipe, Family, Isa, Kernel, MapMethod, MapTrial, MatrixStores, Stores, apply_on_cpu,
+};
 use restride::{Array, Batch, BatchPlan, OperationPlan, Options, Order, Place, View, ViewMut};
+use restride_kernels::copy::params::Features;
 use restride_tests::generate::{self, Rng, Steps};
 use restride_tests::{Case, Held, Inputs, check_on, cuda, driver, noise, oracle};
 
@@ -153,13 +156,16 @@ fn operations_are_exact_with_operands_anywhere() {
 fn every_recipe_is_exact_on_a_gpu() {
     let run = |seed| {
         let ((case, inputs, mut rng), stream) = (
-            case(seed + 50_000, 1usize << (13 + seed % 3)),
+            case(seed + 50_000, 1usize << (13 + seed / 3 % 3)),
             cuda::stream(),
         );
         let (place, mut kernel) = (Place::Device(&stream), None);
         let held = Held::varied(&case, &inputs, &[place], &mut rng).unwrap();
         check_in(&case, &inputs, [place; 2], |dst, src| {
-            let recipes = std::iter::repeat_with(|| (generate::matrix(&mut rng, 96), rng.random()));
+            let recipes = std::iter::repeat_with(|| match seed % 3 {
+                0 => MapMethod::Direct(generate::direct_map(&mut rng)),
+                _ => MapMethod::Matrix(generate::matrix(&mut rng, 96), rng.random()),
+            });
             let trial = recipes
                 .take(12)
                 .find_map(|it| MapTrial::new(dst, held.operation(src), Some(it)).unwrap())?;
@@ -170,16 +176,21 @@ fn every_recipe_is_exact_on_a_gpu() {
         });
         kernel
     };
-    let stores = BTreeSet::from_iter(
-        seeds(400, 300)
-            .filter_map(run)
-            .map(|it| [MatrixStores::Cells, MatrixStores::Chunks].map(|way| it.stores(way)))
-            .collect::<Vec<_>>(),
-    );
-    assert!(
-        stores.len() == 3 || driver::cases(400, 300) < 300,
-        "{stores:?}"
-    );
+    let way = |it: Kernel| match it.family {
+        Family::DirectMap => [
+            true,
+            it.features.has(Features::LOADS_CELLS),
+            it.packing().bytes() > 1,
+        ],
+        _ => [
+            false,
+            it.stores(MatrixStores::Cells),
+            it.stores(MatrixStores::Chunks),
+        ],
+    };
+    let count = driver::cases(600, 450);
+    let ways = BTreeSet::from_iter(seeds(600, 450).filter_map(run).map(way).collect::<Vec<_>>());
+    assert!(ways.len() == 6 || count < 450, "{ways:?}");
 }
 
 #[test]
@@ -207,15 +218,21 @@ fn gathers_along_the_fastest_axis_are_exact() {
         );
         (case.shape[1], case.axis, case.src.pool, case.dst.pool) =
             (count, 1, Some(pool), seed.is_multiple_of(3).then_some(pool));
-        let (mut inputs, place, mut plan) =
-            (Inputs::new(&case), Place::Device(&stream), String::new());
+        let (mut inputs, place) = (Inputs::new(&case), Place::Device(&stream));
         inputs.slices[1][7] = -(seed as i64 % 2);
         let held = Held::varied(&case, &inputs, &[place], rng).unwrap();
         check_in(&case, &inputs, [place; 2], |dst, src| {
-            plan = run_somehow(&held, dst, src, rng)?;
-            Some(plan.clone())
+            let method = MapMethod::Columns(ColumnsRecipe {
+                threads: 256 << rng.random_range(0..2),
+                rows: 1 << rng.random_range(1..5),
+            });
+            let trial = MapTrial::new(dst, held.operation(src), Some(method))
+                .unwrap()
+                .unwrap();
+            // SAFETY: it was planned for these views.
+            unsafe { trial.run(dst, held.operation(src)) }.unwrap();
+            Some(trial.to_string())
         });
-        assert!(plan.contains("columns"), "{plan}");
     };
     seeds(30, 200).for_each(run);
 }

@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
-use restride::tuning::{self, Kernel, MapTrial, Method};
+use restride::tuning::{self, Kernel, MapTrial};
 use restride::{Memory, Options, View, ViewMut};
 use restride_bench::gpu::Gpu;
-use restride_bench::methods::{self, COPIES, Choices, MAPS};
+use restride_bench::methods::{self, COPIES, Choices, MAPS, Way};
 use restride_bench::{Device, Rig, cases, geometric_mean, score};
 use restride_tests::generate::Rng;
 use restride_tests::{Case, Held};
@@ -88,15 +88,14 @@ fn plan(case: &Case, held: &Held, choices: Option<&Choices>) -> Result<Option<Tr
             )?,
         )
     };
-    let method = choices.map(|it| methods::method(it));
-    if case.is_plain() {
-        return Ok(tuning::Trial::new(&dst, &src, method)?.map(Trial::Copy));
+    let copy = |method| Ok(tuning::Trial::new(&dst, &src, method)?.map(Trial::Copy));
+    let map = |method| Ok(MapTrial::new(&dst, held.operation(&src), method)?.map(Trial::Map));
+    match choices.map(|it| methods::method(it, case.is_plain())) {
+        Some(Way::Copy(method)) => copy(Some(method)),
+        Some(Way::Map(method)) => map(Some(method)),
+        None if case.is_plain() => copy(None),
+        None => map(None),
     }
-    let recipe = match method.zip(choices) {
-        Some((Method::Matrix(recipe), choices)) => Some((recipe, choices[0] > MAPS.start)),
-        _ => None,
-    };
-    Ok(MapTrial::new(&dst, held.operation(&src), recipe)?.map(Trial::Map))
 }
 
 /// So many methods of a family that the cost model likes, with its favourite last. The planner picks among

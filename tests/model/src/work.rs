@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use restride_kernels::copy::params::{JoinParams, MapParams, Task};
+use restride_kernels::copy::params::{Inputs, JoinParams, Task};
 use restride_kernels::copy::{Family, Kernel};
 use restride_kernels::{copy, sim};
 
@@ -179,13 +179,13 @@ impl Run<'_> {
                 }
             }
         }
-        if let Some(params) = launch
+        if let Some((params, at)) = launch
             .params
             .as_ref()
-            .filter(|_| matches!(launch.kernel.family, Family::Map | Family::Columns))
+            .zip(launch.kernel.family.inputs_offset())
         {
-            // SAFETY: they are a map's parameters.
-            let map = unsafe { &*params.as_ptr().cast::<MapParams>() };
+            // SAFETY: a map's parameters have their inputs there.
+            let map = unsafe { &*params.as_ptr().byte_add(at).cast::<Inputs>() };
             let factors = map
                 .factors
                 .iter()

@@ -6,7 +6,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use restride::tuning::{
-    Arrangement, MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe, ShuffleRecipe, Traversal,
+    Arrangement, DirectMapRecipe, MatrixRecipe, MatrixStores, Method, PATTERNS, Recipe,
+    ShuffleRecipe, Traversal,
 };
 
 pub use operations::{Steps, awkward_operation, realistic_operation};
@@ -361,4 +362,14 @@ fn strides(
         payload *= shape[axis];
     }
     strides
+}
+
+/// Any recipe for the direct map kernel.
+pub fn direct_map(rng: &mut Rng) -> DirectMapRecipe {
+    DirectMapRecipe {
+        packing: 1 << rng.random_range(0..5),
+        loads_cells: rng.random_bool(0.7),
+        slots: 1 << rng.random_range(0..3),
+        threads: 128 << rng.random_range(0..3),
+    }
 }

@@ -1,8 +1,8 @@
-//! Runs an operation by a recipe that the caller picks.
+//! Runs an operation by a method that the caller picks.
 
 use std::fmt;
 
-use super::{Kernel, MatrixRecipe};
+use super::{Kernel, MapMethod};
 use crate::copy::Destination;
 use crate::copy::operation::{Checked, Lowered, gpu};
 use crate::gpu::plan::{GpuSize, Launch};
@@ -16,19 +16,22 @@ pub struct MapTrial {
 }
 
 impl MapTrial {
-    /// Plans by a recipe, after cutting long rows if its flag says so, or as `apply` would.
-    /// `None` means that the recipe cannot do it, or that it needs no map.
+    /// Plans by a method, or as `apply` would.
+    /// `None` means that the method cannot do it, or that it needs no map.
     pub fn new(
         dst: &impl Destination,
         operation: Operation,
-        recipe: Option<(MatrixRecipe, bool)>,
+        method: Option<MapMethod>,
     ) -> Result<Option<Self>> {
         let (operands, mut demand) = (operation.to(dst.operand()), String::new());
         let Lowered::Map(map, shifts) = operands.lower()? else {
             return Ok(None);
         };
         let setting = gpu::placed(&operands, shifts).setting(GpuSize::FITTED);
-        let launch = Launch::of_map(&map, setting, false, recipe, Some(&mut demand));
+        let launch = match method {
+            Some(method) => Launch::of_map_by(&map, setting, method, Some(&mut demand)),
+            None => Launch::of_map(&map, setting, false),
+        };
         Ok(launch.map(|launch| Self { launch, demand }))
     }
 
@@ -42,7 +45,7 @@ impl MapTrial {
         self.launch.estimate()
     }
 
-    /// The terms of the cost model, if a recipe was given.
+    /// The terms of the cost model, if a method was given.
     pub fn demand(&self) -> &str {
         &self.demand
     }

@@ -21,6 +21,9 @@ pub use crate::cpu::{Isa, Stores};
 #[cfg(feature = "cuda")]
 pub use crate::gpu::driver::{Function, load::install as install_driver};
 pub use crate::gpu::plan::Method;
+pub use crate::gpu::plan::direct_map::Recipe as DirectMapRecipe;
+pub use crate::gpu::plan::map::MapMethod;
+pub use crate::gpu::plan::matrix::columns::Recipe as ColumnsRecipe;
 pub use crate::gpu::plan::matrix::{Recipe as MatrixRecipe, Stores as MatrixStores};
 pub use crate::gpu::plan::shuffle::Recipe as ShuffleRecipe;
 pub use crate::gpu::plan::tile::{Recipe, Traversal};

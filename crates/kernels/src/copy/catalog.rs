@@ -6,12 +6,14 @@
 //! a new layout compiles nothing.
 
 use core::fmt;
+use core::mem::offset_of;
 
 use restride_layout::Cache;
 use restride_layout::convert::Number;
 
 use super::params::{
-    Features, MATRIX_SLOTS, MATRIX_WORDS, NARROW_CELL, PAIRED_WORDS, PATTERNS, Stores,
+    DirectMapParams, Features, MATRIX_SLOTS, MATRIX_WORDS, MapParams, NARROW_CELL, PAIRED_WORDS,
+    PATTERNS, Stores,
 };
 
 /// The constant with this name.
@@ -48,6 +50,8 @@ pub enum Family {
     Matrix,
     /// The matrix body with conversions and indices.
     Map,
+    /// Each thread converts and looks up cells, straight from source to destination.
+    DirectMap,
     /// Each block gathers within a few rows that it holds in shared memory.
     Columns,
     /// Each thread fills cells of the destination from several sources.
@@ -64,8 +68,18 @@ impl Family {
             Self::Shuffle => "shuffle",
             Self::Matrix => "matrix",
             Self::Map => "map",
+            Self::DirectMap => "direct_map",
             Self::Columns => "columns",
             Self::Join => "join",
+        }
+    }
+
+    /// Where its parameters have their [`Inputs`](super::params::Inputs), if they do.
+    pub fn inputs_offset(self) -> Option<usize> {
+        match self {
+            Self::Map | Self::Columns => Some(offset_of!(MapParams, inputs)),
+            Self::DirectMap => Some(offset_of!(DirectMapParams, inputs)),
+            _ => None,
         }
     }
 
@@ -139,7 +153,7 @@ pub struct Kernel {
     /// The loads or cells that a thread holds at once, likewise.
     pub slots: u32,
     /// The number of a shuffle's pattern, or a join's count of strips. A matrix has its [`Stores`]
-    /// here, and above those the types of any factors.
+    /// here and a direct map its threads, and above those the types of any factors and indices.
     pub variant: u32,
     /// What a matrix, a map or a join does.
     pub features: Features,
@@ -224,11 +238,63 @@ impl Kernel {
         }
     }
 
-    /// The same map with these types of scale and offset.
+    /// The direct map kernel for such words, whose blocks of 128, 256 or 512 `threads` hold so many cells of
+    /// `packing` words, if there is one.
+    pub fn direct_map(
+        [word, load]: [usize; 2],
+        packing: usize,
+        slots: u32,
+        threads: u32,
+        features: Features,
+    ) -> Option<Self> {
+        let loaded = if features.has(Features::LOADS_CELLS) {
+            packing * load
+        } else {
+            2 * load
+        };
+        let fits = loaded.max(packing * word) <= 16
+            && slots as usize <= MATRIX_SLOTS.min(MATRIX_WORDS / packing);
+        fits.then(|| Self {
+            family: Family::DirectMap,
+            word: Width::of(word),
+            store: Width::of(packing * word),
+            load: Width::of(load),
+            slots,
+            variant: (threads / 128).ilog2(),
+            features,
+        })
+    }
+
+    /// The threads in a direct map's block.
+    #[inline(always)]
+    pub fn threads(self) -> u32 {
+        128 << (self.variant & 3)
+    }
+
+    /// The words in a cell, as a width.
+    #[inline(always)]
+    pub fn packing(self) -> Width {
+        Width(self.store.0.wrapping_sub(self.word.0))
+    }
+
+    /// The source bytes of a cell.
+    #[inline(always)]
+    pub(super) fn loaded_width(self) -> Width {
+        Width(self.load.0.wrapping_add(self.packing().0))
+    }
+
+    /// The same map with these types of scale and offset, and of each side's indices.
     #[must_use]
-    pub fn with_factors(self, [scale, offset]: [Number; 2]) -> Self {
-        let variant = self.variant | scale.0 << 2 | offset.0 << 7;
+    pub fn with_inputs(self, [scale, offset]: [Number; 2], indices: [Option<Number>; 2]) -> Self {
+        let [dst, src] = indices.map(|number| number.unwrap_or(Number::U8));
+        let variant = self.variant | scale.0 << 2 | offset.0 << 7 | dst.0 << 12 | src.0 << 17;
         Self { variant, ..self }
+    }
+
+    /// The type of a side's indices. `U8` means that it has none.
+    #[inline(always)]
+    pub(super) fn index(self, side: usize) -> Number {
+        self.factor(2 + side)
     }
 
     /// The type of a map's scale or, `at` 1, of its offset.
@@ -246,7 +312,7 @@ impl Kernel {
     /// The registers that a thread should get, if it holds so much that it needs over the 32 which fill
     /// a multiprocessor. Left alone, `ptxas` would keep to those by waiting for some loads before the others.
     pub fn registers(self) -> Option<u32> {
-        let packing = self.word.count_in(self.store.bytes());
+        let packing = self.packing().bytes();
         // A ragged cell is two loads. A conversion holds both beside its words, and a copy needs no help.
         let is_ragged = self.features.has(Features::RAGGED);
         let loaded = match self.features.has(Features::LOADS_CELLS) {
@@ -303,7 +369,13 @@ impl Kernel {
         let [word, store, load, slots, variant, features] =
             [0; 6].map(|_| numbers.next().unwrap_or(1));
         let [word, store, load] = [word, store, load].map(|bytes| Width(bytes.trailing_zeros()));
-        let open = [Family::Map, Family::Columns, Family::Join].map(|family| Self {
+        let open = [
+            Family::Map,
+            Family::DirectMap,
+            Family::Columns,
+            Family::Join,
+        ]
+        .map(|family| Self {
             family,
             word,
             store,
@@ -392,7 +464,7 @@ impl fmt::Display for Kernel {
         match self.family {
             Family::Tile => write!(f, "_{}", self.store.bytes()),
             Family::Shuffle => write!(f, "_{}", self.variant),
-            Family::Matrix | Family::Map | Family::Columns | Family::Join => {
+            Family::Matrix | Family::Map | Family::DirectMap | Family::Columns | Family::Join => {
                 let (store, load) = (self.store.bytes(), self.load.bytes());
                 write!(
                     f,

@@ -25,6 +25,7 @@ fn row_at(params: Arguments<MatrixParams>, row: u32) -> u32 {
 /// They must be the block's.
 #[inline(always)]
 unsafe fn list(
+    kernel: Kernel,
     operands: Operands,
     map: Arguments<MapParams>,
     [first, count]: [u32; 2],
@@ -35,7 +36,13 @@ unsafe fn list(
         let mut offsets = params.offsets(|it| &it.positions, first + entry);
         // SAFETY: the position is the copy's, and has one thread and an entry in each table.
         unsafe {
-            let is_kept = map.look_up(operands, first + entry, reports, &mut offsets);
+            let is_kept = map.field(|it| &it.inputs).look_up(
+                kernel,
+                operands,
+                first + entry,
+                reports,
+                &mut offsets,
+            );
             let src = if is_kept { offsets[1] as u32 } else { SKIPPED };
             arch::store_shared::<2>(
                 shared + u32::from(params.src_table) + 2 * entry,
@@ -158,7 +165,7 @@ pub(super) unsafe fn gather(
     arch::wait_for_earlier_kernels();
     // SAFETY: the positions and the rows are the block's, and barriers part the steps.
     unsafe {
-        list(operands, map, positions, down == 0);
+        list(kernel, operands, map, positions, down == 0);
         while row < end {
             let rows = (end - row).min(params.loaders.height.into());
             fetch(kernel, operands, params, [row, rows]);

@@ -1,10 +1,12 @@
 //! Binds each family to its parameters and its body, on a GPU and in the simulator.
 
 use super::params::{
-    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, JoinParams, MapParams, MatrixParams,
-    ShuffleParams, Task, TileParams,
+    DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectMapParams, DirectParams, JoinParams, MapParams,
+    MatrixParams, ShuffleParams, Task, TileParams,
 };
-use super::{Arguments, Family, Kernel, Operands, columns, direct, join, matrix, shuffle, tile};
+use super::{
+    Arguments, Family, Kernel, Operands, columns, direct, direct_map, join, matrix, shuffle, tile,
+};
 use crate::arch;
 
 /// This block's share of a batch.
@@ -120,6 +122,7 @@ entries! {
     Shuffle, shuffle, ShuffleParams, shuffle::copy;
     Matrix, matrix, MatrixParams, matrix::copy;
     Map, map, MapParams, matrix::map;
+    DirectMap, direct_map, DirectMapParams, direct_map::copy;
     Columns, columns, MapParams, columns::gather;
     Join, join, JoinParams, join::copy;
 }

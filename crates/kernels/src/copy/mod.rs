@@ -8,7 +8,9 @@
 mod arguments;
 mod catalog;
 mod columns;
+mod convert;
 mod direct;
+mod direct_map;
 mod entries;
 mod indices;
 mod join;

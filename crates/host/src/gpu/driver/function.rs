@@ -65,6 +65,7 @@ impl Function {
             (Family::Shuffle, false) => embedded!("shuffle"),
             (Family::Matrix, false) => embedded!("matrix"),
             (Family::Map, false) => embedded!("map"),
+            (Family::DirectMap, false) => embedded!("direct_map"),
             (Family::Columns, false) => embedded!("columns"),
             (Family::Join, false) => embedded!("join"),
             (_, true) => return None,

@@ -2,8 +2,10 @@
 
 mod cost;
 mod direct;
+pub(crate) mod direct_map;
 #[cfg(feature = "cuda")]
 pub(crate) mod join;
+pub(crate) mod map;
 pub(crate) mod matrix;
 mod setting;
 pub(crate) mod shuffle;
@@ -23,7 +25,7 @@ pub(crate) use setting::{Batching, GpuSize, Route, Setting};
 pub(crate) use table::{Group, Table};
 pub(crate) use words::Words;
 
-use crate::problem::{Canonical, Map};
+use crate::problem::Canonical;
 use crate::{Error, Result};
 use cost::{Cost, Log};
 
@@ -107,18 +109,6 @@ impl Launch {
                 bytes: copy.bytes(),
                 rank: copy.axes.len(),
             })
-    }
-
-    /// Plans a map, by a given recipe and way to cut rows or by the cheapest, unless one launch cannot do it. It is
-    /// `in_place` if its source is its destination.
-    pub(crate) fn of_map(
-        map: &Map,
-        setting: Setting,
-        in_place: bool,
-        recipe: Option<(matrix::Recipe, bool)>,
-        log: Log,
-    ) -> Option<Self> {
-        matrix::plan_map(map, setting, in_place, recipe, log)
     }
 
     /// Its blocks, their threads and their shared bytes.

@@ -297,4 +297,88 @@ super::cost::weights! {
     MATRIX_LOOKUP_WAIT = 1.07e3;
     /// A line that the block's loads touch.
     MATRIX_LINE_WAIT = 5.42e-1;
+
+    /// A byte on either side.
+    DIRECT_MAP_BYTE = 3.00e-4;
+    /// The same, more, where the copy does not fit the cache.
+    DIRECT_MAP_COLD_BYTE = 2.00e-5;
+    /// A source byte that is fetched again by another block.
+    DIRECT_MAP_REREAD_BYTE = 2.50e-4;
+    /// The same, more, where the copy does not fit the cache.
+    DIRECT_MAP_COLD_REREAD_BYTE = 5.00e-5;
+    /// A line that a block reads.
+    DIRECT_MAP_READ_LINE = 2.00e-3;
+    /// The same, more, where the copy does not fit the cache.
+    DIRECT_MAP_COLD_READ_LINE = 2.00e-3;
+    /// A line that a warp writes.
+    DIRECT_MAP_WRITTEN_LINE = 1.00e-3;
+    /// A write to part of a sector.
+    DIRECT_MAP_PARTIAL_WRITE = 5.00e-3;
+    /// The same, more, where it is not cached.
+    DIRECT_MAP_COLD_PARTIAL_WRITE = 1.00e-2;
+    /// A byte of an uncached destination with gaps.
+    DIRECT_MAP_COLD_GAPPY_BYTE = 1.70e-4;
+    /// A thread.
+    DIRECT_MAP_THREAD = 1.00e-3;
+    /// A cell.
+    DIRECT_MAP_CELL = 8.00e-4;
+    /// A load from the source.
+    DIRECT_MAP_LOAD = 2.00e-4;
+    /// A line that a warp's load touches.
+    DIRECT_MAP_LOADED_LINE = 4.00e-3;
+    /// A cell, for each axis past the second.
+    DIRECT_MAP_TERM = 5.00e-4;
+    /// An index.
+    DIRECT_MAP_LOOKUP = 1.00e-3;
+    /// The same, more, where a warp's all differ.
+    DIRECT_MAP_OWN_INDEX = 5.00e-4;
+    /// A word that is converted.
+    DIRECT_MAP_CONVERSION = 1.00e-4;
+    /// A cell's scale and offset.
+    DIRECT_MAP_FACTOR = 1.00e-3;
+    /// Any block.
+    DIRECT_MAP_BASE_WAIT = 3.50e2;
+    /// A cell of one thread.
+    DIRECT_MAP_SLOT_WAIT = 8.00e1;
+    /// A load of one thread.
+    DIRECT_MAP_LOAD_WAIT = 1.00e1;
+    /// A cell of one thread, for each axis past the second.
+    DIRECT_MAP_TERM_WAIT = 3.50e1;
+    /// Any indices.
+    DIRECT_MAP_LOOKUP_WAIT = 3.50e2;
+    /// Any factors.
+    DIRECT_MAP_FACTOR_WAIT = 1.50e2;
+    /// A word that one thread converts.
+    DIRECT_MAP_CONVERSION_WAIT = 5.00e0;
+    /// A thread of the block.
+    DIRECT_MAP_THREAD_WAIT = 2.00e-1;
+    /// A line that a warp of the block reads or writes.
+    DIRECT_MAP_LINE_WAIT = 1.00e0;
+
+    /// A byte on either side.
+    COLUMNS_BYTE = 3.30e-4;
+    /// The same, more, where the copy does not fit the cache.
+    COLUMNS_COLD_BYTE = 4.00e-5;
+    /// A word that is stored apart from its neighbours.
+    COLUMNS_PARTIAL_WRITE = 5.00e-3;
+    /// A thread.
+    COLUMNS_THREAD = 2.00e-3;
+    /// An index that a block looks up.
+    COLUMNS_LOOKUP = 3.00e-3;
+    /// A word.
+    COLUMNS_WORD = 5.00e-4;
+    /// A load from the source.
+    COLUMNS_LOAD = 5.00e-4;
+    /// A row, for each thread.
+    COLUMNS_ROW = 5.00e-4;
+    /// Any block.
+    COLUMNS_BASE_WAIT = 9.00e2;
+    /// An index of one thread.
+    COLUMNS_LOOKUP_WAIT = 3.00e2;
+    /// A round of rows.
+    COLUMNS_ROUND_WAIT = 4.00e2;
+    /// A word of one thread.
+    COLUMNS_WORD_WAIT = 2.50e1;
+    /// A load of one thread.
+    COLUMNS_LOAD_WAIT = 2.00e1;
 }

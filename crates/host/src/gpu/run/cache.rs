@@ -37,7 +37,7 @@ pub(crate) fn find_map(map: &Map, setting: Setting, in_place: bool) -> Option<Ar
     static CACHE: LazyLock<Maps> = LazyLock::new(|| Cache::new(KEPT));
     let key = (map.clone(), setting, in_place);
     CACHE.get(&key).unwrap_or_else(|| {
-        let launch = Launch::of_map(map, setting, in_place, None, None).map(Arc::new);
+        let launch = Launch::of_map(map, setting, in_place).map(Arc::new);
         CACHE.insert(key, launch.clone());
         launch
     })

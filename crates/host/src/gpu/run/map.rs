@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use restride_kernels::copy::params::{Factor, INLINE_BYTES, MapParams};
+use restride_kernels::copy::params::{Factor, INLINE_BYTES, Inputs};
+use smallvec::SmallVec;
 
 use crate::gpu::driver::{Function, Stream, faults};
 use crate::gpu::plan::{GpuSize, Launch, Route, Setting};
@@ -71,7 +72,13 @@ pub(crate) unsafe fn queue(
             }
         }
     };
-    let mut params: MapParams = *bytemuck::from_bytes(bytemuck::cast_slice(&launch.params));
+    let mut params = SmallVec::<[u64; 256]>::from_slice(&launch.params);
+    let Some(at) = launch.kernel.family.inputs_offset() else {
+        unreachable!("a map's kernel has inputs");
+    };
+    let inputs: &mut Inputs = bytemuck::from_bytes_mut(
+        &mut bytemuck::cast_slice_mut(&mut params)[at..][..size_of::<Inputs>()],
+    );
     if let Elements::Converted(conversion, numbers) = map.elements
         && conversion.rescales
     {
@@ -83,7 +90,7 @@ pub(crate) unsafe fn queue(
             let address = span
                 .as_ref()
                 .map_or(first as u64, |span| -span.start as u64);
-            params.factors[factor] = Factor {
+            inputs.factors[factor] = Factor {
                 address,
                 is_inline: span.is_some().into(),
             };
@@ -100,7 +107,7 @@ pub(crate) unsafe fn queue(
                     starts = (0..axis.extent).fold(0, |all, at| all | step(at));
                 }
                 for start in (0..span.len()).filter(|start| starts >> start & 1 == 1) {
-                    let to = &mut params.inline[factor][start..][..number.bytes() as usize];
+                    let to = &mut inputs.inline[factor][start..][..number.bytes() as usize];
                     // SAFETY: this is an element, in idle host memory.
                     unsafe {
                         first
@@ -112,18 +119,18 @@ pub(crate) unsafe fn queue(
         }
     }
     if let Some(indexed) = map.indexed {
-        params.faults = faults::address(stream)?;
+        inputs.faults = faults::address(stream)?;
         for side in [DST, SRC]
             .into_iter()
             .filter(|&side| indexed.lookups[side].is_some())
         {
-            params.lookups[side].address = placed.at[DST_INDEX + side] as u64;
+            inputs.lookups[side].address = placed.at[DST_INDEX + side] as u64;
         }
     }
     let arguments = &mut [
         (&raw const placed.at[DST]).cast_mut().cast(),
         (&raw const placed.at[SRC]).cast_mut().cast(),
-        (&raw mut params).cast(),
+        params.as_mut_ptr().cast(),
     ];
     let function = Function {
         kernel: launch.kernel,

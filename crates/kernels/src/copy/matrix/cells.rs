@@ -3,21 +3,10 @@
 use super::Tile;
 use super::factors::Factors;
 use crate::arch::{self, Word};
-use crate::copy::params::{CHUNK, Features, MATRIX_SLOTS, MATRIX_WORDS, Stores};
-use crate::copy::registers::{pack, unpack, unroll};
-use crate::copy::{Width, with_width};
-
-/// The registers that a thread's cells fill.
-const REGISTERS: usize = MATRIX_SLOTS * CHUNK as usize / 4;
-
-/// The words of so many bytes that a thread has room for.
-const fn most_words(word: usize) -> usize {
-    if word <= 4 {
-        MATRIX_WORDS
-    } else {
-        4 * REGISTERS / word
-    }
-}
+use crate::copy::convert::{merge, split};
+use crate::copy::params::{Features, MATRIX_SLOTS, NARROW_CELL, Stores};
+use crate::copy::registers::unroll;
+use crate::copy::with_width;
 
 /// The row that a thread works on.
 #[derive(Clone, Copy)]
@@ -131,7 +120,8 @@ impl Tile<'_> {
         factors: Factors,
         cell: impl Fn(u32) -> u32 + Copy,
     ) -> [Word; MATRIX_SLOTS] {
-        let (kernel, mut words) = (self.kernel, [[0; 4]; MATRIX_WORDS]);
+        let kernel = self.kernel;
+        let mut words;
         // A square tile has each cell of the slots that are in use.
         let last = match self.has(Features::SQUARE) {
             true => cell(kernel.slots - 1),
@@ -141,39 +131,17 @@ impl Tile<'_> {
         // SAFETY: the contract is the same, and the cells inside are the tile's.
         unsafe {
             if self.has(Features::LOADS_CELLS) {
-                let (cells, mut packed) = (self.load_cells(row, cell), [0; REGISTERS]);
+                let cells = self.load_cells(row, cell);
                 if !self.has(Features::CONVERTS) {
                     return cells;
                 }
-                with_width!(
-                    self.loaded_width(),
-                    |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => pack::<CELL>(&mut packed, slot, cells[slot]))
-                );
-                with_width!(
-                    kernel.load,
-                    |LOAD| unroll!(at < most_words(LOAD) => words[at] = unpack::<LOAD>(&packed, at))
-                );
+                words = split::<NARROW_CELL>(cells, kernel.loaded_width(), kernel.load);
             } else {
                 words = self.load_words(row, inside);
             }
             self.convert(&mut words, factors, inside);
         }
-        let (mut packed, mut cells) = ([0; REGISTERS], [[0; 4]; MATRIX_SLOTS]);
-        with_width!(
-            kernel.word,
-            |WORD| unroll!(at < most_words(WORD) => pack::<WORD>(&mut packed, at, words[at]))
-        );
-        with_width!(
-            kernel.store,
-            |CELL| unroll!(slot < usize::from(CELL >= 4) * MATRIX_SLOTS => cells[slot] = unpack::<CELL>(&packed, slot))
-        );
-        cells
-    }
-
-    /// The source bytes of a cell.
-    #[inline(always)]
-    pub(super) fn loaded_width(&self) -> Width {
-        Width(self.kernel.load.0.wrapping_add(self.packing.0))
+        merge::<NARROW_CELL>(words, kernel.store, kernel.word)
     }
 
     /// Stores those words of a cell that lie in the row.

@@ -3,9 +3,10 @@
 use restride_layout::convert::Number;
 
 use super::Tile;
-use crate::arch::{self, Processor, Word};
+use crate::arch;
 use crate::copy::Arguments;
-use crate::copy::params::{Features, INLINE_BYTES, MATRIX_WORDS, MapParams};
+use crate::copy::convert::{Words, cast_factors, convert};
+use crate::copy::params::{Features, MapParams};
 use crate::copy::registers::{halves, joined, share, unroll};
 
 /// A thread's way to its scales and offsets.
@@ -47,7 +48,7 @@ impl Tile<'_> {
         row: u32,
     ) -> [u64; 2] {
         let mut offsets = map.offsets(
-            |it| &it.factor_rows,
+            |it| &it.inputs.factor_walk,
             self.first_row + row.min(self.rows - 1),
         );
         if let Some(position) = position {
@@ -55,26 +56,11 @@ impl Tile<'_> {
             let along = map.offsets(|it| &it.factor_positions, index);
             unroll!(at < 2 => offsets[at] = offsets[at].wrapping_add(along[at]));
         }
-        let mut values = [0; 2];
-        unroll!(at < 2 => {
-            let (factor, number) = (&map.factors[at], self.kernel.factor(at));
-            let address = factor.address.wrapping_add_signed(offsets[at]);
-            // SAFETY: the walks give an element, which is aligned if it is inline.
-            values[at] = unsafe {
-                if factor.is_inline != 0 {
-                    let eight = map.field(|it| &it.inline).read(at * INLINE_BYTES + address as usize / 8 * 8);
-                    eight >> (address % 8 * 8) & u64::MAX >> (64 - 8 * number.bytes())
-                } else {
-                    arch::wait_for_earlier_kernels();
-                    self.operands.load_number(address, number)
-                }
-            };
-        });
-        unroll!(at < 2 => if self.kernel.factor(at) != self.kernel.features.conversion().factor() {
-            let wide = self.kernel.factor(at).to_f64::<Processor>(values[at], !self.has_wide_factors());
-            values[at] = if self.has_wide_factors() { wide.to_bits() } else { (wide as f32).to_bits().into() };
-        });
-        values
+        let inputs = map.field(|it| &it.inputs);
+        // SAFETY: the offsets come from the walks.
+        cast_factors(self.kernel, unsafe {
+            inputs.load_factors(self.kernel, self.operands, offsets)
+        })
     }
 
     /// Does this thread's share of the table, or else loads the factors of its own row.
@@ -138,7 +124,7 @@ impl Tile<'_> {
     #[inline(always)]
     pub(super) unsafe fn convert(
         &self,
-        words: &mut [Word; MATRIX_WORDS],
+        words: &mut Words,
         Factors {
             row,
             own: mut factors,
@@ -150,41 +136,31 @@ impl Tile<'_> {
         };
         let conversion = self.kernel.features.conversion();
         let is_listed = conversion.rescales && !self.has(Features::OWN_FACTORS);
-        let mut convert = |at: u32, word: Word| {
-            let (slot, within) = (self.packing.count_in(at), at & (self.packing.bytes() - 1));
-            if is_listed && (within == 0 || self.has(Features::FACTOR_PER_WORD)) {
-                let steps = map.factor_steps;
-                let address = self.factor_address(
-                    map.factor_table,
-                    cell(slot) * steps[0] + within * steps[1] + row * steps[2],
-                );
-                // SAFETY: the table has an entry for each word, though many may share it.
-                factors = unsafe {
-                    if self.has_wide_factors() {
-                        let entry = arch::load_shared::<16>(address);
-                        [joined(entry[0], entry[1]), joined(entry[2], entry[3])]
-                    } else {
-                        let entry = arch::load_shared::<8>(address);
-                        [entry[0].into(), entry[1].into()]
-                    }
-                };
-            }
-            let [low, high] =
-                halves(conversion.apply::<Processor>(joined(word[0], word[1]), factors));
-            [low, high, 0, 0]
-        };
-        // The words go round as a queue, so that the PTX has the code for all types only once.
-        // `ptxas` unrolls the loop when it has folded that code, and the moves vanish.
-        let count = self.packing.times(self.kernel.slots);
-        for at in 0..count {
-            let converted = convert(at, words[0]);
-            unroll!(place < MATRIX_WORDS - 1 => words[place] = words[place + 1]);
-            words[MATRIX_WORDS - 1] = converted;
-        }
-        for fewer in [8, 4] {
-            if count <= fewer as u32 {
-                unroll!(place < MATRIX_WORDS - fewer => words[place] = words[place + fewer]);
-            }
-        }
+        convert::<4>(
+            self.kernel,
+            words,
+            #[inline(always)]
+            |at| {
+                let (slot, within) = (self.packing.count_in(at), at & (self.packing.bytes() - 1));
+                if is_listed && (within == 0 || self.has(Features::FACTOR_PER_WORD)) {
+                    let steps = map.factor_steps;
+                    let address = self.factor_address(
+                        map.factor_table,
+                        cell(slot) * steps[0] + within * steps[1] + row * steps[2],
+                    );
+                    // SAFETY: the table has an entry for each word, though many may share it.
+                    factors = unsafe {
+                        if self.has_wide_factors() {
+                            let entry = arch::load_shared::<16>(address);
+                            [joined(entry[0], entry[1]), joined(entry[2], entry[3])]
+                        } else {
+                            let entry = arch::load_shared::<8>(address);
+                            [entry[0].into(), entry[1].into()]
+                        }
+                    };
+                }
+                factors
+            },
+        );
     }
 }

@@ -1,7 +1,4 @@
 //! The source side of a matrix.
-//!
-//! Sizes are constants only once the kernel is loaded, and registers cannot be indexed. So each
-//! step that depends on a size has its own `with_width`, between arrays that all sizes share.
 
 use super::Tile;
 use super::cells::Row;
@@ -95,7 +92,7 @@ impl Tile<'_> {
         row: Row,
         cell: impl Fn(u32) -> u32,
     ) -> [Word; MATRIX_SLOTS] {
-        let (kernel, width) = (self.kernel, self.loaded_width());
+        let (kernel, width) = (self.kernel, self.kernel.loaded_width());
         let (is_ragged, is_reversed) = (self.has(Features::RAGGED), self.has(Features::REVERSED));
         let first = self
             .operands

@@ -175,7 +175,15 @@ impl Tile<'_> {
         // SAFETY: the contract is the same.
         self.map.is_none_or(
             #[inline(always)]
-            |map| unsafe { map.look_up(self.operands, flat, reports, offsets) },
+            |map| unsafe {
+                map.field(|it| &it.inputs).look_up(
+                    self.kernel,
+                    self.operands,
+                    flat,
+                    reports,
+                    offsets,
+                )
+            },
         )
     }
 
@@ -267,7 +275,7 @@ unsafe fn run(
         0
     };
     let positions = (params.length + slack - first_position).min(params.reach);
-    let packing = Width(kernel.store.0.wrapping_sub(kernel.word.0));
+    let packing = kernel.packing();
     // Chunks are read whole, so their cells run on to fill them.
     let mut bytes = kernel.word.times(positions) + kernel.store.bytes() - 1;
     if kernel.stores(Stores::Chunks) {

@@ -1,11 +1,11 @@
-//! Parameters of the map kernel: a matrix that also converts, rescales and looks up indices.
+//! Parameters of the kernels that also convert, rescale and look up indices.
 
 use core::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 use restride_layout::convert::{Conversion, Number};
 
-use super::{Digit, MatrixParams, Walk, starts_line};
+use super::{DIRECT_RANK, Digit, MatrixParams, Walk, starts_line};
 
 /// The most bytes of a scale or an offset that ride in the parameters.
 pub const INLINE_BYTES: usize = 64;
@@ -105,10 +105,45 @@ pub struct Lookup {
     pub slice_stride: i64,
     /// Its extent there.
     pub slices: u64,
-    /// Their [`Number`].
-    pub number: u32,
-    /// Whether a negative one skips its slice, rather than counting from the end.
-    pub skips_negative: u32,
+    /// What a negative one has added: that extent, or zero if it skips its slice.
+    pub wrap: u64,
+    /// Row, position or cell to its place on the indexed axis.
+    pub place: Digit,
+    /// How many of those lie between one place and the next.
+    pub place_step: u32,
+}
+
+/// What a map reads beside its source. The host fills in the addresses for each call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Inputs {
+    /// The destination's indices and the source's.
+    pub lookups: [Lookup; 2],
+    /// The scale and the offset.
+    pub factors: [Factor; 2],
+    /// Row or cell to their offsets.
+    pub factor_walk: Walk<2, DIRECT_RANK>,
+    /// Where an index that is out of range is reported: as its place with the side above
+    /// that, the extent, and its value in the upper half.
+    pub faults: u64,
+    /// It is zero.
+    pub padding: u64,
+    /// The factors' values, if they are few and on the host.
+    pub inline: [[u8; INLINE_BYTES]; 2],
+}
+
+/// Parameters of the direct map kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct DirectMapParams {
+    /// Cell to destination and source offsets. An indexed side does not move along the indexed axis.
+    pub cells: Walk<2, DIRECT_RANK>,
+    /// The source bytes from one word of a cell to the next.
+    pub src_stride: i64,
+    /// It is zero.
+    pub padding: u64,
+    /// Its indices and factors.
+    pub inputs: Inputs,
 }
 
 /// Parameters of the map kernel.
@@ -121,17 +156,8 @@ pub struct Lookup {
 pub struct MapParams {
     /// The copy itself. An indexed side's walks do not move along the indexed axis.
     pub matrix: MatrixParams,
-    /// The destination's indices and the source's.
-    pub lookups: [Lookup; 2],
-    /// Row or position to its place on the indexed axis.
-    pub place: Digit,
-    /// The rows or positions from one place to the next.
-    pub place_step: u32,
-    /// Where an index that is out of range is reported: as its place with the side above
-    /// that, the extent, and its value in the upper half.
-    pub faults: u64,
-    /// It is zero.
-    pub gap: [u32; 4],
+    /// Its indices and factors.
+    pub inputs: Inputs,
     /// The shared offset of the table of factors.
     pub factor_table: u32,
     /// Its entries.
@@ -148,16 +174,10 @@ pub struct MapParams {
     pub factor_row: Digit,
     /// It is zero.
     pub padding: u32,
-    /// The scale and the offset.
-    pub factors: [Factor; 2],
-    /// Row to their offsets.
-    pub factor_rows: Walk<2, 6>,
-    /// Position to their offsets.
-    pub factor_positions: Walk<2, 6>,
-    /// Their values, if they are few and on the host.
-    pub inline: [[u8; INLINE_BYTES]; 2],
+    /// Position to the factors' offsets.
+    pub factor_positions: Walk<2, DIRECT_RANK>,
 }
 
-const _: () = assert!(starts_line(offset_of!(MapParams, lookups)));
+const _: () = assert!(starts_line(offset_of!(MapParams, inputs)));
 const _: () = assert!(starts_line(offset_of!(MapParams, factor_table)));
-const _: () = assert!(starts_line(offset_of!(MapParams, factors)));
+const _: () = assert!(starts_line(offset_of!(DirectMapParams, inputs)));

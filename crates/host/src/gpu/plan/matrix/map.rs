@@ -2,13 +2,12 @@
 
 use bytemuck::Zeroable;
 use restride_kernels::copy::Kernel;
-use restride_kernels::copy::params::{CHUNK, Digit, Features, MapParams, MatrixParams};
+use restride_kernels::copy::params::{CHUNK, Digit, Features, Lookup, MapParams, MatrixParams};
 use restride_layout::convert::Number;
 
 use super::{Recipe, Shape, Split, Stores};
-use crate::gpu::plan::cost::Log;
 use crate::gpu::plan::words::power_dividing;
-use crate::gpu::plan::{Launch, Setting, Words};
+use crate::gpu::plan::{Setting, Words};
 use crate::problem::{Axis, AxisList, DST, Elements, Indexed, Map, OFFSET, SCALE, SRC};
 
 /// The planner takes indexed slices to lie this much further apart than they do, and so to be strangers.
@@ -20,26 +19,94 @@ const LONG_ROW: usize = 4096;
 
 #[derive(Clone)]
 pub(in crate::gpu::plan) struct Mapping {
-    features: Features,
+    /// The bytes of a word in the destination and in the source.
+    widths: [usize; 2],
+    pub(in crate::gpu::plan) features: Features,
     /// The types of any scale and offset.
     factors: [Number; 2],
     /// The words' axes with their true strides, and those of the factors.
-    axes: AxisList<4>,
+    pub(in crate::gpu::plan) axes: AxisList<4>,
     /// The indexed axis, with its place among them.
-    indexed: Option<(usize, Indexed)>,
+    pub(in crate::gpu::plan) indexed: Option<(usize, Indexed)>,
     /// Whether the source is the destination, so that no block may read another's words.
     pub(super) in_place: bool,
 }
 
 impl Mapping {
+    /// It is `in_place` if the map's source is its destination.
+    pub(in crate::gpu::plan) fn new(map: &Map, setting: Setting, in_place: bool) -> Self {
+        let starts = [DST, SRC].map(|side| {
+            (map.all_axes()).fold(setting.phases[side], |bits, it| {
+                bits | it.strides[side] as usize
+            })
+        });
+        let (mut axes, mut widths, mut features) =
+            (map.axes.clone(), map.elements.bytes(), Features::default());
+        let mut factors = [Number(0); 2];
+        match map.elements {
+            Elements::Bits(bytes) => {
+                let word = power_dividing(starts[DST] | starts[SRC] | bytes, CHUNK as usize);
+                axes.insert(
+                    0,
+                    Axis {
+                        extent: bytes / word,
+                        strides: [word as isize, word as isize, 0, 0],
+                    },
+                );
+                axes.retain(|axis| axis.extent > 1);
+                widths = [word; 2];
+            }
+            Elements::Converted(conversion, numbers) => {
+                if conversion.rescales {
+                    factors = numbers;
+                }
+                let unaligned = |features: Features, side: usize| {
+                    features.with(
+                        [Features::UNALIGNED_DST, Features::UNALIGNED_SRC][side],
+                        !starts[side].is_multiple_of(widths[side]),
+                    )
+                };
+                features = [DST, SRC]
+                    .into_iter()
+                    .fold(Features::converting(conversion), unaligned);
+            }
+        }
+        let indexed = map.indexed.map(|indexed| {
+            // An axis of one index may have any stride.
+            let stride = if indexed.axis.extent == 1 {
+                usize::MAX
+            } else {
+                indexed.axis.dst().unsigned_abs()
+            };
+            let at = axes.partition_point(|axis| (axis.dst() as usize) < stride);
+            axes.insert(at, indexed.axis);
+            (at, indexed)
+        });
+        if axes.is_empty() {
+            axes.push(Axis {
+                extent: 1,
+                strides: [widths[DST] as isize, widths[SRC] as isize, 0, 0],
+            });
+        }
+        Self {
+            widths,
+            features,
+            factors,
+            axes,
+            indexed,
+            in_place,
+        }
+    }
+
     /// The bytes that indices can reach on one side, if the axis at this place has any there.
-    pub(super) fn pool_bytes(&self, at: usize, side: usize) -> Option<usize> {
+    pub(in crate::gpu::plan) fn pool_bytes(&self, at: usize, side: usize) -> Option<usize> {
         let (_, indexed) = self.indexed.filter(|indexed| indexed.0 == at)?;
         indexed.lookups[side]
             .map(|lookup| lookup.slices * indexed.axis.strides[side].unsigned_abs())
     }
 
-    fn varies(&self, at: usize) -> bool {
+    /// Whether the scale or the offset changes along the axis at this place.
+    pub(in crate::gpu::plan) fn varies(&self, at: usize) -> bool {
         self.axes[at].strides[SCALE..] != [0; 2]
     }
 
@@ -70,27 +137,35 @@ impl Mapping {
         features = features.with(Features::OWN_FACTORS, is_own);
         let divides = count <= 1 || split.positions[0].extent.is_multiple_of(packing);
         let per_word = varies && (self.varies(0) || !divides);
-        Some(
-            Kernel::map(
-                [words.word, words.load],
-                packing * words.word,
-                recipe.slots,
-                recipe.stores,
-                features.with(Features::FACTOR_PER_WORD, per_word),
-            )
-            .with_factors(self.factors),
+        Some(self.with_inputs(Kernel::map(
+            [words.word, words.load],
+            packing * words.word,
+            recipe.slots,
+            recipe.stores,
+            features.with(Features::FACTOR_PER_WORD, per_word),
+        )))
+    }
+
+    /// `kernel` with the types of its factors and indices.
+    pub(in crate::gpu::plan) fn with_inputs(&self, kernel: Kernel) -> Kernel {
+        let number = |side: usize| Some(self.indexed?.1.lookups[side]?.number);
+        kernel.with_inputs(self.factors, [DST, SRC].map(number))
+    }
+
+    /// The factors' term for the axis at this place.
+    pub(in crate::gpu::plan) fn factor_term(&self, at: usize) -> (usize, [i64; 2]) {
+        let axis = self.axes[at];
+        (
+            axis.extent,
+            [SCALE, OFFSET].map(|it| axis.strides[it] as i64),
         )
     }
 
     /// All but what changes from call to call: addresses, and the values of inline factors.
     pub(super) fn params(&self, split: &Split, shape: &Shape) -> Option<MapParams> {
         let mut params = self.with_lookups(split, shape.params(split, |at| self.term(at))?);
-        (params.factor_positions, params.factor_rows) = split.walks(|at| {
-            (
-                self.axes[at].extent,
-                [SCALE, OFFSET].map(|it| self.axes[at].strides[it] as i64),
-            )
-        })?;
+        (params.factor_positions, params.inputs.factor_walk) =
+            split.walks(|at| self.factor_term(at))?;
         (params.factor_table, params.factor_entries) = (shape.tables()[3] as u32, 1);
         for (at, count) in shape
             .factors
@@ -131,7 +206,7 @@ impl Mapping {
     }
 
     /// The walks' term for the axis at this place. A side with indices does not move along theirs.
-    pub(super) fn term(&self, at: usize) -> (usize, [i64; 2]) {
+    pub(in crate::gpu::plan) fn term(&self, at: usize) -> (usize, [i64; 2]) {
         let stride = |side: usize| {
             self.pool_bytes(at, side)
                 .map_or(self.axes[at].strides[side] as i64, |_| 0)
@@ -159,31 +234,43 @@ impl Mapping {
             matrix,
             ..MapParams::zeroed()
         };
-        if let Some((at, indexed)) = self.indexed {
+        if let Some((at, _)) = self.indexed {
             let rows = split.order.iter().map(|&it| usize::from(it));
             let group: Vec<_> = if at < split.positions.len() {
                 (0..at).collect()
             } else {
                 rows.take_while(|&it| it != at).collect()
             };
-            let below: usize = group.iter().map(|&it| self.axes[it].extent).product();
-            params.place_step = below as u32;
-            params.place = Digit::new(below as u32, indexed.axis.extent as u32);
-            for (side, lookup) in [DST, SRC]
-                .into_iter()
-                .filter_map(|side| Some((side, indexed.lookups[side]?)))
-            {
-                let own = &mut params.lookups[side];
-                (own.stride, own.slice_stride) =
-                    (lookup.stride as i64, indexed.axis.strides[side] as i64);
-                (own.slices, own.number) = (lookup.slices as u64, lookup.number.0);
-                own.skips_negative = indexed.skips_negative.into();
-            }
+            params.inputs.lookups =
+                self.lookups(group.iter().map(|&it| self.axes[it].extent).product());
         }
         params
     }
 
-    fn into_words(self, widths: [usize; 2], setting: Setting) -> Words {
+    /// Each side's indices but for their address, where a place takes `step` steps of a flat index.
+    pub(in crate::gpu::plan) fn lookups(&self, step: usize) -> [Lookup; 2] {
+        let of = |side: usize| {
+            let (_, indexed) = self.indexed?;
+            let lookup = indexed.lookups[side]?;
+            Some(Lookup {
+                address: 0,
+                stride: lookup.stride as i64,
+                slice_stride: indexed.axis.strides[side] as i64,
+                slices: lookup.slices as u64,
+                wrap: if indexed.skips_negative {
+                    0
+                } else {
+                    lookup.slices.max(1) as u64
+                },
+                place: Digit::new(step as u32, indexed.axis.extent as u32),
+                place_step: step as u32,
+            })
+        };
+        [DST, SRC].map(|side| of(side).unwrap_or_else(Lookup::zeroed))
+    }
+
+    pub(in crate::gpu::plan) fn into_words(self, setting: Setting) -> Words {
+        let widths = self.widths;
         let planned = self.axes.iter().enumerate().map(|(at, axis)| {
             let stride = |side: usize| match self.pool_bytes(at, side) {
                 Some(..=SMALL_POOL) => axis.strides[side].abs(),
@@ -211,7 +298,7 @@ impl Mapping {
     }
 
     /// The same with its first long axis as two, if some fair number divides that.
-    fn with_rows(&self) -> Option<Self> {
+    pub(in crate::gpu::plan) fn with_rows(&self) -> Option<Self> {
         let mut below = 1;
         let at = self.axes.iter().position(|axis| {
             below *= axis.extent;
@@ -265,92 +352,4 @@ impl Split<'_> {
         ]
         .map(|(varies, count)| if varies { count } else { 1 })
     }
-}
-
-/// Plans `map` by a given recipe, or the cheapest. `None` if one launch cannot do it.
-pub(in crate::gpu::plan) fn plan_map(
-    map: &Map,
-    setting: Setting,
-    in_place: bool,
-    recipe: Option<(Recipe, bool)>,
-    log: Log,
-) -> Option<Launch> {
-    let starts = [DST, SRC].map(|side| {
-        (map.all_axes()).fold(setting.phases[side], |bits, it| {
-            bits | it.strides[side] as usize
-        })
-    });
-    let (mut axes, mut widths, mut features) =
-        (map.axes.clone(), map.elements.bytes(), Features::default());
-    let mut factors = [Number(0); 2];
-    match map.elements {
-        Elements::Bits(bytes) => {
-            let word = power_dividing(starts[DST] | starts[SRC] | bytes, CHUNK as usize);
-            axes.insert(
-                0,
-                Axis {
-                    extent: bytes / word,
-                    strides: [word as isize, word as isize, 0, 0],
-                },
-            );
-            axes.retain(|axis| axis.extent > 1);
-            widths = [word; 2];
-        }
-        Elements::Converted(conversion, numbers) => {
-            if conversion.rescales {
-                factors = numbers;
-            }
-            let unaligned = |features: Features, side: usize| {
-                features.with(
-                    [Features::UNALIGNED_DST, Features::UNALIGNED_SRC][side],
-                    !starts[side].is_multiple_of(widths[side]),
-                )
-            };
-            features = [DST, SRC]
-                .into_iter()
-                .fold(Features::converting(conversion), unaligned);
-        }
-    }
-    let indexed = map.indexed.map(|indexed| {
-        // An axis of one index may have any stride.
-        let stride = if indexed.axis.extent == 1 {
-            usize::MAX
-        } else {
-            indexed.axis.dst().unsigned_abs()
-        };
-        let at = axes.partition_point(|axis| (axis.dst() as usize) < stride);
-        axes.insert(at, indexed.axis);
-        (at, indexed)
-    });
-    if axes.is_empty() {
-        axes.push(Axis {
-            extent: 1,
-            strides: [widths[DST] as isize, widths[SRC] as isize, 0, 0],
-        });
-    }
-    let whole = Mapping {
-        features,
-        factors,
-        axes,
-        indexed,
-        in_place,
-    };
-    if let Some((recipe, cuts)) = recipe {
-        let mapping = if cuts { whole.with_rows()? } else { whole };
-        return super::plan_by(&mapping.into_words(widths, setting), recipe, log);
-    }
-    if let Some(launch) = whole
-        .indexed
-        .and_then(|_| super::columns::plan(&whole.clone().into_words(widths, setting)))
-    {
-        return Some(launch);
-    }
-    let ways = [whole.with_rows(), Some(whole)]
-        .into_iter()
-        .flatten()
-        .filter_map(|mapping| {
-            let words = mapping.into_words(widths, setting);
-            super::plan_by(&words, super::choose(&words)?.0, None)
-        });
-    ways.min_by(|a, b| a.cost.total.total_cmp(&b.cost.total))
 }

@@ -3,7 +3,7 @@
 //! A [`Recipe`] splits the axes into positions and rows ([`Split`]) and gives a [`Shape`] of
 //! tile, which [`demand`] prices. [`search`] looks for the cheapest.
 
-mod columns;
+pub(crate) mod columns;
 mod demand;
 mod map;
 mod search;
@@ -17,7 +17,7 @@ use restride_kernels::copy::params::{
 use smallvec::SmallVec;
 
 pub(super) use demand::least;
-pub(super) use map::{Mapping, plan_map};
+pub(super) use map::Mapping;
 pub(super) use search::choose;
 
 use super::cost::Log;
