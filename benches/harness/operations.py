@@ -59,7 +59,9 @@ class Operation:
             if to is None:
                 dst.copy_(src)
             else:
-                dst.index_copy_(axis, to, src.to(dst.dtype))
+                # It has no kernel for 8-bit floats.
+                bits = torch.uint8 if dst.element_size() == 1 else dst.dtype
+                dst.view(bits).index_copy_(axis, to, src.to(dst.dtype).view(bits))
 
         if compiled:
             torch.compiler.reset()

@@ -122,7 +122,7 @@ fn every_kernel_assembles_with_no_spills_or_illegal_fetches() {
                 cache,
             })
         });
-    Vec::from_iter(functions.filter(|it| !it.batched || it.kernel.family.batches()))
+    Vec::from_iter(functions.filter(|it| !it.batched || it.kernel.batches()))
         .into_par_iter()
         .for_each(|function| {
             for (target, gpu) in [(75, 75), (80, 80), (80, 90), (90, 90)] {

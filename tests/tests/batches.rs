@@ -39,7 +39,7 @@ fn random_batches_are_exact(backend: Backend) {
     let mut cases = Vec::from_iter((0..100).map(|seed| generate::awkward(seed, 1 << 16)));
     // Two more for each kernel.
     let mut wanted: Vec<_> = Kernel::all()
-        .filter(|it| it.family.batches())
+        .filter(|it| it.batches())
         .flat_map(|kernel| [kernel; 2])
         .collect();
     for case in (100..20_000).map(|seed| generate::awkward(seed, 1 << (12 + seed % 6))) {

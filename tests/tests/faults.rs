@@ -162,9 +162,10 @@ fn junk_unit_strides(backend: Backend) {
         );
         check(&case, backend);
         if backend != Backend::Cpu {
+            let kernel = restride_tests::check_by(&case, backend, None).unwrap();
             assert_eq!(
-                restride_tests::check_by(&case, backend, None),
-                restride::tuning::Kernel::new(restride::tuning::Family::Direct, 16, 16)
+                (kernel.family, kernel.word.bytes()),
+                (restride::tuning::Family::Direct, 16)
             );
         }
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use restride::tuning::{
     Isa, Kernel, MatrixRecipe, MatrixStores, Method, PATTERNS, Stores, copy_on_cpu,
 };
+use restride_kernels::copy::params::DIRECT_SHAPES;
 use restride_tests::generate::{self, Rng};
 use restride_tests::{Backend, Case, check, check_by, check_with, driver, on_every_backend};
 
@@ -88,6 +89,14 @@ fn every_kernel_is_exact(backend: Backend) {
         let (case, method) = matrix(at);
         check_by(&case, backend, Some(method))
     }));
+    for (word, (threads, slots)) in (0..5).flat_map(|at| DIRECT_SHAPES.map(|it| (1 << at, it))) {
+        let case = Case::new(word, &[7, 331], &[337, -1], &[333, 1]);
+        reached.extend(check_by(
+            &case,
+            backend,
+            Some(Method::Direct(threads, slots)),
+        ));
+    }
     assert_eq!(
         Vec::from_iter(Kernel::all().filter(|it| !reached.contains(it))),
         []

@@ -12,8 +12,8 @@ use restride_layout::Cache;
 use restride_layout::convert::Number;
 
 use super::params::{
-    DirectMapParams, Features, MATRIX_SLOTS, MATRIX_WORDS, MapParams, NARROW_CELL, PAIRED_WORDS,
-    PATTERNS, Stores,
+    DIRECT_SHAPES, DirectMapParams, Features, MATRIX_SLOTS, MATRIX_WORDS, MapParams, NARROW_CELL,
+    PAIRED_WORDS, PATTERNS, Stores,
 };
 
 /// The constant with this name.
@@ -82,11 +82,6 @@ impl Family {
             _ => None,
         }
     }
-
-    /// Whether it has an entry point for batches, whose blocks are too many for setup to show.
-    pub fn batches(self) -> bool {
-        matches!(self, Self::Direct | Self::Deep | Self::Tile)
-    }
 }
 
 /// A number of bytes in one access: 1, 2, 4, 8 or 16.
@@ -152,7 +147,7 @@ pub struct Kernel {
     pub load: Width,
     /// The loads or cells that a thread holds at once, likewise.
     pub slots: u32,
-    /// The number of a shuffle's pattern, or a join's count of strips. A matrix has its [`Stores`]
+    /// The number of a shuffle's pattern, a direct kernel's threads if it has its own, or a join's count of strips. A matrix has its [`Stores`]
     /// here and a direct map its threads, and above those the types of any factors and indices.
     pub variant: u32,
     /// What a matrix, a map or a join does.
@@ -172,6 +167,20 @@ impl Kernel {
             variant: 0,
             features: Features(0),
         })
+    }
+
+    /// The same direct kernel with its threads and slots as constants, so that a short walk is all
+    /// that it reads of its parameters. Only the usual shapes have one, and a batch needs none.
+    #[must_use]
+    pub fn shaped(self, threads: u32, slots: u32) -> Self {
+        match self.family == Family::Direct && DIRECT_SHAPES.contains(&(threads, slots)) {
+            true => Self {
+                slots,
+                variant: threads,
+                ..self
+            },
+            false => self,
+        }
     }
 
     /// The shuffle kernel for the pattern with this number.
@@ -303,6 +312,11 @@ impl Kernel {
         Number(self.variant >> (2 + 5 * at) & 31)
     }
 
+    /// Whether batches use it. Their blocks are too many for setup to show.
+    pub fn batches(self) -> bool {
+        matches!(self.family, Family::Direct | Family::Deep | Family::Tile) && self.variant == 0
+    }
+
     /// Whether a matrix or a map stores in this way.
     #[inline(always)]
     pub fn stores(self, stores: Stores) -> bool {
@@ -423,7 +437,10 @@ impl Kernel {
         let general = [Family::Direct, Family::Deep, Family::Tile]
             .into_iter()
             .flat_map(of);
+        let shaped = of(Family::Direct)
+            .flat_map(|it| DIRECT_SHAPES.map(|(threads, slots)| it.shaped(threads, slots)));
         general
+            .chain(shaped)
             .chain((0..PATTERNS.len()).map(Self::shuffle))
             .chain(matrices)
     }
@@ -472,6 +489,7 @@ impl fmt::Display for Kernel {
                     self.slots, self.variant, self.features.0
                 )
             }
+            Family::Direct if self.variant != 0 => write!(f, "_{}_{}", self.variant, self.slots),
             Family::Direct | Family::Deep => Ok(()),
         }
     }

@@ -16,13 +16,17 @@ pub(super) unsafe fn copy<const RANK: usize, const SLOTS: usize>(
     params: Arguments<DirectParams<RANK>>,
     block: u32,
 ) {
-    let first = block * params.slots * params.threads + arch::thread_index();
+    let (threads, slots) = match kernel.variant {
+        0 => (params.threads, params.slots),
+        threads => (threads, kernel.slots),
+    };
+    let first = block * slots * threads + arch::thread_index();
     // Each slot loads, lets the later slots run, and then stores. So all loads
     // are in flight before the first store waits for one.
     macro_rules! slots {
         ($($slot:literal $($later:literal)*)?) => {$(
-            let index = first + $slot * params.threads;
-            if ($slot == 0 || $slot < params.slots.min(SLOTS as u32)) && index < params.words.count() {
+            let index = first + $slot * threads;
+            if ($slot == 0 || $slot < slots.min(SLOTS as u32)) && index < params.words.count() {
                 let [to, from] = params.offsets(|it| &it.words, index);
                 if $slot == 0 {
                     arch::wait_for_earlier_kernels();

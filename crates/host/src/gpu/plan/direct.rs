@@ -1,24 +1,26 @@
 //! Plans for the direct kernel.
 
-use restride_kernels::copy::params::{DEEP_RANK, DIRECT_RANK, DIRECT_SLOTS, DirectParams, Walk};
+use restride_kernels::copy::params::{
+    DEEP_RANK, DIRECT_RANK, DIRECT_SHAPES, DIRECT_SLOTS, DirectParams, Walk,
+};
 use restride_kernels::copy::{Family, Kernel};
 use restride_layout::Axes;
 
 use super::cost::{Cost, Demand, Log, Runs, further_terms, when};
 use super::weights::*;
 use super::words::{L2_LINE, SECTOR, power_dividing};
-use super::{Launch, Summary, Words, boxed};
+use super::{Batching, Launch, Summary, Words, boxed};
 use crate::problem::{Axis, DST, SRC};
 
 /// The best threads to a block and words to a thread, with their cost.
 pub(super) fn choose(words: &Words) -> ((u32, u32), Cost) {
     let access = Access::new(words);
     let price = |shape| (shape, access.cost(words, shape, None));
-    let others = [(128, 1), (256, 2), (512, 1), (512, 2), (256, 4)].into_iter();
+    let others = DIRECT_SHAPES.into_iter().skip(1);
     let others = others
         .filter(|shape| words.setting.allows(shape.0))
         .map(price);
-    others.fold(price((256, 1)), |best, other| {
+    others.fold(price(DIRECT_SHAPES[0]), |best, other| {
         if other.1.total < best.1.total {
             other
         } else {
@@ -143,8 +145,12 @@ fn with_room<const RANK: usize>(
         slots,
         words: Walk::new(words.axes.iter().map(Axis::term))?,
     };
+    let kernel = Kernel::new(family, words.word, words.word)?;
     Some(Launch {
-        kernel: Kernel::new(family, words.word, words.word)?,
+        kernel: match words.setting.batching {
+            Batching::None => kernel.shaped(threads, slots),
+            _ => kernel,
+        },
         blocks: params.words.count().div_ceil(threads * slots),
         threads,
         shared_bytes: 0,
