@@ -63,7 +63,9 @@ fn some_maps_and_joins() -> impl Iterator<Item = Kernel> {
         ][at % 3];
         let [word, load] = conversion.bytes();
         let (features, packing) = (Features::converting(conversion), 16 / word.max(load));
-        let features = features.with(Features::LOADS_CELLS, at % 3 != 0);
+        let features = features
+            .with(Features::LOADS_CELLS, at % 3 != 0)
+            .with(Features::RAGGED, at % 4 == 1);
         let slots = (16 / packing as u32).min(1 << (at % 3));
         let direct = Kernel::direct_map([word, load], packing, slots, 128 << (at % 3), features);
         let indices = [(at % 2 == 0).then_some(Number::I32), Some(Number::I64)];

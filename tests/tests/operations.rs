@@ -194,6 +194,37 @@ fn every_recipe_is_exact_on_a_gpu() {
 }
 
 #[test]
+fn a_lone_row_may_end_within_a_cell() {
+    seeds(200, 200).for_each(|seed| {
+        let (rng, stream) = (&mut Rng::seed_from_u64(seed), cuda::stream());
+        let steps = Steps {
+            converts: true,
+            indexes: false,
+        };
+        let mut case = generate::realistic_operation(seed / 4, 64, steps);
+        let (count, stride) = (rng.random_range(1..9000), [1, 1, 3][seed as usize % 3]);
+        (case.shape, case.scale) = (vec![count], case.scale.map(|_| vec![1]));
+        let sizes = [case.size(&case.dst), case.size(&case.src)];
+        for ((side, step), size) in [(&mut case.dst, 1), (&mut case.src, stride)]
+            .into_iter()
+            .zip(sizes)
+        {
+            (side.strides, side.offset) = (vec![(step * size) as isize], 0);
+            side.len = ((count - 1) * step + 1) * size;
+        }
+        let (inputs, place) = (Inputs::new(&case), Place::Device(&stream));
+        let held = Held::varied(&case, &inputs, &[place], rng).unwrap();
+        check_in(&case, &inputs, [place; 2], |dst, src| {
+            let method = MapMethod::Direct(generate::direct_map(rng));
+            let trial = MapTrial::new(dst, held.operation(src), Some(method)).unwrap()?;
+            // SAFETY: it was planned for these views.
+            unsafe { trial.run(dst, held.operation(src)) }.unwrap();
+            Some(trial.to_string())
+        });
+    });
+}
+
+#[test]
 fn gathers_along_the_fastest_axis_are_exact() {
     let run = |seed: u64| {
         let (rng, stream) = (&mut Rng::seed_from_u64(seed), cuda::stream());

@@ -179,8 +179,11 @@ fn main() -> Result<()> {
                     Trial::Map(trial) => unsafe { trial.run(&mut dst, held.operation(&src)) },
                 }?)
             };
-            // A first look rules out most methods.
-            let rough = gpu.time(1, &mut run)?;
+            // A first look rules out most methods. That at a small copy may be held up by the host.
+            let mut rough = gpu.time(1, &mut run)?;
+            if small {
+                rough = rough.min(gpu.time(1, &mut run)?);
+            }
             let seconds = match small {
                 true if rough < 3.0 * floor / best + 1e-5 => gpu.time_between(1, &mut run)?,
                 false if rough < 1.04 * floor / best => gpu.time(3, &mut run)?,

@@ -1,7 +1,8 @@
 //! Converts and looks up cells on their way straight from source to destination.
 //!
 //! A cell is aligned and whole, and has one index on each side and one scale and offset. So a thread
-//! needs no tile, table or barrier, and a small map costs little more than its launch.
+//! needs no tile, table or barrier, and a small map costs little more than its launch. Only a lone
+//! row may be *ragged*: its last cell then has fewer words, which move one by one.
 
 use super::convert::{Cells, cast_factors, convert, merge, split};
 use super::indices::Indices;
@@ -62,13 +63,24 @@ pub(super) unsafe fn copy(
 
         let srcs = offsets.map(|[_, src]| operands.src.wrapping_add_signed(src));
         let (mut cells, mut words): (Cells, _) = (Default::default(), [[0; 4]; MATRIX_WORDS]);
-        if kernel.features.has(Features::LOADS_CELLS) {
+        let (loads_cells, is_ragged) = (
+            kernel.features.has(Features::LOADS_CELLS),
+            kernel.features.has(Features::RAGGED),
+        );
+        let is_cut = |slot: u32| is_ragged && cell(slot as usize) == params.cells.count() - 1;
+        if loads_cells {
             let width = kernel.loaded_width();
-            kept!(slot => cells[slot] = with_width!(width, |CELL| operands.load::<CELL>(srcs[slot])));
-        } else {
+            kept!(slot => if !is_cut(slot as u32) {
+                cells[slot] = with_width!(width, |CELL| operands.load::<CELL>(srcs[slot]));
+            });
+        }
+        if !loads_cells
+            || (is_ragged && cell(kernel.slots as usize - 1) >= params.cells.count() - 1)
+        {
             unroll!(at < MATRIX_WORDS => {
                 let (slot, within) = (packing.count_in(at as u32), at as u32 & (packing.bytes() - 1));
-                if slot < kernel.slots && of_slot(is_kept, slot) {
+                let is_wanted = if is_cut(slot) { within < params.last_words } else { !loads_cells };
+                if slot < kernel.slots && of_slot(is_kept, slot) && is_wanted {
                     let address = of_slot(srcs, slot).wrapping_add_signed(i64::from(within) * params.src_stride);
                     words[at] = with_width!(kernel.load, |LOAD| match LOAD < 16 {
                         true => operands.load::<LOAD>(address),
@@ -82,8 +94,9 @@ pub(super) unsafe fn copy(
             [factors[0][slot], factors[1][slot]] = inputs.load_factors(kernel, operands, offsets);
         });
         if kernel.features.has(Features::CONVERTS) {
-            if kernel.features.has(Features::LOADS_CELLS) {
-                words = split::<1>(cells, kernel.loaded_width(), kernel.load);
+            if loads_cells {
+                let loaded = split::<1>(cells, kernel.loaded_width(), kernel.load);
+                unroll!(at < MATRIX_WORDS => unroll!(half < 2 => words[at][half] |= loaded[at][half]));
             }
             convert::<1>(
                 kernel,
@@ -98,12 +111,15 @@ pub(super) unsafe fn copy(
                 },
             );
         }
-        if kernel.features.has(Features::CONVERTS) || !kernel.features.has(Features::LOADS_CELLS) {
+        if kernel.features.has(Features::CONVERTS) || !loads_cells {
             cells = merge::<1>(words, kernel.store, kernel.word);
         }
         kept!(slot => {
             let address = operands.dst.wrapping_add_signed(offsets[slot][0]);
-            with_width!(kernel.store, |CELL| operands.store::<CELL>(address, cells[slot]))
+            match is_cut(slot as u32) {
+                true => operands.store_singly(address, cells[slot], kernel.word, 0..kernel.word.times(params.last_words) as i32),
+                false => with_width!(kernel.store, |CELL| operands.store::<CELL>(address, cells[slot])),
+            }
         });
     }
 }

@@ -52,8 +52,15 @@ impl<'a> Cells<'a> {
             power_dividing(starts, CHUNK as usize) / width
         };
         let is_alike = !map.varies(0) && map.indexed.is_none_or(|(at, _)| at != 0);
+        // A lone row of numbers may end within a cell.
+        let is_lone = map.axes.len() == 1 && map.features.has(Features::CONVERTS);
+        let most = if is_lone {
+            most
+        } else {
+            power_dividing(first.extent, most)
+        };
         let mut packing = match is_alike && first.dst() == words.word as isize {
-            true => power_dividing(first.extent, most).min(aligned(DST, words.word)),
+            true => most.min(aligned(DST, words.word)),
             false => 1,
         };
         if loads_cells && first.src() == words.load as isize {
@@ -64,7 +71,7 @@ impl<'a> Cells<'a> {
         let mut axes = words.axes.clone();
         let step = packing as isize;
         axes[0] = Axis::new(
-            first.extent / packing,
+            first.extent.div_ceil(packing),
             first.dst() * step,
             first.src() * step,
         );
@@ -104,11 +111,17 @@ impl<'a> Cells<'a> {
         })
     }
 
+    /// The words of a row past its whole cells.
+    fn last_words(&self) -> u32 {
+        (self.words.axes[0].extent % self.packing) as u32
+    }
+
     fn kernel(&self, slots: u32, threads: u32) -> Option<Kernel> {
         let features = self
             .map
             .features
-            .with(Features::LOADS_CELLS, self.are_whole);
+            .with(Features::LOADS_CELLS, self.are_whole)
+            .with(Features::RAGGED, self.last_words() != 0);
         let widths = [self.words.word, self.words.load];
         Kernel::direct_map(widths, self.packing, slots, threads, features)
             .map(|it| self.map.with_inputs(it))
@@ -170,6 +183,7 @@ impl<'a> Cells<'a> {
                 (DIRECT_MAP_LOOKUP_WAIT, lookups.min(1.0)),
                 (DIRECT_MAP_FACTOR_WAIT, rescales),
                 (DIRECT_MAP_CONVERSION_WAIT, slots * converted),
+                (DIRECT_MAP_RAGGED_WAIT, when(features.has(Features::RAGGED))),
                 (DIRECT_MAP_THREAD_WAIT, threads),
                 (
                     DIRECT_MAP_LINE_WAIT,
@@ -188,13 +202,17 @@ impl<'a> Cells<'a> {
         let (map, packing) = (self.map, self.packing);
         let walk = |term: fn(&Mapping, usize) -> (usize, [i64; 2])| {
             Walk::new((0..map.axes.len()).map(|at| match (at, term(map, at)) {
-                (0, (extent, strides)) => (extent / packing, strides.map(|it| it * packing as i64)),
+                (0, (extent, strides)) => (
+                    extent.div_ceil(packing),
+                    strides.map(|it| it * packing as i64),
+                ),
                 (_, term) => term,
             }))
         };
         let mut params = DirectMapParams {
             cells: walk(Mapping::term)?,
             src_stride: map.axes[0].src() as i64,
+            last_words: self.last_words(),
             ..Zeroable::zeroed()
         };
         let below = map.axes[..map.indexed.map_or(0, |it| it.0)].iter();

@@ -2,7 +2,7 @@
 
 use super::cost::Log;
 use super::matrix::{self, Mapping, columns};
-use super::{Launch, Setting, direct_map};
+use super::{Launch, Setting, direct_map, is_worth_a_search};
 use crate::problem::Map;
 
 /// One way to run a map.
@@ -22,13 +22,18 @@ impl Launch {
     /// source is its destination.
     pub(crate) fn of_map(map: &Map, setting: Setting, in_place: bool) -> Option<Self> {
         let mapping = Mapping::new(map, setting, in_place);
-        let cut = mapping.with_rows().map(|it| it.into_words(setting));
-        let whole = mapping.into_words(setting);
+        let (cut, whole) = (mapping.with_rows(), mapping.into_words(setting));
+        let direct = direct_map::plan(&whole);
+        if direct
+            .as_ref()
+            .is_some_and(|it| !is_worth_a_search(&whole, it.cost.total))
+        {
+            return direct;
+        }
+        let cut = cut.map(|it| it.into_words(setting));
         let matrices = cut.iter().chain([&whole]);
         let matrices = matrices.map(|words| matrix::plan_by(words, matrix::choose(words)?.0, None));
-        let ways = [direct_map::plan(&whole), columns::plan(&whole)]
-            .into_iter()
-            .chain(matrices);
+        let ways = [direct, columns::plan(&whole)].into_iter().chain(matrices);
         ways.flatten()
             .min_by(|a, b| a.cost.total.total_cmp(&b.cost.total))
     }

@@ -61,6 +61,11 @@ const WORTH_A_SEARCH: usize = 32 << 10;
 /// A matrix is searched for if the best estimate so far is over so many times its floor.
 const WORTH_A_MATRIX: f32 = 1.1;
 
+/// The search for a matrix takes longer than many a copy, so it is made only for a fair gain on this `best` estimate.
+fn is_worth_a_search(words: &Words, best: f32) -> bool {
+    words.bytes >= WORTH_A_SEARCH && best > WORTH_A_MATRIX * matrix::least(words)
+}
+
 /// A kernel launch, short of its two addresses.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Launch {
@@ -87,9 +92,8 @@ impl Launch {
             && !words.is_dense()
         {
             let shuffle = shuffle::choose(&words).map(|(it, cost)| (Method::Shuffle(it), cost));
-            // The search takes longer than many a copy, so it is made only for a fair gain.
             let best = shuffle.map_or(cost.total, |it| it.1.min(cost.total));
-            let is_open = best > WORTH_A_MATRIX * matrix::least(&words);
+            let is_open = is_worth_a_search(&words, best);
             let matrix = is_open
                 .then(|| matrix::choose(&words))
                 .flatten()

@@ -140,8 +140,10 @@ pub struct DirectMapParams {
     pub cells: Walk<2, DIRECT_RANK>,
     /// The source bytes from one word of a cell to the next.
     pub src_stride: i64,
+    /// The words in the last cell of a ragged row.
+    pub last_words: u32,
     /// It is zero.
-    pub padding: u64,
+    pub padding: u32,
     /// Its indices and factors.
     pub inputs: Inputs,
 }
