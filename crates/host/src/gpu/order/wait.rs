@@ -112,8 +112,12 @@ impl Work {
                     .precede(stream.handle)
                     .map(|()| false)
             }
-            (Capture::Active, Self::Captured(event, _, id)) if stream.capture_number()? == *id => {
-                event.precede(stream.handle).map(|()| false)
+            (Capture::Active, Self::Captured(event, key, id)) if stream.capture_number()? == *id => {
+                // A needless edge would change how the driver runs a graph that is one chain.
+                match *key == stream.key() && !stream.is_per_thread() {
+                    true => Ok(false),
+                    false => event.precede(stream.handle).map(|()| false),
+                }
             }
             // A graph cannot depend on work outside it (rule 5).
             (Capture::Active, _) => self.wait().map(|()| true),
