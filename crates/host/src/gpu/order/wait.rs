@@ -112,7 +112,9 @@ impl Work {
                     .precede(stream.handle)
                     .map(|()| false)
             }
-            (Capture::Active, Self::Captured(event, key, id)) if stream.capture_number()? == *id => {
+            (Capture::Active, Self::Captured(event, key, id))
+                if stream.capture_number()? == *id =>
+            {
                 // A needless edge would change how the driver runs a graph that is one chain.
                 match *key == stream.key() && !stream.is_per_thread() {
                     true => Ok(false),
