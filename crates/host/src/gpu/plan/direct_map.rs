@@ -181,6 +181,7 @@ impl<'a> Cells<'a> {
                 (DIRECT_MAP_LOAD_WAIT, slots * loads),
                 (DIRECT_MAP_TERM_WAIT, slots * terms),
                 (DIRECT_MAP_LOOKUP_WAIT, lookups.min(1.0)),
+                (DIRECT_MAP_COLD_LOOKUP_WAIT, lookups.min(1.0) * cold),
                 (DIRECT_MAP_FACTOR_WAIT, rescales),
                 (DIRECT_MAP_CONVERSION_WAIT, slots * converted),
                 (DIRECT_MAP_RAGGED_WAIT, when(features.has(Features::RAGGED))),

@@ -220,7 +220,7 @@ super::cost::weights! {
     /// The same, for each axis of rows past the second.
     MATRIX_OWN_TERM = 3.82e-4;
     /// The same, if it looks up an index.
-    MATRIX_OWN_LOOKUP = 8.39e-3;
+    MATRIX_OWN_LOOKUP = 1.20e-3;
     /// The same, if it loads its own scale and offset.
     MATRIX_OWN_FACTORS = 1.60e-3;
     /// A load.
@@ -256,9 +256,9 @@ super::cost::weights! {
     /// A word that reads its own factors.
     MATRIX_FACTOR_READ = 1.33e-4;
     /// An entry that looks up indices.
-    MATRIX_LOOKUP = 1.28e-2;
+    MATRIX_LOOKUP = 7.19e-3;
     /// A load of an indexed position, for each row that its block reads at once.
-    MATRIX_INDEXED_LOAD = 3.70e-7;
+    MATRIX_INDEXED_LOAD = 6.81e-6;
     /// Any block.
     MATRIX_BASE_WAIT = 3.52e2;
     /// Tables before the loads, and the barrier between them.
@@ -294,93 +294,97 @@ super::cost::weights! {
     /// An entry of factors that one thread lists.
     MATRIX_FACTOR_WAIT = 5.69e2;
     /// An index that one thread looks up.
-    MATRIX_LOOKUP_WAIT = 1.67e2;
+    MATRIX_LOOKUP_WAIT = 2.32e2;
+    /// The same, more, where the copy does not fit the cache.
+    MATRIX_COLD_LOOKUP_WAIT = 8.00e2;
     /// A line that the block's loads touch.
     MATRIX_LINE_WAIT = 5.42e-1;
 
     /// A byte on either side.
-    DIRECT_MAP_BYTE = 2.50e-4;
+    DIRECT_MAP_BYTE = 2.55e-4;
     /// The same, more, where the copy does not fit the cache.
-    DIRECT_MAP_COLD_BYTE = 7.39e-6;
+    DIRECT_MAP_COLD_BYTE = 4.45e-6;
     /// A source byte that is fetched again by another block.
-    DIRECT_MAP_REREAD_BYTE = 4.04e-5;
+    DIRECT_MAP_REREAD_BYTE = 2.83e-5;
     /// The same, more, where the copy does not fit the cache.
-    DIRECT_MAP_COLD_REREAD_BYTE = 5.76e-6;
+    DIRECT_MAP_COLD_REREAD_BYTE = 3.80e-6;
     /// A line that a block reads.
-    DIRECT_MAP_READ_LINE = 1.02e-2;
+    DIRECT_MAP_READ_LINE = 1.12e-2;
     /// The same, more, where the copy does not fit the cache.
-    DIRECT_MAP_COLD_READ_LINE = 1.55e-4;
+    DIRECT_MAP_COLD_READ_LINE = 8.59e-5;
     /// A line that a warp writes.
-    DIRECT_MAP_WRITTEN_LINE = 6.96e-3;
+    DIRECT_MAP_WRITTEN_LINE = 4.39e-3;
     /// A write to part of a sector.
-    DIRECT_MAP_PARTIAL_WRITE = 1.81e-2;
+    DIRECT_MAP_PARTIAL_WRITE = 1.47e-2;
     /// The same, more, where it is not cached.
-    DIRECT_MAP_COLD_PARTIAL_WRITE = 1.33e-2;
+    DIRECT_MAP_COLD_PARTIAL_WRITE = 2.00e-2;
     /// A byte of an uncached destination with gaps.
-    DIRECT_MAP_COLD_GAPPY_BYTE = 2.13e-4;
+    DIRECT_MAP_COLD_GAPPY_BYTE = 1.80e-4;
     /// A thread.
-    DIRECT_MAP_THREAD = 1.09e-4;
+    DIRECT_MAP_THREAD = 6.90e-5;
     /// A cell.
-    DIRECT_MAP_CELL = 2.78e-4;
+    DIRECT_MAP_CELL = 1.10e-4;
     /// A load from the source.
-    DIRECT_MAP_LOAD = 5.59e-5;
+    DIRECT_MAP_LOAD = 3.40e-5;
     /// A line that a warp's load touches.
-    DIRECT_MAP_LOADED_LINE = 2.23e-4;
+    DIRECT_MAP_LOADED_LINE = 2.07e-4;
     /// A cell, for each axis past the second.
-    DIRECT_MAP_TERM = 9.43e-4;
+    DIRECT_MAP_TERM = 1.03e-3;
     /// An index.
-    DIRECT_MAP_LOOKUP = 8.29e-4;
+    DIRECT_MAP_LOOKUP = 9.78e-4;
     /// The same, more, where a warp's all differ.
-    DIRECT_MAP_OWN_INDEX = 2.04e-4;
+    DIRECT_MAP_OWN_INDEX = 1.81e-4;
     /// A word that is converted.
-    DIRECT_MAP_CONVERSION = 8.48e-5;
+    DIRECT_MAP_CONVERSION = 2.59e-5;
     /// A cell's scale and offset.
-    DIRECT_MAP_FACTOR = 8.36e-4;
+    DIRECT_MAP_FACTOR = 9.30e-4;
     /// Any block.
-    DIRECT_MAP_BASE_WAIT = 9.96e1;
+    DIRECT_MAP_BASE_WAIT = 4.00e1;
     /// A cell of one thread.
-    DIRECT_MAP_SLOT_WAIT = 2.46e2;
+    DIRECT_MAP_SLOT_WAIT = 2.59e2;
     /// A load of one thread.
-    DIRECT_MAP_LOAD_WAIT = 8.14e1;
+    DIRECT_MAP_LOAD_WAIT = 9.92e1;
     /// A cell of one thread, for each axis past the second.
-    DIRECT_MAP_TERM_WAIT = 1.89e1;
+    DIRECT_MAP_TERM_WAIT = 2.94e1;
     /// Any indices.
-    DIRECT_MAP_LOOKUP_WAIT = 2.09e2;
+    DIRECT_MAP_LOOKUP_WAIT = 2.40e2;
+    /// The same, more, where the copy does not fit the cache.
+    DIRECT_MAP_COLD_LOOKUP_WAIT = 6.14e2;
     /// Any factors.
-    DIRECT_MAP_FACTOR_WAIT = 1.80e2;
+    DIRECT_MAP_FACTOR_WAIT = 2.10e2;
     /// A word that one thread converts.
-    DIRECT_MAP_CONVERSION_WAIT = 1.55e0;
+    DIRECT_MAP_CONVERSION_WAIT = 1.18e0;
     /// A ragged row.
-    DIRECT_MAP_RAGGED_WAIT = 2.02e2;
+    DIRECT_MAP_RAGGED_WAIT = 2.17e2;
     /// A thread of the block.
     DIRECT_MAP_THREAD_WAIT = 4.56e-1;
     /// A line that a warp of the block reads or writes.
-    DIRECT_MAP_LINE_WAIT = 6.02e-1;
+    DIRECT_MAP_LINE_WAIT = 4.38e-1;
 
     /// A byte on either side.
-    COLUMNS_BYTE = 3.07e-4;
+    COLUMNS_BYTE = 3.12e-4;
     /// The same, more, where the copy does not fit the cache.
-    COLUMNS_COLD_BYTE = 3.88e-5;
+    COLUMNS_COLD_BYTE = 3.93e-5;
     /// A word that is stored apart from its neighbours.
-    COLUMNS_PARTIAL_WRITE = 1.23e-2;
+    COLUMNS_PARTIAL_WRITE = 1.18e-2;
     /// A thread.
-    COLUMNS_THREAD = 1.50e-3;
+    COLUMNS_THREAD = 1.18e-3;
     /// An index that a block looks up.
-    COLUMNS_LOOKUP = 2.68e-3;
+    COLUMNS_LOOKUP = 3.13e-3;
     /// A word.
-    COLUMNS_WORD = 3.09e-4;
+    COLUMNS_WORD = 3.07e-4;
     /// A load from the source.
-    COLUMNS_LOAD = 1.11e-3;
+    COLUMNS_LOAD = 8.20e-4;
     /// A row, for each thread.
-    COLUMNS_ROW = 2.98e-4;
+    COLUMNS_ROW = 2.41e-4;
     /// Any block.
-    COLUMNS_BASE_WAIT = 5.25e2;
+    COLUMNS_BASE_WAIT = 3.59e2;
     /// An index of one thread.
-    COLUMNS_LOOKUP_WAIT = 2.50e2;
+    COLUMNS_LOOKUP_WAIT = 2.17e2;
     /// A round of rows.
-    COLUMNS_ROUND_WAIT = 2.93e2;
+    COLUMNS_ROUND_WAIT = 2.27e2;
     /// A word of one thread.
-    COLUMNS_WORD_WAIT = 1.38e2;
+    COLUMNS_WORD_WAIT = 1.42e2;
     /// A load of one thread.
-    COLUMNS_LOAD_WAIT = 2.70e1;
+    COLUMNS_LOAD_WAIT = 3.55e1;
 }

@@ -62,19 +62,19 @@ impl Split<'_> {
             lines += u8::from(at == 0 || cells[at - 1] >> 5 != cell >> 5);
             banks[cell as usize % 32] += 1;
         }
-        let most = rows as f32 * (self.first_pool(SRC) / L2_LINE as f32 + 1.0);
+        let most = rows as f32 * (self.first_pool() / L2_LINE as f32 + 1.0);
         let passes = banks.into_iter().max().unwrap_or(0);
         [most.min(lines.into()), most.min(passes.into())]
     }
 
-    /// The bytes that a row can reach on one side, if indices pick all its positions. Otherwise infinity.
-    fn first_pool(&self, side: usize) -> f32 {
+    /// The bytes that a row can reach in the source, if indices pick all its positions. Otherwise infinity.
+    fn first_pool(&self) -> f32 {
         let map = self
             .words
             .map
             .as_ref()
             .filter(|_| self.positions.len() == 1);
-        (map.and_then(|map| map.pool_bytes(0, side))).map_or(f32::INFINITY, |bytes| bytes as f32)
+        (map.and_then(|map| map.pool_bytes(0, SRC))).map_or(f32::INFINITY, |bytes| bytes as f32)
     }
 
     /// The runs of so many positions and rows on one side, and what divides their addresses.
@@ -132,7 +132,7 @@ impl Shape {
         // Tiles that are not whole read less.
         let whole = positions * rows / (self.step as f32 * height);
         let (read, align) = split.runs(SRC, [reach, height], [self.step, self.height]);
-        let pools = height * split.first_pool(SRC);
+        let pools = height * split.first_pool();
         let [sectors, read_lines] = read.requests(align);
         let fetched = [
             sectors.min(pools),
@@ -346,6 +346,7 @@ impl Shape {
                 (MATRIX_THREAD_WAIT, threads),
                 (MATRIX_FACTOR_WAIT, (factors / threads).ceil()),
                 (MATRIX_LOOKUP_WAIT, (lookups / threads).ceil()),
+                (MATRIX_COLD_LOOKUP_WAIT, (lookups / threads).ceil() * cold),
                 (MATRIX_LINE_WAIT, threads / 32.0 * loads * lines),
             ],
             blocks,

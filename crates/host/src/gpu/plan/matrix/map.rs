@@ -1,4 +1,4 @@
-//! What a map adds to a matrix: its conversion, its factors and its indices.
+//! What a map adds to a copy's words: its conversion, its factors and its indices.
 
 use bytemuck::Zeroable;
 use restride_kernels::copy::Kernel;
@@ -21,20 +21,20 @@ const LONG_ROW: usize = 4096;
 pub(in crate::gpu::plan) struct Mapping {
     /// The bytes of a word in the destination and in the source.
     widths: [usize; 2],
-    pub(in crate::gpu::plan) features: Features,
+    pub(crate) features: Features,
     /// The types of any scale and offset.
     factors: [Number; 2],
     /// The words' axes with their true strides, and those of the factors.
-    pub(in crate::gpu::plan) axes: AxisList<4>,
+    pub(crate) axes: AxisList<4>,
     /// The indexed axis, with its place among them.
-    pub(in crate::gpu::plan) indexed: Option<(usize, Indexed)>,
+    pub(crate) indexed: Option<(usize, Indexed)>,
     /// Whether the source is the destination, so that no block may read another's words.
     pub(super) in_place: bool,
 }
 
 impl Mapping {
     /// It is `in_place` if the map's source is its destination.
-    pub(in crate::gpu::plan) fn new(map: &Map, setting: Setting, in_place: bool) -> Self {
+    pub(crate) fn new(map: &Map, setting: Setting, in_place: bool) -> Self {
         let starts = [DST, SRC].map(|side| {
             (map.all_axes()).fold(setting.phases[side], |bits, it| {
                 bits | it.strides[side] as usize
@@ -99,14 +99,14 @@ impl Mapping {
     }
 
     /// The bytes that indices can reach on one side, if the axis at this place has any there.
-    pub(in crate::gpu::plan) fn pool_bytes(&self, at: usize, side: usize) -> Option<usize> {
+    pub(crate) fn pool_bytes(&self, at: usize, side: usize) -> Option<usize> {
         let (_, indexed) = self.indexed.filter(|indexed| indexed.0 == at)?;
         indexed.lookups[side]
             .map(|lookup| lookup.slices * indexed.axis.strides[side].unsigned_abs())
     }
 
     /// Whether the scale or the offset changes along the axis at this place.
-    pub(in crate::gpu::plan) fn varies(&self, at: usize) -> bool {
+    pub(crate) fn varies(&self, at: usize) -> bool {
         self.axes[at].strides[SCALE..] != [0; 2]
     }
 
@@ -147,13 +147,13 @@ impl Mapping {
     }
 
     /// `kernel` with the types of its factors and indices.
-    pub(in crate::gpu::plan) fn with_inputs(&self, kernel: Kernel) -> Kernel {
+    pub(crate) fn with_inputs(&self, kernel: Kernel) -> Kernel {
         let number = |side: usize| Some(self.indexed?.1.lookups[side]?.number);
         kernel.with_inputs(self.factors, [DST, SRC].map(number))
     }
 
     /// The factors' term for the axis at this place.
-    pub(in crate::gpu::plan) fn factor_term(&self, at: usize) -> (usize, [i64; 2]) {
+    pub(crate) fn factor_term(&self, at: usize) -> (usize, [i64; 2]) {
         let axis = self.axes[at];
         (
             axis.extent,
@@ -206,7 +206,7 @@ impl Mapping {
     }
 
     /// The walks' term for the axis at this place. A side with indices does not move along theirs.
-    pub(in crate::gpu::plan) fn term(&self, at: usize) -> (usize, [i64; 2]) {
+    pub(crate) fn term(&self, at: usize) -> (usize, [i64; 2]) {
         let stride = |side: usize| {
             self.pool_bytes(at, side)
                 .map_or(self.axes[at].strides[side] as i64, |_| 0)
@@ -248,7 +248,7 @@ impl Mapping {
     }
 
     /// Each side's indices but for their address, where a place takes `step` steps of a flat index.
-    pub(in crate::gpu::plan) fn lookups(&self, step: usize) -> [Lookup; 2] {
+    pub(crate) fn lookups(&self, step: usize) -> [Lookup; 2] {
         let of = |side: usize| {
             let (_, indexed) = self.indexed?;
             let lookup = indexed.lookups[side]?;
@@ -269,7 +269,7 @@ impl Mapping {
         [DST, SRC].map(|side| of(side).unwrap_or_else(Lookup::zeroed))
     }
 
-    pub(in crate::gpu::plan) fn into_words(self, setting: Setting) -> Words {
+    pub(crate) fn into_words(self, setting: Setting) -> Words {
         let widths = self.widths;
         let planned = self.axes.iter().enumerate().map(|(at, axis)| {
             let stride = |side: usize| match self.pool_bytes(at, side) {
@@ -298,7 +298,7 @@ impl Mapping {
     }
 
     /// The same with its first long axis as two, if some fair number divides that.
-    pub(in crate::gpu::plan) fn with_rows(&self) -> Option<Self> {
+    pub(crate) fn with_rows(&self) -> Option<Self> {
         let mut below = 1;
         let at = self.axes.iter().position(|axis| {
             below *= axis.extent;
