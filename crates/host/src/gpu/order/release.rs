@@ -81,8 +81,8 @@ pub(super) fn release(held: Held, mut work: Vec<Work>, home: Option<Stream>) {
             let home = home.and_then(|home| home.stand_in().ok());
             if let Some(home) = &home.filter(in_order) {
                 let mut left = Some(allocation);
-                // SAFETY: all its work is on that stream.
                 home.unasked(|| {
+                    // SAFETY: all its work is on that stream.
                     left = left.take().and_then(|it| unsafe { it.free_on(home) }.err())
                 });
                 match left {
